@@ -1,0 +1,40 @@
+SHELL := bash
+RUN := source scripts/env.sh && export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST &&
+PACKAGES := wbik_core wbik_ros wbik_bringup wbik_tests
+MANIFESTS := colcon.meta $(wildcard */package.xml */setup.py */setup.cfg wbik_msgs/CMakeLists.txt wbik_msgs/*/* \
+	wbik_bringup/config wbik_bringup/launch)
+
+.PHONY: env demo test lint bench lock clean
+
+env: install/.built
+
+.venv/.installed: $(wildcard requirements/common.in requirements/wheels.txt) scripts/make_venv.sh
+	@echo "Installing dependencies into .venv (a few minutes, once)"
+	bash scripts/make_venv.sh
+	@touch $@
+
+install/.built: .venv/.installed $(MANIFESTS)
+	$(RUN) PYTHONWARNINGS=ignore python -m colcon build --symlink-install
+	@touch $@
+
+demo: env
+	@$(RUN) python -m wbik_bringup.demo $(ARGS)
+
+lint: env
+	$(RUN) ruff check . && ruff format --check .
+	$(RUN) mypy $(foreach package,$(PACKAGES),$(package)/$(package)) scripts
+	$(RUN) lint-imports
+
+test: lint
+	$(RUN) wbik warmup && pytest $(ARGS)
+
+bench: env
+	$(RUN) python -m wbik_tests.bench $(ARGS)
+
+# Needs uv. Keeps the pinned versions where it can; ARGS=--upgrade moves them.
+lock:
+	uv pip compile --quiet --python-version 3.11 --no-annotate --no-header $(ARGS) \
+		requirements/wheels.in -o requirements/wheels.txt
+
+clean:
+	rm -rf build install log out

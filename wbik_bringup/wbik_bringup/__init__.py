@@ -1,0 +1,1 @@
+"""What starts wbik on a robot: launch helpers, a simulated robot and the demo."""

@@ -1,0 +1,22 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>wbik_core</name>
+  <version>0.1.0</version>
+  <description>Whole-body inverse kinematics with strict priorities, without ROS</description>
+  <maintainer email="maintainers@users.noreply.wbik.example">wbik maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>python3-numba</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
+  <exec_depend>xacro</exec_depend>
+  <test_depend>example-robot-data</test_depend>
+  <test_depend>pinocchio</test_depend>
+  <test_depend>python3-pytest</test_depend>
+  <!-- DAQP and OSQP come from pip; setup.py lists them. -->
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

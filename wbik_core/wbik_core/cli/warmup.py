@@ -1,0 +1,18 @@
+"""Compile the kernels now, so that later starts are quick."""
+
+import argparse
+import time
+
+from wbik_core.kernels.jit import cache_folder
+from wbik_core.solver.warmup import warm_up
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none: the same kernels serve every robot."""
+
+
+def run(options: argparse.Namespace) -> int:
+    start = time.perf_counter()
+    warm_up()
+    print(f"Kernels ready in {time.perf_counter() - start:.1f} s, cached in {cache_folder()}")
+    return 0

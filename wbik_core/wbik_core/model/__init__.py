@@ -1,0 +1,1 @@
+"""From URDF, xacro and SRDF to a `Robot`."""

@@ -1,0 +1,109 @@
+"""Poses as 4x4 arrays: making, checking and blending them. Quaternions are xyzw."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wbik_core.errors import InputError
+from wbik_core.kernels.jit import Array
+from wbik_core.kernels.linear import all_finite
+from wbik_core.kernels.rotations import exp_quaternion, from_quaternion, is_rigid, log_rotation, to_quaternion
+
+
+def as_array(value: Any, what: str) -> Array:
+    """A new float64 array of `value`, or an `InputError` that names `what`."""
+    try:
+        return np.array(value, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be numbers: {error}") from error
+
+
+def as_vector(value: Any, size: int, what: str) -> Array:
+    """A checked copy of `size` finite numbers."""
+    vector = as_array(value, what)
+    if vector.shape != (size,):
+        raise InputError(f"{what} must be {size} numbers, not an array of shape {vector.shape}")
+    if not all_finite(vector):
+        raise InputError(f"{what} is not finite")
+    return vector
+
+
+def as_pose(value: Any, what: str) -> Array:
+    """A checked copy of a 4x4 pose."""
+    pose = as_array(value, what)
+    if pose.shape != (4, 4):
+        raise InputError(f"{what} must be a 4x4 pose, not an array of shape {pose.shape}")
+    if not is_rigid(pose):
+        flaw = "is not a rotation and a translation" if np.isfinite(pose).all() else "is not finite"
+        raise InputError(f"{what} {flaw}")
+    return pose
+
+
+def as_offset(value: Any, what: str) -> Array:
+    """A checked 4x4 pose from None (no offset), a point, `x y z qx qy qz qw` or a 4x4 pose."""
+    if value is None:
+        return np.eye(4)
+    numbers = as_array(value, what)
+    if numbers.shape in ((3,), (7,)):
+        return make_pose(numbers[:3], numbers[3:] if len(numbers) == 7 else None, what=what)
+    return as_pose(numbers, what)
+
+
+def make_pose(position: ArrayLike = (0, 0, 0), quaternion: ArrayLike | None = None, *, what: str = "the pose") -> Array:
+    """A 4x4 pose. The quaternion is normalised; a zero one is refused."""
+    pose = np.eye(4)
+    pose[:3, 3] = as_vector(position, 3, f"the position of {what}")
+    if quaternion is not None:
+        x, y, z, w = as_vector(quaternion, 4, f"the quaternion of {what}").tolist()
+        length = math.hypot(x, y, z, w)
+        if length < 1e-6:
+            raise InputError(f"the quaternion of {what} is zero")
+        pose[:3, :3] = from_quaternion((x / length, y / length, z / length, w / length))
+    return pose
+
+
+def quaternion_of(pose: Array) -> Array:
+    """The unit quaternion of a pose or a 3x3 rotation."""
+    return np.array(to_quaternion(pose[:3, :3].tolist()))
+
+
+def rotation_from_rpy(roll: float, pitch: float, yaw: float) -> Array:
+    """Turns about the fixed x, y and z axes, in that order, as in URDF."""
+    return rotation_from_vector((0, 0, yaw)) @ rotation_from_vector((0, pitch, 0)) @ rotation_from_vector((roll, 0, 0))
+
+
+def rotation_from_vector(vector: ArrayLike) -> Array:
+    """The 3x3 turn by |vector| about it."""
+    return np.array(from_quaternion(exp_quaternion(np.asarray(vector, dtype=float).tolist())))
+
+
+def rotation_vector(rotation: Array) -> Array:
+    """The inverse of `rotation_from_vector`, at most pi long."""
+    return np.array(log_rotation(rotation[:3, :3].tolist()))
+
+
+def inverse(pose: Array) -> Array:
+    result = np.eye(4)
+    result[:3, :3] = pose[:3, :3].T
+    result[:3, 3] = -result[:3, :3] @ pose[:3, 3]
+    return result
+
+
+def displacement(start: Array, end: Array) -> Array:
+    """The translation and rotation vector (6,), in the poses' common frame, that take `start` to `end`."""
+    return np.concatenate([end[:3, 3] - start[:3, 3], rotation_vector(end[:3, :3] @ start[:3, :3].T)])
+
+
+def displaced(pose: Array, change: Array) -> Array:
+    """`pose` moved by a `displacement`."""
+    result = pose.copy()
+    result[:3, 3] += change[:3]
+    result[:3, :3] = rotation_from_vector(change[3:]) @ pose[:3, :3]
+    return result
+
+
+def blend(start: Array, end: Array, fraction: float) -> Array:
+    """The pose `fraction` of the way along the straight line and the shortest turn."""
+    return displaced(start, fraction * displacement(start, end))

@@ -1,0 +1,3 @@
+# Whether a link carries the robot's weight.
+string link
+bool active

@@ -1,0 +1,19 @@
+from setuptools import find_packages, setup
+
+setup(
+    name="wbik_ros",
+    version="0.1.0",
+    description="ROS 2 nodes for wbik",
+    license="Apache-2.0",
+    packages=find_packages(exclude=["test"]),
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/wbik_ros"]),
+        ("share/wbik_ros", ["package.xml"]),
+    ],
+    extras_require={"test": ["pytest"]},
+    entry_points={
+        "console_scripts": [
+            "controller = wbik_ros.controller:main",
+        ]
+    },
+)

@@ -1,0 +1,26 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>wbik_tests</name>
+  <version>0.1.0</version>
+  <description>Tests of wbik across packages and processes, and its benchmarks</description>
+  <maintainer email="maintainers@users.noreply.wbik.example">wbik maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>example-robot-data</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>pinocchio</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
+  <exec_depend>trajectory_msgs</exec_depend>
+  <exec_depend>wbik_bringup</exec_depend>
+  <exec_depend>wbik_core</exec_depend>
+  <exec_depend>wbik_msgs</exec_depend>
+  <exec_depend>wbik_ros</exec_depend>
+  <test_depend>python3-pytest</test_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>
