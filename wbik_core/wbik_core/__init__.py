@@ -4,13 +4,30 @@ from wbik_core.errors import ConfigError, InputError, ModelError, UnknownNameErr
 from wbik_core.model.limits import BaseLimits
 from wbik_core.model.robot import Robot
 from wbik_core.poses import make_pose
+from wbik_core.solver.solver import Solver
+from wbik_core.solver.step import Status, Step
+from wbik_core.tasks.com import ComTask
+from wbik_core.tasks.frame import FrameTask
+from wbik_core.tasks.orientation import OrientationTask
+from wbik_core.tasks.position import PositionTask
+from wbik_core.tasks.posture import PostureTask
+from wbik_core.tasks.task import Task
 
 __all__ = [
     "BaseLimits",
+    "ComTask",
     "ConfigError",
+    "FrameTask",
     "InputError",
     "ModelError",
+    "OrientationTask",
+    "PositionTask",
+    "PostureTask",
     "Robot",
+    "Solver",
+    "Status",
+    "Step",
+    "Task",
     "UnknownNameError",
     "WbikError",
     "make_pose",

@@ -1,0 +1,123 @@
+"""Solve the levels in turn, each inside what the levels above leave free."""
+
+import math
+
+from wbik_core.kernels.active_set import project, worst_bound
+from wbik_core.kernels.damping import damp_level, note_residuals
+from wbik_core.kernels.jit import Array, inner
+from wbik_core.kernels.linear import add_scaled, copy, fill, inner_product
+from wbik_core.kernels.nullspace import apply_inverse, factor_hessian, reset_basis, split_basis
+from wbik_core.kernels.problem import SOLVE_QP, Problem, ask_python
+
+BACKEND_SLACK = 1e-7  # how far outside a bound a back end's answer may be before it is clipped
+
+
+@inner
+def begin(p: Problem) -> None:
+    """Start from the shortest step inside the box, with everything free."""
+    for i in range(len(p.dofs)):
+        p.vectors.x[i] = min(max(0.0, p.region.lower[i]), p.region.upper[i])
+    reset_basis(p.space, p.region.lower, p.region.upper)
+
+
+@inner
+def choose_rows(p: Problem, level: int, one_sided: bool) -> None:
+    """Hand the level's two-sided rows to the null space, and list its one-sided ones as soft bounds."""
+    count = 0
+    for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
+        for row in range(p.tasks[index]["start"], p.tasks[index]["stop"]):
+            if p.rows.info[row]["weight"] == 0.0:
+                continue
+            if not p.rows.info[row]["one_sided"]:
+                p.space.chosen[count] = row
+                count += 1
+            elif one_sided:
+                p.region.listed[p.region.counts[1]] = row
+                p.region.counts[1] += 1
+    p.space.span[0]["rows"] = count
+
+
+@inner
+def solve_chosen(p: Problem, slot: int) -> bool:
+    """Move x to the optimum of the factored level. `slot` names the memory of its active bounds."""
+    v, span, rows, region = p.vectors, p.space.span[0], p.rows, p.region
+    for i in range(len(v.x)):
+        v.force[i] = v.pull[i] - (span["damping"] + p.space.joint_damping[i]) * v.x[i]
+    for row in p.space.chosen[: span["rows"]]:
+        missing = rows.info[row]["wanted"] - inner_product(v.x, rows.jacobian[row])
+        add_scaled(rows.info[row]["weight"] * missing, rows.jacobian[row], v.force)
+    apply_inverse(p.space, v.force, v.trial)
+    add_scaled(1.0, v.x, v.trial)
+    inside = worst_bound(region, rows, region.counts[1], p.active.is_member, v.trial)[0] < 0
+    if not (inside or (p.state[0]["use_active_set"] and project(p.space, region, rows, p.active, slot, v.trial))):
+        if not ask_python(p.state[0], SOLVE_QP):
+            return False
+        if worst_bound(region, rows, region.counts[0], p.active.is_member, v.trial)[1] > BACKEND_SLACK:
+            return False
+    if not math.isfinite(inner_product(v.trial, v.trial)):
+        return False
+    for i in range(len(v.x)):
+        v.x[i] = min(max(v.trial[i], region.lower[i]), region.upper[i])
+    return True
+
+
+@inner
+def _pace(p: Problem) -> float:
+    """The share of the level's closing that this step may take, so that the joints can brake in time.
+
+    The unconstrained step d is the distance left in joint space. A joint that is to stop over |d|
+    at deceleration a may move at sqrt(2 a |d|).
+    """
+    v = p.vectors
+    copy(v.pull, v.force)
+    for row in p.space.chosen[: p.space.span[0]["rows"]]:
+        add_scaled(p.rows.info[row]["weight"] * p.rows.info[row]["closing"], p.rows.jacobian[row], v.force)
+    apply_inverse(p.space, v.force, v.trial)
+    farthest = 1e-300
+    for i in range(len(p.dofs)):
+        farthest = max(farthest, abs(v.trial[i]) / p.dofs[i]["max_change"])
+    return min(1.0, math.sqrt(2.0 * p.state[0]["tune"][5] / farthest))
+
+
+@inner
+def keep_achieved(p: Problem, x: Array) -> None:
+    """Turn every listed row into a hard bound that x satisfies."""
+    for row in p.region.listed[: p.region.counts[1]]:
+        info = p.rows.info[row]
+        info["wanted"] = min(info["wanted"], inner_product(x, p.rows.jacobian[row]))
+    p.region.counts[0] = p.region.counts[1]
+
+
+@inner
+def solve_levels(p: Problem) -> tuple[int, int]:
+    """Fill `vectors.x` with the step.
+
+    Returns the first level with two-sided rows (-1 if none has any), and the level that could not
+    be solved (-1 if all were).
+    """
+    v, span, top = p.vectors, p.space.span[0], -1
+    begin(p)
+    p.region.counts[0] = p.region.counts[1] = 0
+    fill(v.held, 0.0)
+    fill(v.carried, 0.0)
+    carried = 0.0
+    for level in range(p.state[0]["levels"]):
+        choose_rows(p, level, True)
+        split_basis(p.space, p.rows.jacobian)
+        uniform, carried, pace = damp_level(p, level, carried)
+        factor_hessian(p.space, p.rows.info, uniform)
+        if p.state[0]["accelerated"]:
+            pace = min(pace, _pace(p))
+        for i in range(len(v.pull)):
+            v.pull[i] *= pace
+        for row in p.space.chosen[: span["rows"]]:
+            p.rows.info[row]["wanted"] = p.rows.info[row]["motion"] + pace * p.rows.info[row]["closing"]
+        if not solve_chosen(p, level):
+            return top, level
+        note_residuals(p, level, pace)
+        keep_achieved(p, v.x)
+        span["first"] += span["rank"]
+        if top < 0 and span["rows"] > 0:
+            top = level
+            copy(v.x, v.top)
+    return top, -1

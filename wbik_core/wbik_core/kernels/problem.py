@@ -1,0 +1,94 @@
+"""Everything that one solver's kernels read and write, allocated once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wbik_core.kernels.active_set import ActiveSet, Region, new_active_set, new_region
+from wbik_core.kernels.bounds import DOF
+from wbik_core.kernels.jit import Array, Handle, call_back, inline, kernel
+from wbik_core.kernels.kinematics import Placement, Tree, joint_start, new_placement
+from wbik_core.kernels.nullspace import NullSpace, new_null_space
+from wbik_core.kernels.task_rows import TASK, Rows, new_rows
+
+# What a kernel can ask of Python in the middle of a step.
+ERRORS, ERRORS_AND_JACOBIANS, SOLVE_QP = range(3)
+
+LEVEL = np.dtype([("start", "i8"), ("stop", "i8")], align=True)  # its tasks are order[start:stop]
+
+STATE = np.dtype(
+    [
+        ("dt", "f8"),
+        ("levels", "i8"),
+        ("corrections", "i8"),
+        ("use_active_set", "i8"),
+        ("accelerated", "i8"),  # some acceleration limit is finite
+        ("python_tasks", "i8"),
+        ("callback", "i8"),  # the address of a function that serves `request`, and returns 1 if it could
+        ("request", "i8"),
+        ("requested", "i8", (2,)),  # the tasks order[first:last] that it is about
+        ("flips", "i8"),  # steps in a row whose change reversed
+        ("calm", "f8"),  # scales the gains under a level that is stuck
+        ("failed_task", "i8"),
+        ("tune", "f8", (12,)),
+    ],
+    align=True,
+)
+
+
+class Vectors(NamedTuple):
+    """Each is (nv,)."""
+
+    x: Array  # the step so far; always inside the region
+    trial: Array  # a level's candidate
+    force: Array
+    pull: Array  # damping times its centre
+    held: Array  # how much each entry moves the levels above, 0 to 1
+    carried: Array  # damping handed down from them
+    top: Array  # the step that the top level alone would take
+    total: Array  # the whole step, while corrections are added to it
+
+
+class Problem(NamedTuple):
+    state: Array  # (1,) of STATE
+    tree: Tree
+    at: Placement
+    q: Array  # (nq,) the configuration that `at` is placed at
+    dofs: Array  # (nv,) of DOF
+    tasks: Array  # of TASK
+    order: Array  # the tasks that are on, by priority
+    levels: Array  # of LEVEL
+    rows: Rows
+    space: NullSpace
+    region: Region
+    active: ActiveSet
+    vectors: Vectors
+
+
+def new_problem(tree: Tree, nv: int, tasks: int, rows: int) -> Problem:
+    return Problem(
+        np.zeros(1, STATE),
+        tree,
+        new_placement(tree),
+        np.zeros(nv + joint_start(tree.base) - tree.base),
+        np.zeros(nv, DOF),
+        np.zeros(tasks, TASK),
+        np.zeros(tasks, np.int64),
+        np.zeros(tasks, LEVEL),
+        new_rows(rows, nv),
+        new_null_space(rows, nv),
+        new_region(rows, nv),
+        new_active_set(rows, nv, tasks + 1),
+        Vectors(*np.zeros((len(Vectors._fields), nv))),
+    )
+
+
+@kernel
+def make_handle(problem: Problem) -> Any:
+    return Handle(problem)
+
+
+@inline
+def ask_python(state: Any, request: int) -> bool:
+    state["request"] = request
+    return bool(call_back(state["callback"]) == 1)

@@ -1,0 +1,77 @@
+"""Judge a step: each task's error and state, and which limits were reached."""
+
+import math
+from typing import Any
+
+from wbik_core.kernels.jit import Array, inline, inner
+from wbik_core.kernels.problem import Problem
+
+CONVERGED, MOVING, OUT_OF_REACH, FAILED, OFF = range(5)
+AT_POSITION, AT_VELOCITY, AT_ACCELERATION = 1, 2, 4
+
+AT_REST = 1e-3  # rad/s or m/s
+PATIENCE = 0.25  # seconds without progress before a task counts as out of reach
+HORIZON = 5.0  # progress that would need longer than this many seconds is none
+
+
+@inline
+def _counted(one_sided: int, error: float) -> float:
+    """A row's squared error; a one-sided row has none while it holds."""
+    return 0.0 if one_sided and error < 0.0 else error * error
+
+
+@inner
+def _judge_task(p: Problem, task: Any, out: Array) -> None:
+    """out = the task's linear error, angular error and state."""
+    linear = angular = before = asked = 0.0
+    for row in range(task["start"], task["stop"]):
+        info = p.rows.info[row]
+        info["after"] = p.rows.error[row]
+        if info["weight"] > 0.0:
+            before += _counted(info["one_sided"], info["before"])
+            asked += _counted(info["one_sided"], info["closing"])
+            if row < task["split"]:
+                linear += _counted(info["one_sided"], info["after"])
+            else:
+                angular += _counted(info["one_sided"], info["after"])
+    out[0], out[1] = math.sqrt(linear), math.sqrt(angular)
+    dt, after = p.state[0]["dt"], math.sqrt(linear + angular)
+    met = out[0] <= task["tolerance"][0] and out[1] <= task["tolerance"][1]
+    stalled = not met and math.sqrt(before) - after < min(0.05 * math.sqrt(asked), after * dt / HORIZON)
+    task["stalled"] = min(task["stalled"] + dt, 2 * PATIENCE) if stalled else max(task["stalled"] - dt, 0.0) * (not met)
+    task["seen"] = 1
+    out[2] = CONVERGED if met else OUT_OF_REACH if task["stalled"] >= PATIENCE else MOVING
+
+
+@inner
+def judge_tasks(p: Problem, at_rest: bool, out: Array) -> int:
+    """Fill `out` (3 a task) and return the state of the whole.
+
+    A task that yields, with a level above it, is done once the robot rests.
+    """
+    overall = CONVERGED
+    for i in range(len(p.tasks)):
+        out[3 * i], out[3 * i + 1], out[3 * i + 2] = 0.0, 0.0, OFF
+    for level in range(p.state[0]["levels"]):
+        for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
+            report = out[3 * index :]
+            _judge_task(p, p.tasks[index], report)
+            if p.tasks[index]["yields"] and level > 0 and report[2] != CONVERGED:
+                report[2] = CONVERGED if at_rest else MOVING
+            overall = max(overall, int(report[2]))
+    return overall
+
+
+@inner
+def flag_limits(dofs: Array, q: Array, step: Array, out: Array) -> None:
+    """out (nv,) = which limits each entry of the step, or of the new configuration q, has reached."""
+    for i in range(len(dofs)):
+        dof, flags = dofs[i], 0
+        if not dof["locked"]:
+            if dof["position_index"] >= 0 and not dof["lower"] + 1e-6 < q[dof["position_index"]] < dof["upper"] - 1e-6:
+                flags |= AT_POSITION
+            if abs(step[i]) >= 0.9999 * dof["max_step"]:
+                flags |= AT_VELOCITY
+            if abs(step[i] - dof["previous"]) >= 0.9999 * dof["max_change"]:
+                flags |= AT_ACCELERATION
+        out[i] = flags

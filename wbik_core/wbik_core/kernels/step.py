@@ -1,0 +1,110 @@
+"""One prioritized step, in one compiled call."""
+
+import math
+from typing import Any
+
+from wbik_core.kernels.bounds import step_bounds
+from wbik_core.kernels.correction import evaluate_tasks, take_step
+from wbik_core.kernels.damping import note_shaking
+from wbik_core.kernels.hierarchy import solve_levels
+from wbik_core.kernels.jit import Array, Handle, inner, kernel
+from wbik_core.kernels.kinematics import FLOATING, integrate, place
+from wbik_core.kernels.linear import copy, inner_product
+from wbik_core.kernels.problem import Problem
+from wbik_core.kernels.report import AT_REST, FAILED, flag_limits, judge_tasks
+from wbik_core.kernels.task_rows import Rows
+
+BAD_CONFIGURATION = -1
+
+
+@inner
+def _plan(task: Any, rows: Rows, dt: float, accelerated: bool) -> None:
+    """Split what a task asks of this step into closing its error and following its target.
+
+    Under acceleration limits the closing is slowed to brake in time, so the target's own motion has
+    to be told apart: it is the velocity that was given, or else how far the error moved since the
+    last step.
+    """
+    for half in range(2):
+        first, last = (task["start"], task["split"]) if half == 0 else (task["split"], task["stop"])
+        length = 0.0
+        for row in range(first, last):
+            info, error = rows.info[row], rows.error[row]
+            info["before"], info["closing"], info["motion"] = error, task["gain"] * error, 0.0
+            if task["fed_forward"]:
+                info["motion"] = dt * info["velocity"]
+            elif accelerated and task["seen"]:
+                info["motion"] = task["gain"] * (error - info["after"])
+                info["closing"] -= info["motion"]
+            if info["weight"] > 0.0:
+                length += (info["closing"] + info["motion"]) ** 2
+        if length > task["max_step"][half] ** 2:
+            share = task["max_step"][half] / math.sqrt(length)
+            for info in rows.info[first:last]:
+                info["closing"] *= share
+                info["motion"] *= share
+
+
+@inner
+def advance(p: Problem, q: Array) -> bool:
+    """Take one step from q: `p.q` is where it ends, and `vectors.total` is the step. False if it failed."""
+    state = p.state[0]
+    count = p.levels[state["levels"] - 1]["stop"] if state["levels"] else 0
+    state["failed_task"] = -1
+    copy(q, p.q)
+    place(p.tree, q, p.at)
+    if not evaluate_tasks(p, 0, count, True):
+        return False
+    for index in p.order[:count]:
+        _plan(p.tasks[index], p.rows, state["dt"], state["accelerated"] != 0)
+    step_bounds(p.dofs, q, p.region.lower, p.region.upper)
+    top, failed = solve_levels(p)
+    if failed >= 0:
+        state["failed_task"] = p.order[p.levels[failed]["start"]]
+        return False
+    for index in p.order[: p.levels[top]["stop"] if top >= 0 else 0]:
+        for row in range(p.tasks[index]["start"], p.tasks[index]["stop"]):
+            p.rows.info[row]["predicted"] = p.rows.error[row] - inner_product(p.vectors.x, p.rows.jacobian[row])
+    return take_step(p, q, top)
+
+
+@inner
+def _brake(p: Problem, q: Array) -> None:
+    """The shortest step that the limits allow: none, unless the robot has to slow down or come back."""
+    step_bounds(p.dofs, q, p.region.lower, p.region.upper)
+    for i in range(len(p.dofs)):
+        p.vectors.total[i] = min(max(0.0, p.region.lower[i]), p.region.upper[i])
+    integrate(p.tree.base, q, p.vectors.total, p.q)
+
+
+@inner
+def _step(p: Problem, q: Array, out: Array) -> int:
+    nq, nv, step = len(q), len(p.dofs), p.vectors.total
+    if not math.isfinite(inner_product(q, q)) or (p.tree.base == FLOATING and inner_product(q[3:7], q[3:7]) < 1e-12):
+        return BAD_CONFIGURATION
+    solved = advance(p, q)
+    if not solved:
+        _brake(p, q)
+    fastest = 0.0
+    for i in range(nv):
+        dof = p.dofs[i]
+        out[nq + i] = step[i] / p.state[0]["dt"]
+        fastest = max(fastest, abs(out[nq + i]))
+        index = dof["position_index"]
+        if index >= 0:  # rounding must not leave a joint past its stop
+            p.q[index] = min(max(p.q[index], min(dof["lower"], q[index])), max(dof["upper"], q[index]))
+    copy(p.q, out)
+    flag_limits(p.dofs, p.q, step, out[nq + nv :])
+    note_shaking(p, step)
+    state = judge_tasks(p, fastest < AT_REST, out[nq + 2 * nv :])
+    return state if solved else FAILED
+
+
+@kernel
+def step(handle: Handle[Problem], q: Array, out: Array) -> int:
+    """Step from q, and return the state of the whole, or BAD_CONFIGURATION.
+
+    `out` becomes the new configuration (nq), the velocity (nv), the limit flags (nv) and each
+    task's report (3 a task), in that order.
+    """
+    return _step(handle.value, q, out)

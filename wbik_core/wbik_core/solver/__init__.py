@@ -1,0 +1,1 @@
+"""One prioritized step, and the QP back ends."""

@@ -1,0 +1,162 @@
+"""Keep a kernel `Problem` in step with a robot's limits and a list of tasks."""
+
+from collections.abc import Collection, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from wbik_core.errors import InputError
+from wbik_core.kernels import task_rows
+from wbik_core.kernels.jit import Array
+from wbik_core.kernels.problem import Problem, new_problem
+from wbik_core.model.robot import Robot
+from wbik_core.tasks.task import Slot, Task
+
+MAX_ROWS = 100_000
+LEAST_WEIGHT = 1e-12
+
+
+class _Link:
+    """A task, and what the kernels last heard from it."""
+
+    __slots__ = ("revision", "slot", "target", "task", "velocity")
+
+    def __init__(self, task: Task, slot: Slot) -> None:
+        self.task, self.slot = task, slot
+        self.revision = -1
+        self.target: Any = None
+        self.velocity: Array | None = None
+
+
+class Packing:
+    """The tasks' rows in a `Problem`. Tasks know nothing of it, so one can serve several solvers."""
+
+    def __init__(self, robot: Robot, tasks: Sequence[Task], q: Array, dt: float) -> None:
+        self.robot, self.tasks, self.dt = robot, tasks, dt
+        for task in tasks:
+            if task.kind == task_rows.PYTHON and task.target is None:
+                task.target = task.current(robot, q)
+        shapes = np.array([task.rows(robot, q) for task in tasks], dtype=np.int64).reshape(-1, 2)
+        if shapes.sum() > MAX_ROWS:
+            raise InputError(f"the tasks have more than {MAX_ROWS} rows")
+        self.problem: Problem = new_problem(robot.tree, robot.nv, len(tasks), int(shapes.sum()))
+        records = self.problem.tasks
+        records["stop"] = np.cumsum(shapes.sum(axis=1))
+        records["split"] = records["stop"] - shapes[:, 1]
+        records["start"] = records["split"] - shapes[:, 0]
+        self.problem.state["dt"] = dt
+        self._only: Collection[Task] | None = None
+        self._links = self._link()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_links": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._links = self._link()  # a copy of a view is no view
+
+    def check(self) -> None:
+        """Raise if a task names what the robot lacks."""
+        for link in self._links:
+            self._describe(link)
+            if link.task._target is not None:
+                link.task.write_target(self.robot, link.slot)
+
+    def refresh(self, q: Array, only: Collection[Task] | None = None) -> None:
+        """Pass on what has changed in the tasks. With `only`, the others count as off."""
+        rearrange = only is not self._only
+        for link in self._links:
+            task = link.task
+            if task.revision != link.revision:
+                self._describe(link)
+                rearrange = True
+            if task._target is not link.target or (link.target is None and task.enabled):
+                self._retarget(link, q)
+            if task._velocity is not link.velocity:
+                self._feed_forward(link)
+        if rearrange:
+            self._only = only
+            self._arrange()
+
+    def evaluate_python_tasks(self, derive: bool) -> str:
+        """Fill the rows of the users' tasks that the kernel asked for. Returns what is wrong, or nothing."""
+        problem = self.problem
+        first, last = problem.state["requested"][0]
+        for index in problem.order[first:last]:
+            task, record = self.tasks[index], problem.tasks[index]
+            if task.kind != task_rows.PYTHON:
+                continue
+            rows = slice(record["start"], record["stop"])
+            parts = [("error", task.error, problem.rows.error[rows])]
+            parts += [("Jacobian", task.jacobian, problem.rows.jacobian[rows])] * derive
+            for what, method, out in parts:
+                value = np.array(method(self.robot, problem.q.copy()), dtype=float, ndmin=out.ndim)
+                if value.shape != out.shape:
+                    raise InputError(f"the {what} of task {task.name!r} has shape {value.shape}, not {out.shape}")
+                if not np.isfinite(value).all():
+                    return f"the {what} of task {task.name!r} is not finite"
+                out[...] = value
+        return ""
+
+    def _link(self) -> list[_Link]:
+        records, rows = self.problem.tasks, self.problem.rows
+        spans = [slice(record["start"], record["stop"]) for record in records]
+        return [
+            _Link(task, Slot(records[i], rows.info[span], rows.jacobian[span], records["target"][i]))
+            for i, (task, span) in enumerate(zip(self.tasks, spans, strict=True))
+        ]
+
+    def _describe(self, link: _Link) -> None:
+        task, record = link.task, link.slot.record
+        record["kind"], record["yields"] = task.kind, task.yields
+        record["gain"] = min(1.0, task.gain * self.dt)
+        record["max_step"] = task.max_speed * self.dt, task.max_angular_speed * self.dt
+        record["tolerance"] = task.tolerance, task.angular_tolerance
+        link.slot.info["weight"] = 1.0
+        task.describe(self.robot, link.slot)
+        link.slot.info["share"] = task.weight * link.slot.info["weight"]
+        link.revision = task.revision
+
+    def _retarget(self, link: _Link, q: Array) -> None:
+        task = link.task
+        if task._target is None and task.enabled:
+            task.target = task.current(self.robot, self.robot.checked(q))
+            link.slot.record["seen"] = 0
+        elif link.target is None and isinstance(task._target, dict) and not link.slot.record["seen"]:
+            partial, task.target = task._target, task.current(self.robot, self.robot.checked(q))
+            task.write_target(self.robot, link.slot)
+            task._target = partial
+        try:
+            if task._target is not None:
+                task.write_target(self.robot, link.slot)
+        except BaseException:
+            task._target = link.target  # the last good target stands
+            raise
+        link.target = task._target
+
+    def _feed_forward(self, link: _Link) -> None:
+        link.slot.record["fed_forward"] = link.task._velocity is not None
+        if link.task._velocity is not None:
+            link.task.write_velocity(self.robot, link.slot)
+        link.velocity = link.task._velocity
+
+    def _arrange(self) -> None:
+        """Sort the tasks that are on into levels. Weights count only against those of the same level."""
+        problem, tasks = self.problem, self.tasks
+        running = [i for i, task in enumerate(tasks) if task.enabled and (self._only is None or task in self._only)]
+        running.sort(key=lambda i: tasks[i].priority)
+        problem.order[: len(running)] = running
+        start = count = 0
+        for _, members in groupby(running, key=lambda i: tasks[i].priority):
+            infos = [self._links[i].slot.info for i in members]
+            largest = max(info["share"].max(initial=LEAST_WEIGHT) for info in infos)
+            for info in infos:
+                info["weight"] = info["share"] / largest
+            problem.levels[count] = start, start + len(infos)
+            start, count = start + len(infos), count + 1
+        problem.state["levels"] = count
+        problem.state["python_tasks"] = any(tasks[i].kind == task_rows.PYTHON for i in running)
+        for i in set(range(len(tasks))) - set(running):
+            record = problem.tasks[i]
+            record["seen"] = record["residual"] = record["stalled"] = 0

@@ -1,0 +1,192 @@
+"""The prioritized solver."""
+
+import ctypes
+import math
+from collections.abc import Collection, Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wbik_core.errors import InputError, UnknownNameError
+from wbik_core.kernels import problem as requests
+from wbik_core.kernels import report, task_rows
+from wbik_core.kernels import step as kernels
+from wbik_core.kernels.jit import Array
+from wbik_core.model.robot import Robot
+from wbik_core.poses import as_array, as_vector
+from wbik_core.solver.backends import Backend, backends_for, solve_level
+from wbik_core.solver.limits import PerJoint, dof_table, rest_posture
+from wbik_core.solver.packing import Packing
+from wbik_core.solver.step import STATUSES, Layout, Status, Step
+from wbik_core.tasks.task import Task
+
+TUNE = [3, 0.003, 3, 0.1, 0.01, 0.15, 1, 0.1, 0, 0, 0, 0]
+
+
+class Solver:
+    """Moves a robot towards its tasks, one step of `dt` at a time, by strict priorities.
+
+    It remembers its last step, for the acceleration limits and the damping. One solver serves one
+    thread; `copy.deepcopy` gives another in the same state.
+
+    Args:
+        robot: The model. Its position, velocity and acceleration limits always hold.
+        tasks: What is wanted. Tasks that share a name are numbered: "hand", "hand_2".
+        dt: The time step in seconds.
+        backend: "daqp" or "osqp", each with the other as its second try, or a function that solves
+            a `QuadraticProgram`. A step that touches no bound needs none.
+        active_set: Try the kernel's own warm-started active set before the back end. By default
+            only "daqp" does, since it is the same method.
+        max_velocity: A tighter limit for all joints, or for some by name.
+        max_acceleration: The same for acceleration.
+        locked: Joints that this solver leaves where they are; "base" stands for the base.
+        rest: The configuration that a stuck level leans towards; the first one by default.
+        corrections: How often a step may correct the top level for curvature.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        tasks: Iterable[Task] = (),
+        *,
+        dt: float = 0.005,
+        backend: str | Backend = "daqp",
+        active_set: bool | None = None,
+        max_velocity: PerJoint = math.inf,
+        max_acceleration: PerJoint = math.inf,
+        locked: Iterable[str] = (),
+        rest: ArrayLike | None = None,
+        corrections: int = 3,
+    ) -> None:
+        if not (isinstance(dt, Real) and 1e-6 <= dt <= 1e3):
+            raise InputError(f"dt must be from 1e-6 to 1000 seconds, not {dt!r}")
+        if corrections not in range(21):
+            raise InputError(f"corrections must be from 0 to 20, not {corrections!r}")
+        self.robot, self._dt = robot, float(dt)
+        self._backends = backends_for(backend)
+        self._active_set = str(backend).lower() == "daqp" if active_set is None else bool(active_set)
+        self._corrections = corrections
+        self._dofs = dof_table(robot, self._dt, max_velocity, max_acceleration, locked)
+        self._rest = None if rest is None else robot.checked(rest, "rest")
+        self._tasks: dict[str, Task] = {}
+        self._packing: Packing | None = None
+        for task in tasks:
+            self.add(task)
+
+    @property
+    def dt(self) -> float:
+        return self._dt
+
+    @property
+    def tasks(self) -> dict[str, Task]:
+        """The tasks by name."""
+        return dict(self._tasks)
+
+    def add(self, task: Task) -> None:
+        """Add a task, also while running."""
+        if not isinstance(task, Task):
+            raise InputError(f"{task!r} is not a Task")
+        if task in self._tasks.values():
+            raise InputError(f"task {task.name!r} is in this solver already")
+        if task.kind != task_rows.PYTHON:
+            Packing(self.robot, [task], self.robot.configuration(), self._dt).check()
+        numbered = (f"{task.name}_{number}" for number in range(2, len(self._tasks) + 2))
+        self._tasks[next(name for name in (task.name, *numbered) if name not in self._tasks)] = task
+        self._packing = None
+
+    def remove(self, name: str) -> Task:
+        if name not in self._tasks:
+            raise UnknownNameError("task", name, self._tasks)
+        self._packing = None
+        return self._tasks.pop(name)
+
+    def reset(self, velocity: ArrayLike | None = None) -> None:
+        """Forget the last step, as after a jump in the configuration: at rest, or at `velocity`. Targets stay."""
+        self._dofs["previous"] = 0.0 if velocity is None else as_vector(velocity, self.robot.nv, "velocity") * self._dt
+        self._dofs["change"], self._dofs["rest"] = 0.0, math.nan
+        if self._packing:
+            problem = self._packing.problem
+            problem.tasks[["seen", "residual", "stalled"]] = 0
+            problem.state["calm"], problem.state["flips"] = 1.0, 0
+            problem.active.remembered[:, 0] = -1
+        self._rested = False
+
+    def set_window(self, lower: ArrayLike = -math.inf, upper: ArrayLike = math.inf) -> None:
+        """Have the joints brake for a range inside their limits, such as one around their measurements."""
+        window = self._dofs["window"][self.robot.tree.base :]
+        window[:, 0], window[:, 1] = lower, upper
+
+    def step(self, q: ArrayLike, *, only: Collection[Task] | None = None) -> Step:
+        """One step from the configuration q. With `only`, the other tasks count as off for this step."""
+        q = as_array(q, "the configuration")
+        packing = self._packing
+        if packing is None or not self._rested or q.shape != self._shape:
+            packing = self._prepare(self.robot.checked(q))
+        packing.refresh(q, only)
+        out = np.empty(self._size)
+        code = kernels.step(self._handle, q, out)
+        if code == kernels.BAD_CONFIGURATION:
+            self.robot.checked(q)
+            raise InputError("the configuration is too large")
+        if code == report.FAILED or self._raised:
+            return self._failure(out)
+        return Step(self._layout, out, STATUSES[code], "")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name not in ("_handle", "_callback")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if self._packing:
+            self._connect(self._packing)
+
+    def _prepare(self, q: Array) -> Packing:
+        robot = self.robot
+        if np.isnan(self._dofs["rest"]).all():
+            self._dofs["rest"][robot.tree.base :] = rest_posture(robot, q if self._rest is None else self._rest)
+        self._rested = True
+        if self._packing is None:
+            packing = Packing(robot, list(self._tasks.values()), q, self._dt)
+            problem = packing.problem
+            problem.dofs[:] = self._dofs
+            self._dofs = problem.dofs
+            problem.state[["corrections", "use_active_set", "calm"]] = self._corrections, self._active_set, 1.0
+            problem.state["accelerated"] = np.isfinite(self._dofs["max_change"]).any()
+            problem.state["tune"] = TUNE
+            self._layout = Layout(robot.nq, robot.nv, robot.velocity_names, list(self._tasks))
+            self._shape, self._size = (robot.nq,), robot.nq + 2 * robot.nv + 3 * len(self._tasks)
+            self._connect(packing)
+            self._packing = packing
+        return self._packing
+
+    def _connect(self, packing: Packing) -> None:
+        self._reason = ""
+        self._raised: BaseException | None = None
+        self._callback = ctypes.CFUNCTYPE(ctypes.c_int64)(self._serve)
+        packing.problem.state["callback"] = ctypes.cast(self._callback, ctypes.c_void_p).value
+        self._handle = requests.make_handle(packing.problem)
+
+    def _serve(self) -> int:
+        """Do what the kernel asks of Python. An exception cannot cross the kernel, so it is kept."""
+        assert self._packing
+        try:
+            request = self._packing.problem.state["request"][0]
+            if request == requests.SOLVE_QP:
+                self._reason = solve_level(self._packing.problem, self._backends)
+            else:
+                self._reason = self._packing.evaluate_python_tasks(request == requests.ERRORS_AND_JACOBIANS)
+        except BaseException as error:
+            self._raised = error
+        return not (self._reason or self._raised)
+
+    def _failure(self, out: Array) -> Step:
+        assert self._packing
+        raised, reason, self._raised, self._reason = self._raised, self._reason, None, ""
+        if raised:
+            raise raised
+        index = self._packing.problem.state["failed_task"][0]
+        reason = reason or "the numbers are too large to be finite"
+        culprit = f" at the level of task {self._layout.task_names[index]!r}" if index >= 0 else ""
+        return Step(self._layout, out, Status.FAILED, reason + culprit)

@@ -1,0 +1,1 @@
+"""What is wanted of the robot; one task a file."""

@@ -1,0 +1,131 @@
+"""The base classes of the tasks that run in the kernels."""
+
+import copy
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wbik_core.errors import InputError
+from wbik_core.kernels import task_rows
+from wbik_core.kernels.jit import Array
+from wbik_core.model.robot import Robot
+from wbik_core.model.tree import Frame
+from wbik_core.poses import as_offset, as_vector
+from wbik_core.tasks.task import Setting, Slot, Task
+
+
+def axis_mask() -> Setting:
+    return Setting('some of "xyz"', lambda value: isinstance(value, str) and set(value.lower()) <= set("xyz"))
+
+
+def mask_weights(axes: str) -> list[float]:
+    return [float(axis in axes.lower()) for axis in "xyz"]
+
+
+class KernelTask(Task):
+    """A task whose error and Jacobian are those that the kernels compute."""
+
+    def error(self, robot: Robot, q: Array) -> Array:
+        return self._evaluate(robot, q)[0]
+
+    def jacobian(self, robot: Robot, q: Array) -> Array:
+        return self._evaluate(robot, q)[1]
+
+    def _evaluate(self, robot: Robot, q: Array) -> tuple[Array, Array]:
+        """The rows that are not masked out."""
+        q, task = robot.checked(q), copy.copy(self)
+        if task.target is None:
+            task.target = self.current(robot, q)
+        linear, angular = self.rows(robot, q)
+        rows, records = task_rows.new_rows(linear + angular, robot.nv), np.zeros(1, task_rows.TASK)
+        records["kind"], records["split"], records["stop"] = self.kind, linear, linear + angular
+        rows.info["weight"] = 1.0
+        slot = Slot(records[0], rows.info, rows.jacobian, records["target"][0])
+        task.describe(robot, slot)
+        task.write_target(robot, slot)
+        task_rows.evaluate_one(robot.tree, robot.placement(q), q, records, rows)
+        used = rows.info["weight"] > 0
+        return rows.error[used], rows.jacobian[used]
+
+
+class SpatialTask(KernelTask):
+    """A task on a point or frame of the robot, with a target in the world or in a reference link.
+
+    Args:
+        link: The link that it moves.
+        offset: A tool frame in that link: a point, `x y z qx qy qz qw`, or a 4x4 pose.
+        reference: The link in which the target, the velocity and the axes are given; else the world.
+        axes_frame: "target" lays the masked axes along the target's instead of the reference's.
+    """
+
+    shape: ClassVar[tuple[int, int]]  # linear and angular rows
+
+    reference = Setting("a link's name, or None", lambda value: value is None or isinstance(value, str))
+    axes_frame = Setting('"reference" or "target"', lambda value: value in ("reference", "target"))
+
+    def __init__(
+        self,
+        link: str | None,
+        *,
+        offset: ArrayLike | None = None,
+        reference: str | None = None,
+        axes_frame: str = "reference",
+        name: str | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(name=name or link, **options)
+        self._link, self.offset, self.reference, self.axes_frame = link, offset, reference, axes_frame
+
+    @property
+    def link(self) -> str | None:
+        return self._link
+
+    @property
+    def offset(self) -> Any:
+        """The tool frame in the link, as a read-only 4x4 pose."""
+        return self._offset
+
+    @offset.setter
+    def offset(self, value: Any) -> None:
+        self._offset = as_offset(value, f"the offset of task {self.name!r}")
+        self._offset.flags.writeable = False
+        self.revision += 1
+
+    def pose(self, robot: Robot, q: Array) -> Array:
+        """The tool frame's pose in the reference."""
+        return np.asarray(robot.frame_pose(q, self.link or robot.root_link, reference=self.reference) @ self.offset)
+
+    def check_velocity(self, value: Any) -> Array:
+        return as_vector(value, sum(self.shape), f"the velocity of task {self.name!r}")
+
+    def rows(self, robot: Robot, q: Array) -> tuple[int, int]:
+        return self.shape
+
+    def describe(self, robot: Robot, slot: Slot) -> None:
+        record = slot.record
+        record["body"], record["offset"] = robot.frame(self.link or robot.root_link, self.offset)
+        reference = Frame(0, np.eye(4)) if self.reference is None else robot.frame(self.reference)
+        record["reference"], record["reference_offset"] = reference
+        record["target_axes"] = self.axes_frame == "target"
+
+    def write_velocity(self, robot: Robot, slot: Slot) -> None:
+        linear, angular = self.shape
+        slot.record["twist"][3 - linear : 3 + angular] = self._velocity
+
+
+class PointTask(SpatialTask):
+    """A `SpatialTask` whose target is a point."""
+
+    def check_target(self, value: Any) -> Array:
+        point = self._finite(value, "target")
+        if point.shape not in ((3,), (4, 4)):
+            raise InputError(f"the target of task {self.name!r} must be 3 numbers or a 4x4 pose, not {point.shape}")
+        return point if point.ndim == 1 else point[:3, 3].copy()
+
+    def describe(self, robot: Robot, slot: Slot) -> None:
+        super().describe(robot, slot)
+        slot.target[:3, :3] = np.eye(3)
+
+    def write_target(self, robot: Robot, slot: Slot) -> None:
+        slot.target[:3, 3] = self._target

@@ -1,0 +1,33 @@
+"""Put a point of a link at a position."""
+
+from typing import Any
+
+from wbik_core.kernels import task_rows
+from wbik_core.kernels.jit import Array
+from wbik_core.model.robot import Robot
+from wbik_core.tasks.builtin import PointTask, axis_mask, mask_weights
+from wbik_core.tasks.task import Slot
+
+
+class PositionTask(PointTask):
+    """The error is p_target - p, in metres. The target is a point, or a 4x4 pose whose rotation is ignored.
+
+    Args:
+        axes: The axes along which the position counts.
+    """
+
+    kind = task_rows.POSITION
+    shape = (3, 0)
+
+    axes = axis_mask()
+
+    def __init__(self, link: str, *, axes: str = "xyz", **options: Any) -> None:
+        super().__init__(link, **options)
+        self.axes = axes
+
+    def current(self, robot: Robot, q: Array) -> Array:
+        return self.pose(robot, q)[:3, 3]
+
+    def describe(self, robot: Robot, slot: Slot) -> None:
+        super().describe(robot, slot)
+        slot.info["weight"] = mask_weights(self.axes)
