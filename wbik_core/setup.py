@@ -14,8 +14,9 @@ setup(
     python_requires=">=3.10",
     install_requires=["daqp>=0.7", "numba>=0.60", "numpy>=1.26", "osqp>=1.0", "pyyaml", "scipy", "xacro"],
     extras_require={
+        "closed-form": ["eaik"],
         "robots": ["example-robot-data"],
-        "test": ["example-robot-data", "pin", "pytest"],
+        "test": ["eaik", "example-robot-data", "pin", "pytest"],
     },
     entry_points={"console_scripts": ["wbik = wbik_core.cli:main"]},
 )

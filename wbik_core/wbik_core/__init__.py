@@ -3,6 +3,9 @@
 from wbik_core.errors import ConfigError, InputError, ModelError, UnknownNameError, WbikError
 from wbik_core.model.limits import BaseLimits
 from wbik_core.model.robot import Robot
+from wbik_core.pose.result import BatchResult, Cause, PathResult, PoseResult
+from wbik_core.pose.solver import PoseSolver
+from wbik_core.pose.whole_body import WholeBodySolver
 from wbik_core.poses import make_pose
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status, Step
@@ -15,12 +18,17 @@ from wbik_core.tasks.task import Task
 
 __all__ = [
     "BaseLimits",
+    "BatchResult",
+    "Cause",
     "ComTask",
     "ConfigError",
     "FrameTask",
     "InputError",
     "ModelError",
     "OrientationTask",
+    "PathResult",
+    "PoseResult",
+    "PoseSolver",
     "PositionTask",
     "PostureTask",
     "Robot",
@@ -30,5 +38,6 @@ __all__ = [
     "Task",
     "UnknownNameError",
     "WbikError",
+    "WholeBodySolver",
     "make_pose",
 ]

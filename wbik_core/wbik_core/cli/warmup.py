@@ -4,6 +4,7 @@ import argparse
 import time
 
 from wbik_core.kernels.jit import cache_folder
+from wbik_core.pose.warmup import warm_up_queries
 from wbik_core.solver.warmup import warm_up
 
 
@@ -14,5 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     start = time.perf_counter()
     warm_up()
+    warm_up_queries()
     print(f"Kernels ready in {time.perf_counter() - start:.1f} s, cached in {cache_folder()}")
     return 0

@@ -1,0 +1,268 @@
+"""The pose search: a descent from the seed, then from repeatable random starts, until the time is up."""
+
+import math
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from wbik_core.kernels.clock import now
+from wbik_core.kernels.descent import (
+    TURN,
+    Chain,
+    Work,
+    advance,
+    descend,
+    is_blocked,
+    least_squares,
+    linearize,
+    reached,
+    settle,
+)
+from wbik_core.kernels.jit import Array, Handle, inline, inner, kernel
+from wbik_core.kernels.kinematics import Placement
+from wbik_core.kernels.linear import add_scaled, all_finite, copy, fill, inner_product
+from wbik_core.kernels.rotations import is_rigid
+
+FIRST, NEAREST, MANIPULABILITY = 0, 1, 2
+SOLVED, TIMED_OUT, ATTEMPTS, ITERATIONS, ERRORS = range(5)  # the columns of a report; two errors for each tip
+POLISH_STEPS = 20
+
+# For a function with one caller. Numba optimises everything under a function again for each level of
+# calls above it, so splicing the source into that caller saves seconds of compilation.
+spliced = numba.njit(inline="always")
+
+
+class Query(NamedTuple):
+    """All of a question but its goals, seed and timeout."""
+
+    chain: Chain
+    mode: int
+    candidates: int  # the attempts that NEAREST and MANIPULABILITY choose among
+    max_attempts: int
+    max_distance: float
+    random_seed: int
+
+
+class Points(NamedTuple):
+    """Configurations of the chain that one search keeps."""
+
+    seed: Array
+    x: Array
+    best: Array
+    moved: Array
+    slope: Array
+
+
+@kernel
+def query_handle(query: Query) -> Handle[Query]:
+    return Handle(query)
+
+
+@inline
+def uniform(random_seed: int, attempt: int, index: int) -> float:
+    """A number in [0, 1) that depends on the arguments alone: SplitMix64's mixing of a counter."""
+    z = np.uint64((random_seed << 40) + (attempt << 10) + index) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float(z >> np.uint64(11)) * 2.0**-53
+
+
+@inline
+def random_position(fraction: float, lower: float, upper: float, seed: float) -> float:
+    """The point `fraction` along a joint's range, or along the turn around the seed if it has no ends."""
+    if upper - lower == math.inf:
+        lower, upper = max(lower, min(seed, upper) - math.pi), min(upper, max(seed, lower) + math.pi)
+    return min(lower + fraction * (upper - lower), upper)
+
+
+@inner
+def _accepts(chain: Chain, work: Work, x: Array) -> bool:
+    """Whether x, where `linearize` was last called, is a solution. Nothing else decides that."""
+    inside = True
+    for j in range(chain.moving):
+        inside &= work.lower[j] <= x[j] <= work.upper[j]
+    return inside and reached(chain, work)
+
+
+@inner
+def _unwind(chain: Chain, work: Work, seed: Array, x: Array) -> None:
+    """Bring each joint as near the seed as whole turns inside the box can."""
+    for j in range(chain.moving):
+        if chain.joints[j]["turns"] and abs(seed[j] - x[j]) > math.pi:
+            fewest, most = np.ceil((work.lower[j] - x[j]) / TURN), np.floor((work.upper[j] - x[j]) / TURN)
+            turns = min(max(np.rint((seed[j] - x[j]) / TURN), fewest), most)
+            x[j] = min(max(x[j] + TURN * turns, work.lower[j]), work.upper[j])
+
+
+@inner
+def _merit(query: Query, goals: Array, seed: Array, x: Array, work: Work) -> float:
+    """What the mode maximises: -|x - seed|^2 / 2, or log sqrt(det(J J^T))."""
+    merit = 0.0
+    if query.mode == NEAREST:
+        for j in range(query.chain.moving):
+            merit -= 0.5 * (x[j] - seed[j]) ** 2
+        return merit
+    linearize(query.chain, goals, x, work)
+    least_squares(work, 1e-6)
+    for i in range(len(work.residual)):
+        merit -= math.log(work.gram[i, i])
+    return merit
+
+
+@spliced
+def _uphill(query: Query, goals: Array, points: Points, work: Work, merit: float) -> None:
+    """`points.slope` = the merit's gradient at `points.x`, less what would move a tip or pass a stop."""
+    x, slope = points.x, points.slope
+    for j in range(len(slope)):
+        copy(x, points.moved)
+        points.moved[j] += 1e-6
+        slope[j] = (_merit(query, goals, points.seed, points.moved, work) - merit) / 1e-6
+    linearize(query.chain, goals, x, work)
+    blocked = True
+    while blocked:
+        fill(work.residual, 0.0)
+        for j in range(len(slope)):
+            add_scaled(slope[j], work.columns[j], work.residual)
+        least_squares(work, 1e-9)
+        blocked = False
+        for j in range(len(slope)):
+            if is_blocked(work, x, j, slope[j] - work.step[j]):
+                fill(work.columns[j], 0.0)
+                slope[j], blocked = 0.0, True
+    add_scaled(-1.0, work.step, slope)
+
+
+@spliced
+def _polish(query: Query, goals: Array, points: Points, work: Work, merit: float) -> float:
+    """Raise the merit of the solution `points.x` by self-motion, which leaves the tips in place."""
+    rate, stale = 1.0, True
+    for _ in range(POLISH_STEPS):
+        if stale:
+            _uphill(query, goals, points, work, merit)
+        steepness = math.sqrt(inner_product(points.slope, points.slope))
+        if rate * steepness < 1e-3:
+            break
+        rate = min(rate, 0.5 / steepness)
+        fill(work.step, 0.0)
+        add_scaled(rate, points.slope, work.step)
+        copy(points.x, points.moved)
+        advance(query.chain, work, points.x, points.moved)
+        descend(query.chain, goals, points.moved, work, False)
+        valid = _accepts(query.chain, work, points.moved)
+        new = _merit(query, goals, points.seed, points.moved, work)
+        stale = valid and new > merit
+        if stale:
+            copy(points.moved, points.x)
+            merit = new
+        rate *= 1.5 if stale else 0.4
+    return merit
+
+
+@inner
+def _allowance(chain: Chain) -> float:
+    """The largest cost that a solution can have."""
+    total = 0.0
+    for t in range(len(chain.tips)):
+        distance, angle = chain.tips[t]["tolerance"][0] / chain.length, chain.tips[t]["tolerance"][1]
+        total += (distance * distance if distance < math.inf else 0.0) + (angle * angle if angle < math.inf else 0.0)
+    return total
+
+
+@spliced
+def _attempts(
+    query: Query, goals: Array, points: Points, work: Work, attempt: int, deadline: float, report: Array
+) -> None:
+    """Leave the best solution, or else the nearest miss, in `points.best`."""
+    chain, x = query.chain, points.x
+    solved, least, best_merit, best_unpolished = False, math.inf, -math.inf, -math.inf
+    while True:
+        for j in range(chain.moving):
+            fraction = uniform(query.random_seed, attempt, j)
+            x[j] = (
+                random_position(fraction, work.lower[j], work.upper[j], points.seed[j]) if attempt else points.best[j]
+            )
+        attempt += 1
+        cost, steps = descend(chain, goals, x, work, False)
+        if not reached(chain, work) and cost < 2.0 * _allowance(chain):
+            report[ITERATIONS] += steps
+            cost, steps = descend(chain, goals, x, work, True)
+        report[ITERATIONS] += steps
+        if _accepts(chain, work, x):
+            solved = True
+            _unwind(chain, work, points.seed, x)
+            if query.mode == FIRST:
+                copy(x, points.best)
+                break
+            # Polishing costs several descents, so only a candidate that leads without it gets it.
+            merit = _merit(query, goals, points.seed, x, work)
+            if merit > best_unpolished + 1e-4:
+                best_unpolished, merit = merit, _polish(query, goals, points, work, merit)
+                if merit > best_merit:
+                    best_merit = merit
+                    copy(x, points.best)
+        elif not solved and cost < least:
+            least = cost
+            copy(x, points.best)
+        if attempt >= query.max_attempts or (solved and attempt >= query.candidates):
+            break
+        if now() > deadline:
+            report[TIMED_OUT] = 1.0
+            break
+    report[ATTEMPTS] = attempt
+    if not solved:
+        report[ITERATIONS] += settle(chain, goals, points.best, work)
+    _unwind(chain, work, points.seed, points.best)
+
+
+@inner
+def _answer(
+    query: Query, goals: Array, q: Array, points: Points, work: Work, attempt: int, timeout: float, report: Array
+) -> None:
+    """Search from the robot's configuration q, write the answer into it, and check that answer."""
+    chain, deadline = query.chain, now() + timeout
+    fill(report, 0.0)
+    near = True
+    for j in range(len(chain.joints)):
+        joint = chain.joints[j]
+        seed = points.seed[j] = points.x[j] = points.best[j] = q[joint["index"]]
+        if j < chain.moving:
+            start = points.best[j] = min(max(seed, joint["lower"]), joint["upper"])
+            work.lower[j] = min(max(joint["lower"], seed - query.max_distance), start)
+            work.upper[j] = max(min(joint["upper"], seed + query.max_distance), start)
+            near &= abs(start - seed) <= query.max_distance
+    _attempts(query, goals, points, work, attempt, deadline, report)
+    linearize(chain, goals, points.best, work)
+    report[SOLVED] = near and _accepts(chain, work, points.best)
+    for t in range(len(chain.tips)):
+        report[ERRORS + 2 * t], report[ERRORS + 2 * t + 1] = work.errors[t, 0], work.errors[t, 1]
+    for j in range(chain.moving):
+        q[chain.joints[j]["index"]] = points.best[j]
+
+
+@kernel
+def search(handle: Handle[Query], goals: Array, q: Array, attempt: int, timeout: float, reports: Array) -> int:
+    """Answer n questions, each with `timeout` seconds of its own. Attempt 0 is the one from the seed.
+
+    goals (n, tips, 4, 4) are in the root's frame. q (n, nq) holds the seeds and receives the answers.
+    reports is (n, ERRORS + 2 tips). Returns -1, or the first question with a bad goal or seed.
+    """
+    query = handle.value
+    bodies, tips = len(query.chain.tree.bodies), len(query.chain.tips)
+    size, moving, rows = len(query.chain.joints), query.chain.moving, 6 * tips
+    at = Placement(np.empty((bodies, 3, 4)), np.empty((bodies, 6)), np.empty((0, 4)))
+    for i in range(3):
+        fill(at.pose[0, i], 0.0)
+        at.pose[0, i, i] = 1.0
+    v, r = np.empty((9, size)), np.empty((rows + 2, rows))
+    points = Points(v[0], v[1], v[2], v[3], v[4][:moving])
+    box = (v[5][:moving], v[6][:moving])
+    work = Work(at, *box, np.empty((tips, 2)), r[0], np.empty((size, rows)), r[2:], r[1], v[7][:moving], v[8])
+    for n in range(len(goals)):
+        valid = all_finite(q[n])
+        for t in range(tips):
+            valid &= is_rigid(goals[n, t])
+        if not valid:
+            return n
+        _answer(query, goals[n], q[n], points, work, attempt, timeout, reports[n])
+    return -1

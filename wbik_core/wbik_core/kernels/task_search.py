@@ -1,0 +1,168 @@
+"""Search for a configuration of the whole robot that meets all of a list of tasks.
+
+Priorities decide only what to give up when not everything can be had, so this search has none. It is
+the pose search's Levenberg-Marquardt on the tasks' rows, whose steps are several times cheaper.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wbik_core.kernels.clock import now
+from wbik_core.kernels.correction import evaluate_tasks
+from wbik_core.kernels.descent import GAIN, PATIENCE
+from wbik_core.kernels.jit import Array, Handle, inner, kernel
+from wbik_core.kernels.kinematics import integrate, place
+from wbik_core.kernels.linear import (
+    add_scaled,
+    back_substitute,
+    cholesky,
+    copy,
+    fill,
+    forward_substitute,
+    inner_product,
+)
+from wbik_core.kernels.problem import Problem
+from wbik_core.kernels.search import random_position, spliced, uniform
+from wbik_core.kernels.task_rows import Rows
+
+MET, MISSED, OUT_OF_TIME, NOT_FINITE = range(4)
+
+DAMPING, LEAST_DAMPING = 0.05, 1e-10
+SPREAD = 0.7  # restarts keep to this middle share of each range: a joint that starts near a stop often ends on it
+RETRIES = 3  # restarts of one limb that may bring nothing before all joints start afresh
+
+
+class System(NamedTuple):
+    """The search's arrays. The caller fills `tolerances`, and reads `best` and `best_errors`."""
+
+    length: float  # the metres of error that count as one radian
+    tolerances: Array  # (tasks, 2) linear, angular; infinity leaves that part out of the search
+    errors: Array  # (tasks, 2)
+    best_errors: Array  # (tasks, 2)
+    best: Array  # (nq,)
+    jacobian: Array  # (rows, nv), scaled so that the units compare
+    residual: Array  # (rows,)
+    gram: Array  # (rows, rows)
+    step: Array  # (nv,)
+
+
+def new_system(length: float, tasks: int, rows: int, nq: int, nv: int) -> System:
+    shapes = (tasks, 2), (tasks, 2), (tasks, 2), (nq,), (rows, nv), (rows,), (rows, rows), (nv,)
+    return System(length, *(np.zeros(shape) for shape in shapes))
+
+
+@inner
+def _gather(tasks: Array, order: Array, rows: Rows, system: System) -> tuple[int, int]:
+    """Fill the system from the rows of tasks[order]; a one-sided row counts only while it does not hold.
+
+    Returns the system's size, and the task that misses by most, or -1 if all are within tolerance.
+    """
+    size, worst, most = 0, -1, 0.0
+    for index in order:
+        task, miss = tasks[index], 0.0
+        for part in range(2):
+            first, last = (task["start"], task["split"]) if part == 0 else (task["split"], task["stop"])
+            unit, squared = 1.0 / system.length if part == 0 else 1.0, 0.0
+            for row in range(first, last):
+                if rows.info[row]["weight"] > 0.0 and (rows.error[row] > 0.0 or not rows.info[row]["one_sided"]):
+                    squared += rows.error[row] ** 2
+                    if system.tolerances[index, part] < math.inf:
+                        system.residual[size] = unit * rows.error[row]
+                        for j in range(len(system.step)):
+                            system.jacobian[size, j] = unit * rows.jacobian[row, j]
+                        size += 1
+            error = system.errors[index, part] = math.sqrt(squared)
+            miss += unit * error if error > system.tolerances[index, part] else 0.0
+        if miss > most:
+            worst, most = index, miss
+    return size, worst
+
+
+@inner
+def _step(dofs: Array, q: Array, system: System, size: int, damping: float) -> None:
+    """`system.step` = J^T (J J^T + damping I)^-1 residual, without what is locked or pulled into a stop."""
+    jacobian, y = system.jacobian, system.residual
+    for j in range(len(dofs)):
+        dof, pull, position = dofs[j], 0.0, q[dofs[j]["position_index"]]
+        if dof["locked"] or not dof["lower"] < position < dof["upper"]:
+            for i in range(size):
+                pull += y[i] * jacobian[i, j]
+            if dof["locked"] or (position <= dof["lower"] and pull < 0.0) or (position >= dof["upper"] and pull > 0.0):
+                for i in range(size):
+                    jacobian[i, j] = 0.0
+    for i in range(size):
+        for k in range(i + 1):
+            system.gram[i, k] = inner_product(jacobian[i], jacobian[k])
+        system.gram[i, i] += damping
+    cholesky(system.gram, size)
+    forward_substitute(system.gram, size, y)
+    back_substitute(system.gram, size, y)
+    fill(system.step, 0.0)
+    for i in range(size):
+        add_scaled(y[i], jacobian[i], system.step)
+
+
+@spliced
+def _scatter(p: Problem, task: int, seed: Array, random_seed: int, attempt: int) -> None:
+    """Give new random positions to the joints that move one task, or with -1 to all. The base stays."""
+    for j in range(p.tree.base, len(p.dofs)):
+        dof, involved = p.dofs[j], task < 0
+        for row in range(p.tasks[task]["start"], p.tasks[task]["stop"]):
+            involved |= p.rows.jacobian[row, j] != 0.0
+        if involved and not dof["locked"]:
+            fraction, index = 0.5 + SPREAD * (uniform(random_seed, attempt, j) - 0.5), dof["position_index"]
+            p.q[index] = random_position(fraction, dof["lower"], dof["upper"], seed[index])
+
+
+@inner
+def _search(
+    p: Problem, system: System, seed: Array, random_seed: int, attempts: int, timeout: float
+) -> tuple[int, int, int]:
+    count = p.levels[p.state[0]["levels"] - 1]["stop"] if p.state[0]["levels"] else 0
+    deadline, least, attempt, steps = now() + timeout, math.inf, 1, 0
+    attempt_best, idle, round_best, fruitless = math.inf, 0, math.inf, 0
+    copy(seed, p.q)
+    while True:
+        for dof in p.dofs:
+            if dof["position_index"] >= 0 and not dof["locked"]:
+                p.q[dof["position_index"]] = min(max(p.q[dof["position_index"]], dof["lower"]), dof["upper"])
+        place(p.tree, p.q, p.at)
+        if not evaluate_tasks(p, 0, count, True):
+            return NOT_FINITE, attempt, steps
+        size, worst = _gather(p.tasks, p.order[:count], p.rows, system)
+        cost = inner_product(system.residual[:size], system.residual)
+        if worst < 0 or cost < least or steps == 0:
+            least = cost
+            copy(p.q, system.best)
+            for index in range(len(p.tasks)):
+                copy(system.errors[index], system.best_errors[index])
+        if worst < 0:
+            return MET, attempt, steps
+        attempt_best, idle = (cost, 0) if cost < GAIN * attempt_best else (attempt_best, idle + 1)
+        if idle < PATIENCE:
+            _step(p.dofs, p.q, system, size, DAMPING * cost + LEAST_DAMPING)
+            integrate(p.tree.base, p.q, system.step, p.q)
+            steps += 1
+        elif attempt >= attempts:
+            return MISSED, attempt, steps
+        elif now() > deadline:
+            return OUT_OF_TIME, attempt, steps
+        else:  # usually one limb is stuck and the others are right, so only that one starts again
+            round_best, fruitless = (
+                (attempt_best, 0) if attempt_best < 0.9 * round_best else (round_best, fruitless + 1)
+            )
+            if fruitless == RETRIES:
+                round_best, fruitless, worst = math.inf, 0, -1
+                copy(seed, p.q)
+            _scatter(p, worst, seed, random_seed, attempt)
+            attempt_best, idle, attempt = math.inf, 0, attempt + 1
+
+
+@kernel
+def search_tasks(
+    handle: Handle[Problem], system: System, seed: Array, random_seed: int, attempts: int, timeout: float
+) -> tuple[int, int, int]:
+    """Descend from the seed (nq,), then restart. Returns how it ended, and the attempts and steps it took."""
+    return _search(handle.value, system, seed, random_seed, attempts, timeout)

@@ -1,0 +1,47 @@
+"""Many independent queries, on several threads."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from wbik_core.errors import InputError
+from wbik_core.kernels.jit import Array
+from wbik_core.kernels.search import ATTEMPTS, ERRORS, ITERATIONS, SOLVED, TIMED_OUT, search
+from wbik_core.pose.options import whole_number
+from wbik_core.pose.result import BatchResult
+from wbik_core.pose.searcher import Searcher
+
+MAX_BATCH = 10**7
+MAX_THREADS = 1024
+LONGEST_CHUNK = 1.0  # seconds that one call of the kernel can take, so that Ctrl-C is heard
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def solve_batch(searcher: Searcher, goals: Array, q: Array, timeout: float, threads: int | None) -> BatchResult:
+    """Answer goals (n, tips, 4, 4) from the seeds q (n, nq), which become the answers."""
+    if searcher.options.accept is not None or searcher.options.approximate:
+        raise InputError("a batch takes neither accept nor approximate; a row that failed holds its best attempt")
+    threads = usable_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
+    reports = np.empty((len(goals), searcher.width))
+    size = max(1, int(min(LONGEST_CHUNK / timeout, len(goals) / (4 * threads))))
+
+    def solve_chunk(start: int) -> None:
+        rows = slice(start, start + size)
+        if (bad := search(searcher.handle, goals[rows], q[rows], 0, timeout, reports[rows])) >= 0:
+            searcher.refuse(goals[start + bad], f" at index {start + bad}")
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(solve_chunk, range(0, len(goals), size)))
+    return BatchResult(
+        reports[:, SOLVED] == 1.0,
+        q,
+        reports[:, ERRORS::2],
+        reports[:, ERRORS + 1 :: 2],
+        reports[:, ATTEMPTS].astype(int),
+        reports[:, ITERATIONS].astype(int),
+        reports[:, TIMED_OUT] == 1.0,
+    )

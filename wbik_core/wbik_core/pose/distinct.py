@@ -1,0 +1,64 @@
+"""Several different solutions of one query."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+
+from wbik_core.kernels.descent import TURN
+from wbik_core.kernels.jit import Array
+from wbik_core.pose.closed_form import branches
+from wbik_core.pose.options import MAX_TIMEOUT
+from wbik_core.pose.result import PoseResult
+from wbik_core.pose.searcher import Searcher
+
+SAME_BRANCH = 1e-3  # radians; two branches meet at a singularity
+
+
+def distinct_solutions(
+    searcher: Searcher, goals: Array, seed: Array, timeout: float, count: int, separation: float
+) -> list[PoseResult]:
+    """Up to `count` solutions, the nearest to the seed first."""
+    searcher = searcher if searcher.options.mode == "first" else searcher.varied(mode="first")
+    local = searcher.varied(max_attempts=1)
+    from_seed = local.run(goals, seed, timeout)  # this also checks the goals
+    exact = branches(searcher.query.chain, goals[0, 0], seed[0])
+    if exact is None:
+        found = _apart(searcher, searcher.results(goals, seed, timeout), count, separation)
+    else:
+        # At a singularity a branch is a continuum, of which the closed form gives one point or none.
+        found = _apart(searcher, _checked(local, goals, seed, exact), len(exact), SAME_BRANCH)
+        found = found or _apart(searcher, chain([from_seed], searcher.results(goals, seed, timeout)), 1, separation)
+    return sorted(found, key=lambda result: float(np.linalg.norm(result.q - seed[0])))[:count]
+
+
+def _checked(local: Searcher, goals: Array, seed: Array, candidates: Array) -> Iterator[PoseResult]:
+    """Move each candidate by whole turns to where the limits let it be nearest the seed, and have it checked."""
+    joints, start = local.query.chain.joints[: len(local.indices)], seed[0, local.indices]
+    for angles in candidates:
+        fewest = np.ceil((joints["lower"] - SAME_BRANCH - angles) / TURN)
+        most = np.floor((joints["upper"] + SAME_BRANCH - angles) / TURN)
+        if (fewest <= most).all():
+            q = seed.copy()
+            q[0, local.indices] = angles + TURN * np.clip(np.rint((start - angles) / TURN), fewest, most)
+            result = local.run(goals, q, MAX_TIMEOUT)
+            stayed = np.abs(result.q - q[0]).max() < 0.05  # one that wanders off was no branch
+            if stayed and np.abs(result.q - seed[0]).max() <= local.query.max_distance:
+                yield result
+
+
+def _apart(searcher: Searcher, results: Iterator[PoseResult], count: int, separation: float) -> list[PoseResult]:
+    """The first `count` solutions that differ from each other by `separation` in some joint, whole turns aside."""
+    turns, accept = searcher.chain.joints["turns"][: len(searcher.indices)] == 1, searcher.options.accept
+    kept: list[PoseResult] = []
+    points = np.empty((count, len(turns)))
+    for result in results:
+        x = result.q[searcher.indices]
+        gaps = points[: len(kept)] - x
+        gaps[:, turns] -= TURN * np.rint(gaps[:, turns] / TURN)
+        if result.success and (np.abs(gaps) >= separation).any(axis=1).all() and (accept is None or accept(result.q)):
+            points[len(kept)] = x
+            kept.append(result)
+            if len(kept) == count:
+                break
+    return kept

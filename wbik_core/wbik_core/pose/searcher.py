@@ -1,0 +1,72 @@
+"""Run the search kernel for one set of options, and read its reports."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
+
+import numpy as np
+
+from wbik_core.errors import InputError
+from wbik_core.kernels import search as kernels
+from wbik_core.kernels.descent import Chain
+from wbik_core.kernels.jit import Array
+from wbik_core.kernels.search import ATTEMPTS, ERRORS, ITERATIONS, SOLVED, TIMED_OUT, search
+from wbik_core.pose.options import Options
+from wbik_core.pose.result import PoseResult
+from wbik_core.poses import as_pose
+
+
+class Searcher:
+    """A chain with its options packed. Goals are (1, tips, 4, 4) and seeds (1, nq), as the kernel takes them."""
+
+    def __init__(self, chain: Chain, tips: tuple[str, ...], joints: Sequence[str], options: Options) -> None:
+        self.chain, self.tips, self.joints, self.options = chain, tips, joints, options
+        self.query = options.pack(chain, tips, joints)
+        self.handle = kernels.query_handle(self.query)
+        self.indices = chain.joints["index"][: chain.moving]
+        self.width = ERRORS + 2 * len(tips)
+        # With no question, this only loads the kernel, which must not count against a query's time.
+        search(self.handle, np.empty((0, 0, 4, 4)), np.empty((0, 0)), 0, 0.0, np.empty((0, 0)))
+
+    def varied(self, **changes: object) -> "Searcher":
+        return Searcher(self.chain, self.tips, self.joints, self.options.updated(changes))
+
+    def run(self, goals: Array, seed: Array, timeout: float, attempt: int = 0) -> PoseResult:
+        """One call of the kernel, from the given attempt on. A failure is not explained yet."""
+        q, reports = seed.copy(), np.empty((1, self.width))
+        if search(self.handle, goals, q, attempt, timeout, reports) >= 0:
+            self.refuse(goals[0], "")
+        report = reports.tolist()[0]
+        return PoseResult(
+            report[SOLVED] == 1.0,
+            q[0],
+            self.tips,
+            report[ERRORS::2],
+            report[ERRORS + 1 :: 2],
+            int(report[ATTEMPTS]),
+            int(report[ITERATIONS]),
+            report[TIMED_OUT] == 1.0,
+        )
+
+    def results(self, goals: Array, seed: Array, timeout: float) -> Iterator[PoseResult]:
+        """One solution after another, each from later attempts, until the time or the attempts run out.
+
+        The last one may be a failure.
+        """
+        deadline = time.monotonic() + timeout
+        result = self.run(goals, seed, timeout)
+        while True:
+            left = deadline - time.monotonic()
+            result.timed_out |= result.success and left <= 0
+            yield result
+            if left <= 0 or not result.success or result.attempts >= self.query.max_attempts:
+                return
+            iterations = result.iterations
+            result = self.run(goals, seed, left, result.attempts)
+            result.iterations += iterations
+
+    def refuse(self, goals: Array, where: str) -> NoReturn:
+        """Say what the kernel found wrong with one question's goals (tips, 4, 4) or seed."""
+        for tip, goal in zip(self.tips, goals, strict=True):
+            as_pose(goal, f"the pose of {tip!r}{where}")
+        raise InputError(f"the seed{where} is not finite")
