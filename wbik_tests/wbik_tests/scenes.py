@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import wbik_core as wbik
+from wbik_core.config.schema import read_parameter_file
 from wbik_core.kernels.jit import Array
 from wbik_core.testing import Judge
 
@@ -178,3 +179,54 @@ def run(
         float((np.abs(np.diff(joints, axis=0)) / solver.dt - judge.velocity).max()),
         steps,
     )
+
+
+VARIANTS: dict[str, dict[str, Any]] = {
+    "far": {},
+    "up": {"offset": away(0, 0, 1.5)},
+    "sideways": {"offset": away(0, 1.5, 0)},
+    "behind": {"offset": away(-1.5, 0, 0)},
+    "just out of reach": {"offset": None},
+    "5 m away": {"offset": away(5, 0, 0)},
+    "dt 1 ms": {"dt": 0.001},
+    "dt 20 ms": {"dt": 0.02},
+    "straight knees": {"start": True},
+    "all joints at zero": {"start": False},
+}
+
+
+def run_variant(humanoid: Humanoid, name: str, **options: Any) -> Run:
+    """`far` with one thing changed, and time to come back."""
+    options = {"offset": far, "duration": DURATION + 3.5, **VARIANTS[name], **options}
+    if "start" in options:
+        options["start"] = standing(humanoid, True) if options["start"] else load(humanoid)[0].configuration()
+    if options["offset"] is None:
+        options["offset"] = away(_forward_reach(humanoid) + 0.02, 0, 0)
+    return run(humanoid, **options)
+
+
+def _forward_reach(humanoid: Humanoid) -> float:
+    """How far forward the far scene's hands can be carried, to within a centimetre."""
+    speed, raised = 0.2, reach(STOP, 1)
+    result = run(humanoid, lambda t, side: raised * min(t, 1) + np.array([speed * t, 0, 0]), duration=5)
+    return speed * float(result.times[result.hand_error < 1e-3].max())
+
+
+def shipped_limits() -> dict[str, float]:
+    """The speed and acceleration limits of g1.yaml, as solver options."""
+    limits = read_parameter_file("package://wbik_bringup/config/g1.yaml")
+    return {name: limits[f"limits.{name}"] for name in ("max_velocity", "max_acceleration")}
+
+
+def step_overshoot(humanoid: Humanoid) -> float:
+    """The worst overshoot of a 0.15 m step in a hand's goal, over five directions, under `shipped_limits`."""
+    judge, worst = load(humanoid)[1], -math.inf
+    start = judge.pose(standing(humanoid), humanoid.hands[0])[:3, 3]
+    for direction in np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, 0, 1), (0, 0, -1)]):
+        jump = 0.15 * direction
+        result = run(humanoid, lambda t, side: jump * (side > 0 and t > 0.1), duration=2.5, **shipped_limits())  # noqa: B023
+        path = np.array([judge.pose(q, humanoid.hands[0])[:3, 3] for q in result.configurations])
+        worst = max(
+            worst, float(((path - start) @ direction).max()) - 0.15 if result.hand_error[-1] < 1e-3 else math.inf
+        )
+    return worst

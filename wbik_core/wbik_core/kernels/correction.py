@@ -7,6 +7,7 @@ It aims at the error that the linear step predicted, not at zero, or an unreacha
 
 import math
 
+from wbik_core.kernels.damping import LEAST, PER_RESIDUAL
 from wbik_core.kernels.hierarchy import begin, choose_rows, keep_achieved, solve_chosen
 from wbik_core.kernels.jit import Array, inner
 from wbik_core.kernels.kinematics import integrate, place
@@ -17,6 +18,7 @@ from wbik_core.kernels.task_rows import PYTHON, evaluate
 
 CLOSE_ENOUGH = 5e-6
 RETREATS = 6
+STUCK = 1e-4  # with more damping than this the top level is itself still far off, and no retreat helps
 
 
 @inner
@@ -68,9 +70,9 @@ def _correct(p: Problem, level: int, drift: float, damping: float) -> bool:
     begin(p)
     keep_achieved(p, v.x)
     split_basis(p.space, p.rows.jacobian)
-    p.space.span[0]["damping"] = damping + p.state[0]["tune"][7] * drift
+    p.space.span[0]["damping"] = damping + 0.1 * drift
     factor_hessian(p.space, p.rows.info, True)
-    if not solve_chosen(p, len(p.active.remembered) - 1):
+    if not solve_chosen(p, len(p.active.remembered) - 1, 0.0):
         return False
     add_scaled(1.0, v.x, v.total)
     _shift_region(p, v.x)
@@ -93,14 +95,14 @@ def take_step(p: Problem, q: Array, top: int) -> bool:
     v, state = p.vectors, p.state[0]
     tasks = p.levels[state["levels"] - 1]["stop"] if state["levels"] else 0
     copy(v.x, v.total)
-    damping = 1e-6
+    damping = LEAST
     if top >= 0:
         choose_rows(p, top, False)
         _shift_region(p, v.x)
         fill(v.pull, 0.0)
         fill(p.space.joint_damping, 0.0)
         for index in p.order[p.levels[top]["start"] : p.levels[top]["stop"]]:
-            damping += state["tune"][0] * p.tasks[index]["residual"]
+            damping += PER_RESIDUAL * p.tasks[index]["residual"]
     corrections = retreats = 0
     while True:
         integrate(p.tree.base, q, v.total, p.q)
@@ -112,7 +114,7 @@ def take_step(p: Problem, q: Array, top: int) -> bool:
             return True
         if corrections < state["corrections"] and _correct(p, top, drift, damping):
             corrections += 1
-        elif retreats < RETREATS and damping < 1e-4 and not state["accelerated"]:
+        elif retreats < RETREATS and damping < STUCK and not state["accelerated"]:
             _retreat(p)
             corrections, retreats = state["corrections"] - 1, retreats + 1
         else:

@@ -9,17 +9,22 @@ import math
 from typing import Any
 
 from wbik_core.kernels.jit import Array, inner
-from wbik_core.kernels.linear import fill, inner_product
+from wbik_core.kernels.linear import add_scaled, copy, fill, inner_product
 from wbik_core.kernels.problem import Problem
 from wbik_core.kernels.task_rows import Rows
 
-LEAST = 1e-6
+LEAST = 1e-6  # keeps the Hessian definite; weights are at most 1
+PER_RESIDUAL = 2.0
+PER_STRIDE = 3.0  # times the squared request: no joint moves over 1 / (2 sqrt(3)) rad before a residual is known
 REMOVED = 2e-6  # a residual under this counts as none
+SPREAD = 0.1  # the share of a stuck task's damping that joints which do not move it get too
+PULL, MOST_PULL = 0.025, 0.02  # a step leans to the rest posture by PULL sqrt(residual) of the way, up to MOST_PULL
+SHAKE = 0.01  # rad/s: a smaller change of velocity is no shaking
 
 
 @inner
-def _reach(task: Any, rows: Rows, out: Array) -> None:
-    """out = at least how much each joint moves the task, from 0 to 1."""
+def _raise_to_influence(task: Any, rows: Rows, out: Array) -> None:
+    """Raise `out` (nv,) to how much each joint moves the task, from 0 to 1."""
     for row in range(task["start"], task["stop"]):
         info = rows.info[row]
         if info["weight"] > 0.0 and (not info["one_sided"] or info["wanted"] > 0.0):
@@ -28,39 +33,51 @@ def _reach(task: Any, rows: Rows, out: Array) -> None:
 
 
 @inner
-def damp_level(p: Problem, level: int, carried: float) -> tuple[bool, float, float]:
-    v, own, tune = p.vectors, p.space.joint_damping, p.state[0]["tune"]
-    tasks = p.order[p.levels[level]["start"] : p.levels[level]["stop"]]
-    pace = p.state[0]["calm"] if carried > 0.0 else 1.0
-    stride, even, stuck = 0.0, 0.0, 0.0
-    fill(own, 0.0)
-    for index in tasks:
+def _hand_down(p: Problem, level: int, stuck: float) -> None:
+    """Add a stuck level's own damping, in `joint_damping`, to what it and the levels below get.
+
+    The joints of the levels above bear the stuck task's force, so they are damped with it. The
+    damping is centred on a lean towards the rest posture, which keeps the joints from drifting and
+    limbs from locking straight. A fold of the workspace at distance r pulls with sqrt(r), so a lean
+    that fades alike loses no reachable goal.
+    """
+    v = p.vectors
+    for index in p.order[: p.levels[level]["start"]]:
+        _raise_to_influence(p.tasks[index], p.rows, v.held)
+    lean = min(PULL * math.sqrt(stuck / PER_RESIDUAL), MOST_PULL)
+    for i in range(len(p.dofs)):
+        dof, damping = p.dofs[i], max(p.space.joint_damping[i], stuck * v.held[i])
+        v.carried[i] += damping
+        if not math.isnan(dof["rest"]):
+            v.pull[i] += damping * lean * (dof["rest"] - p.q[dof["position_index"]])
+
+
+@inner
+def damp_level(p: Problem, level: int, stuck_above: float) -> float:
+    """Set the level's damping. Returns `stuck_above` plus the damping of its own stuck tasks.
+
+    A task damps mainly the joints that move it, so one hand out of reach does not slow the other.
+    """
+    stride = even = stuck = 0.0
+    fill(p.space.joint_damping, 0.0)
+    for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
         task = p.tasks[index]
         for info in p.rows.info[task["start"] : task["stop"]]:
             if not info["one_sided"] or info["closing"] > 0.0:
                 stride += info["weight"] * (info["closing"] + info["motion"]) ** 2
-        damping = tune[0] * max(task["residual"] - REMOVED, 0.0)
+        damping = PER_RESIDUAL * max(task["residual"] - REMOVED, 0.0)
         if task["yields"]:
             even += damping
         elif damping > 0.0:
             stuck += damping
-            fill(v.force, 0.0)
-            _reach(task, p.rows, v.force)
-            for i in range(len(own)):
-                own[i] += damping * v.force[i]
+            fill(p.vectors.force, 0.0)
+            _raise_to_influence(task, p.rows, p.vectors.force)
+            add_scaled(damping, p.vectors.force, p.space.joint_damping)
     if stuck > 0.0:
-        for index in p.order[: p.levels[level]["start"]]:
-            _reach(p.tasks[index], p.rows, v.held)
-    carried += stuck
-    for i in range(len(own)):
-        dof = p.dofs[i]
-        own[i] = max(own[i], stuck * v.held[i])
-        pulled = not math.isnan(dof["rest"])
-        v.pull[i] = tune[1] * own[i] * (dof["rest"] - p.q[dof["position_index"]]) if pulled else 0.0
-        v.carried[i] += own[i]
-        own[i] = v.carried[i]
-    p.space.span[0]["damping"] = LEAST + tune[2] * stride + even + tune[3] * carried
-    return carried == 0.0, carried, pace
+        _hand_down(p, level, stuck)
+    copy(p.vectors.carried, p.space.joint_damping)
+    p.space.span[0]["damping"] = LEAST + PER_STRIDE * stride + even + SPREAD * (stuck_above + stuck)
+    return stuck_above + stuck
 
 
 @inner
@@ -87,8 +104,8 @@ def note_shaking(p: Problem, step: Array) -> None:
         change = step[i] - dof["previous"]
         agreement += change * dof["change"]
         dof["previous"], dof["change"] = step[i], change
-    state["flips"] = state["flips"] + 1 if agreement < -((state["tune"][4] * state["dt"]) ** 2) else 0
+    state["flips"] = state["flips"] + 1 if agreement < -((SHAKE * state["dt"]) ** 2) else 0
     if state["flips"] >= 2:
         state["calm"] = max(state["calm"] / 1.5, 0.01)
     else:
-        state["calm"] = min(state["calm"] * 100.0 ** (state["dt"] * state["tune"][6]), 1.0)
+        state["calm"] = min(state["calm"] * 100.0 ** state["dt"], 1.0)

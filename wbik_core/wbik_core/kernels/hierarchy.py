@@ -10,6 +10,8 @@ from wbik_core.kernels.nullspace import apply_inverse, factor_hessian, reset_bas
 from wbik_core.kernels.problem import SOLVE_QP, Problem, ask_python
 
 BACKEND_SLACK = 1e-7  # how far outside a bound a back end's answer may be before it is clipped
+DECELERATION = 0.25  # the share of the acceleration limits with which a level plans to stop
+CURVATURE = 0.05  # the share of the damping that stands for true curvature; the rest is margin
 
 
 @inner
@@ -38,11 +40,11 @@ def choose_rows(p: Problem, level: int, one_sided: bool) -> None:
 
 
 @inner
-def solve_chosen(p: Problem, slot: int) -> bool:
+def solve_chosen(p: Problem, slot: int, pace: float) -> bool:
     """Move x to the optimum of the factored level. `slot` names the memory of its active bounds."""
     v, span, rows, region = p.vectors, p.space.span[0], p.rows, p.region
     for i in range(len(v.x)):
-        v.force[i] = v.pull[i] - (span["damping"] + p.space.joint_damping[i]) * v.x[i]
+        v.force[i] = pace * v.pull[i] - (span["damping"] + p.space.joint_damping[i]) * v.x[i]
     for row in p.space.chosen[: span["rows"]]:
         missing = rows.info[row]["wanted"] - inner_product(v.x, rows.jacobian[row])
         add_scaled(rows.info[row]["weight"] * missing, rows.jacobian[row], v.force)
@@ -65,8 +67,8 @@ def solve_chosen(p: Problem, slot: int) -> bool:
 def _pace(p: Problem) -> float:
     """The share of the level's closing that this step may take, so that the joints can brake in time.
 
-    The unconstrained step d is the distance left in joint space. A joint that is to stop over |d|
-    at deceleration a may move at sqrt(2 a |d|).
+    The unconstrained step, stretched by as much as gains and damping have shortened it, is the
+    distance d left in joint space. A joint that is to stop over |d| at deceleration a may move at sqrt(2 a |d|).
     """
     v = p.vectors
     copy(v.pull, v.force)
@@ -76,7 +78,15 @@ def _pace(p: Problem) -> float:
     farthest = 1e-300
     for i in range(len(p.dofs)):
         farthest = max(farthest, abs(v.trial[i]) / p.dofs[i]["max_change"])
-    return min(1.0, math.sqrt(2.0 * p.state[0]["tune"][5] / farthest))
+    moved, closing, distance = 0.0, 1e-300, 1e-300
+    for row in p.space.chosen[: p.space.span[0]["rows"]]:
+        info = p.rows.info[row]
+        moved += info["weight"] * inner_product(v.trial, p.rows.jacobian[row]) ** 2
+        closing += info["weight"] * info["closing"] ** 2
+        distance += info["weight"] * info["distance"] ** 2
+    share = moved / max(inner_product(v.force, v.trial), 1e-300)
+    stretch = 1.0 / (share * math.sqrt(closing / distance) + CURVATURE * (1.0 - share))
+    return min(1.0, math.sqrt(2.0 * DECELERATION * stretch / farthest))
 
 
 @inner
@@ -99,20 +109,20 @@ def solve_levels(p: Problem) -> tuple[int, int]:
     begin(p)
     p.region.counts[0] = p.region.counts[1] = 0
     fill(v.held, 0.0)
+    fill(v.pull, 0.0)
     fill(v.carried, 0.0)
-    carried = 0.0
+    stuck = 0.0
     for level in range(p.state[0]["levels"]):
         choose_rows(p, level, True)
         split_basis(p.space, p.rows.jacobian)
-        uniform, carried, pace = damp_level(p, level, carried)
-        factor_hessian(p.space, p.rows.info, uniform)
+        pace = p.state[0]["calm"] if stuck > 0.0 else 1.0
+        stuck = damp_level(p, level, stuck)
+        factor_hessian(p.space, p.rows.info, stuck == 0.0)
         if p.state[0]["accelerated"]:
             pace = min(pace, _pace(p))
-        for i in range(len(v.pull)):
-            v.pull[i] *= pace
         for row in p.space.chosen[: span["rows"]]:
             p.rows.info[row]["wanted"] = p.rows.info[row]["motion"] + pace * p.rows.info[row]["closing"]
-        if not solve_chosen(p, level):
+        if not solve_chosen(p, level, pace):
             return top, level
         note_residuals(p, level, pace)
         keep_achieved(p, v.x)

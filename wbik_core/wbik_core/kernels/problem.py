@@ -30,7 +30,6 @@ STATE = np.dtype(
         ("flips", "i8"),  # steps in a row whose change reversed
         ("calm", "f8"),  # scales the gains under a level that is stuck
         ("failed_task", "i8"),
-        ("tune", "f8", (12,)),
     ],
     align=True,
 )

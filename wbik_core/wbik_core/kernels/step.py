@@ -13,6 +13,7 @@ from wbik_core.kernels.linear import copy, inner_product
 from wbik_core.kernels.problem import Problem
 from wbik_core.kernels.report import AT_REST, FAILED, flag_limits, judge_tasks
 from wbik_core.kernels.task_rows import Rows
+from wbik_core.kernels.view import view
 
 BAD_CONFIGURATION = -1
 
@@ -30,12 +31,12 @@ def _plan(task: Any, rows: Rows, dt: float, accelerated: bool) -> None:
         length = 0.0
         for row in range(first, last):
             info, error = rows.info[row], rows.error[row]
-            info["before"], info["closing"], info["motion"] = error, task["gain"] * error, 0.0
+            info["before"], info["distance"], info["motion"] = error, error, 0.0
             if task["fed_forward"]:
                 info["motion"] = dt * info["velocity"]
             elif accelerated and task["seen"]:
-                info["motion"] = task["gain"] * (error - info["after"])
-                info["closing"] -= info["motion"]
+                info["distance"], info["motion"] = info["after"], task["gain"] * (error - info["after"])
+            info["closing"] = task["gain"] * info["distance"]
             if info["weight"] > 0.0:
                 length += (info["closing"] + info["motion"]) ** 2
         if length > task["max_step"][half] ** 2:
@@ -77,9 +78,15 @@ def _brake(p: Problem, q: Array) -> None:
     integrate(p.tree.base, q, p.vectors.total, p.q)
 
 
-@inner
-def _step(p: Problem, q: Array, out: Array) -> int:
-    nq, nv, step = len(q), len(p.dofs), p.vectors.total
+@kernel
+def step(handle: Handle[Problem], q: Array, out: Array) -> int:
+    """Step from q, and return the state of the whole, or BAD_CONFIGURATION.
+
+    `out` becomes the new configuration (nq), the velocity (nv), the limit flags (nv) and each
+    task's report (3 a task), in that order.
+    """
+    p = view(handle)
+    nq, nv, taken = len(q), len(p.dofs), p.vectors.total
     if not math.isfinite(inner_product(q, q)) or (p.tree.base == FLOATING and inner_product(q[3:7], q[3:7]) < 1e-12):
         return BAD_CONFIGURATION
     solved = advance(p, q)
@@ -88,23 +95,13 @@ def _step(p: Problem, q: Array, out: Array) -> int:
     fastest = 0.0
     for i in range(nv):
         dof = p.dofs[i]
-        out[nq + i] = step[i] / p.state[0]["dt"]
+        out[nq + i] = taken[i] / p.state[0]["dt"]
         fastest = max(fastest, abs(out[nq + i]))
         index = dof["position_index"]
         if index >= 0:  # rounding must not leave a joint past its stop
             p.q[index] = min(max(p.q[index], min(dof["lower"], q[index])), max(dof["upper"], q[index]))
     copy(p.q, out)
-    flag_limits(p.dofs, p.q, step, out[nq + nv :])
-    note_shaking(p, step)
+    flag_limits(p.dofs, p.q, taken, out[nq + nv :])
+    note_shaking(p, taken)
     state = judge_tasks(p, fastest < AT_REST, out[nq + 2 * nv :])
     return state if solved else FAILED
-
-
-@kernel
-def step(handle: Handle[Problem], q: Array, out: Array) -> int:
-    """Step from q, and return the state of the whole, or BAD_CONFIGURATION.
-
-    `out` becomes the new configuration (nq), the velocity (nv), the limit flags (nv) and each
-    task's report (3 a task), in that order.
-    """
-    return _step(handle.value, q, out)

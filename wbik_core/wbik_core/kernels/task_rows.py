@@ -71,7 +71,8 @@ ROW = np.dtype(
         ("column", "i8"),  # of a posture row
         ("target", "f8"),  # of a posture row
         ("velocity", "f8"),  # how fast the target's own motion adds to the error
-        ("closing", "f8"),  # the part of this step that closes the error
+        ("distance", "f8"),  # the error, less the target's motion
+        ("closing", "f8"),  # the part of this step that closes that distance
         ("motion", "f8"),  # the part that follows the target's motion
         ("wanted", "f8"),  # the level's right-hand side, and afterwards a one-sided row's bound
         ("before", "f8"),  # the error before the step
@@ -124,7 +125,9 @@ def evaluate(tree: Tree, at: Placement, q: Array, task: Any, rows: Rows, derive:
 
 
 @inline
-def _position(tree: Tree, at: Placement, task: Any, pose: Pose, target: Pose, axes: Rot, rows: Rows, derive: bool) -> None:
+def _position(
+    tree: Tree, at: Placement, task: Any, pose: Pose, target: Pose, axes: Rot, rows: Rows, derive: bool
+) -> None:
     """error = axes (p_target - p)."""
     start = task["start"]
     store(rotate(axes, sub(target[1], pose[1])), rows.error, start)

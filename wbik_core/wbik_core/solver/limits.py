@@ -31,11 +31,15 @@ def dof_table(
     acceleration = np.minimum(joints.acceleration, _per_joint(robot, max_acceleration, "max_acceleration"))
     dofs["max_step"] = np.r_[base.velocity, velocity] * dt
     dofs["max_change"] = np.r_[base.acceleration, acceleration] * dt * dt
-    for name in (*robot.locked, *locked):
-        index = slice(robot.tree.base) if name == "base" else robot.tree.base + robot.joint_index(name)
-        dofs["locked"][index] = 1
     dofs["rest"] = math.nan
+    lock(robot, dofs, (*robot.locked, *locked))
     return dofs
+
+
+def lock(robot: Robot, dofs: Array, names: Iterable[str]) -> None:
+    for name in names:
+        is_base = name == "base" and name not in robot.joint_names
+        dofs["locked"][slice(robot.tree.base) if is_base else robot.tree.base + robot.joint_index(name)] = 1
 
 
 def rest_posture(robot: Robot, q: Array) -> Array:

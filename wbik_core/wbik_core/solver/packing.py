@@ -124,9 +124,7 @@ class Packing:
             task.target = task.current(self.robot, self.robot.checked(q))
             link.slot.record["seen"] = 0
         elif link.target is None and isinstance(task._target, dict) and not link.slot.record["seen"]:
-            partial, task.target = task._target, task.current(self.robot, self.robot.checked(q))
-            task.write_target(self.robot, link.slot)
-            task._target = partial
+            link.slot.info["target"] = task.current(self.robot, self.robot.checked(q))  # for joints that it leaves out
         try:
             if task._target is not None:
                 task.write_target(self.robot, link.slot)

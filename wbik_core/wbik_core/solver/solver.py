@@ -17,12 +17,10 @@ from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.poses import as_array, as_vector
 from wbik_core.solver.backends import Backend, backends_for, solve_level
-from wbik_core.solver.limits import PerJoint, dof_table, rest_posture
+from wbik_core.solver.limits import PerJoint, dof_table, lock, rest_posture
 from wbik_core.solver.packing import Packing
 from wbik_core.solver.step import STATUSES, Layout, Status, Step
 from wbik_core.tasks.task import Task
-
-TUNE = [3, 0.003, 3, 0.1, 0.01, 0.15, 1, 0.1, 0, 0, 0, 0]
 
 
 class Solver:
@@ -80,6 +78,10 @@ class Solver:
         return self._dt
 
     @property
+    def rest(self) -> Array | None:
+        return None if self._rest is None else self._rest.copy()
+
+    @property
     def tasks(self) -> dict[str, Task]:
         """The tasks by name."""
         return dict(self._tasks)
@@ -112,6 +114,10 @@ class Solver:
             problem.state["calm"], problem.state["flips"] = 1.0, 0
             problem.active.remembered[:, 0] = -1
         self._rested = False
+
+    def lock(self, names: Iterable[str]) -> None:
+        """Leave these joints where they are from now on; "base" stands for the base."""
+        lock(self.robot, self._dofs, names)
 
     def set_window(self, lower: ArrayLike = -math.inf, upper: ArrayLike = math.inf) -> None:
         """Have the joints brake for a range inside their limits, such as one around their measurements."""
@@ -154,7 +160,6 @@ class Solver:
             self._dofs = problem.dofs
             problem.state[["corrections", "use_active_set", "calm"]] = self._corrections, self._active_set, 1.0
             problem.state["accelerated"] = np.isfinite(self._dofs["max_change"]).any()
-            problem.state["tune"] = TUNE
             self._layout = Layout(robot.nq, robot.nv, robot.velocity_names, list(self._tasks))
             self._shape, self._size = (robot.nq,), robot.nq + 2 * robot.nv + 3 * len(self._tasks)
             self._connect(packing)
@@ -172,7 +177,7 @@ class Solver:
         """Do what the kernel asks of Python. An exception cannot cross the kernel, so it is kept."""
         assert self._packing
         try:
-            request = self._packing.problem.state["request"][0]
+            request = int(self._packing.problem.state["request"][0])
             if request == requests.SOLVE_QP:
                 self._reason = solve_level(self._packing.problem, self._backends)
             else:

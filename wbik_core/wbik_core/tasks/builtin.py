@@ -96,6 +96,16 @@ class SpatialTask(KernelTask):
         """The tool frame's pose in the reference."""
         return np.asarray(robot.frame_pose(q, self.link or robot.root_link, reference=self.reference) @ self.offset)
 
+    def target_pose(self) -> Array:
+        """The target as a 4x4 pose, whether it is one, a rotation or a point."""
+        pose, size = np.eye(4), len(self._target)
+        pose[(slice(3), 3) if self._target.ndim == 1 else (slice(size), slice(size))] = self._target
+        return pose
+
+    def velocity_from_twist(self, twist: Array) -> Array:
+        """The part of a twist that this task's `velocity` takes."""
+        return twist[3 - self.shape[0] : 3 + self.shape[1]]
+
     def check_velocity(self, value: Any) -> Array:
         return as_vector(value, sum(self.shape), f"the velocity of task {self.name!r}")
 

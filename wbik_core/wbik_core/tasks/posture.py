@@ -50,6 +50,13 @@ class PostureTask(KernelTask):
     def current(self, robot: Robot, q: Array) -> Array:
         return np.asarray(q)[robot.joint_start + self._indices(robot)]
 
+    def positions(self, robot: Robot, q: Array) -> Array:
+        """The target as one number for each of the task's joints; q stands in for those that have none."""
+        target = self._target
+        if target is None or isinstance(target, dict):
+            return self.by_name(robot, target or {}, self.current(robot, q))
+        return np.asarray(target if len(target) == len(self.joint_names(robot)) else self.current(robot, target))
+
     def check_target(self, value: Any) -> Any:
         if isinstance(value, Mapping):
             return dict(zip(value, self._finite(list(value.values()), "target").tolist(), strict=True))

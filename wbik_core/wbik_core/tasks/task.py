@@ -45,7 +45,9 @@ class Setting:
 
 
 def positive(*, finite: bool = False) -> Setting:
-    return Setting("above zero", lambda value: isinstance(value, Real) and value > 0 and not (finite and math.isinf(value)))  # type: ignore[operator]
+    return Setting(
+        "above zero", lambda value: isinstance(value, Real) and value > 0 and not (finite and math.isinf(value))
+    )  # type: ignore[operator]
 
 
 class Task:
@@ -128,6 +130,10 @@ class Task:
     @velocity.setter
     def velocity(self, value: Any) -> None:
         self._velocity = None if value is None else self.check_velocity(value)
+
+    def hold(self) -> None:
+        """Stay where the task is at its next step."""
+        self.target = self.velocity = None
 
     def error(self, robot: Robot, q: Array) -> Array:
         """How far the task still has to move, target minus current: shape (rows,)."""

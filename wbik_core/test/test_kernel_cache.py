@@ -1,0 +1,13 @@
+from wbik_core.kernels.jit import source_digest
+
+
+def test_an_edit_to_an_imported_kernel_changes_where_the_caller_is_cached(tmp_path):
+    digests = []
+    for version in ("old", "new"):
+        folder = tmp_path / version
+        folder.mkdir()
+        (folder / "top.py").write_text("from wbik_core.kernels.middle import f\n")
+        (folder / "middle.py").write_text("from wbik_core.kernels.bottom import (\n    g,\n)\n")
+        (folder / "bottom.py").write_text(f"g = {version!r}\n")
+        digests.append(source_digest(folder / "top.py"))
+    assert digests[0] != digests[1]
