@@ -11,13 +11,14 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/wbik_bringup"]),
         ("share/wbik_bringup", ["package.xml"]),
-        ("share/wbik_bringup/config", glob("config/*.yaml")),
+        ("share/wbik_bringup/config", glob("config/*.yaml") + glob("config/*.srdf")),
         ("share/wbik_bringup/launch", glob("launch/*.launch.py")),
     ],
     extras_require={"test": ["pytest"]},
     entry_points={
         "console_scripts": [
             "demo = wbik_bringup.demo:main",
+            "moving_goal = wbik_bringup.moving_goal:main",
             "sim_robot = wbik_bringup.sim_robot:main",
         ]
     },

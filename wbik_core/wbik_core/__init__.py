@@ -1,5 +1,8 @@
 """Whole-body inverse kinematics with strict priorities."""
 
+from wbik_core.control.controller import Controller
+from wbik_core.control.goals import Goal
+from wbik_core.control.settings import BaseSettings, ControlSettings
 from wbik_core.errors import ConfigError, InputError, ModelError, UnknownNameError, WbikError
 from wbik_core.model.limits import BaseLimits
 from wbik_core.model.robot import Robot
@@ -18,11 +21,15 @@ from wbik_core.tasks.task import Task
 
 __all__ = [
     "BaseLimits",
+    "BaseSettings",
     "BatchResult",
     "Cause",
     "ComTask",
     "ConfigError",
+    "ControlSettings",
+    "Controller",
     "FrameTask",
+    "Goal",
     "InputError",
     "ModelError",
     "OrientationTask",

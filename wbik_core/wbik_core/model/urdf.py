@@ -7,7 +7,7 @@ simulator's tag does not stop a robot from loading.
 import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, tostring
 
 import numpy as np
 
@@ -62,6 +62,7 @@ class Description:
     joints: dict[str, Joint]
     descending: list[Joint]
     warnings: list[str]
+    text: str
 
 
 def parse_urdf(text: str | bytes) -> Description:
@@ -86,7 +87,9 @@ def parse_urdf(text: str | bytes) -> Description:
     root, descending = _tree(links, joints)
     _fix_base_joints(descending, root, warnings)
     _resolve_mimics(joints, warnings)
-    return Description(robot.get("name", "robot"), root, links, joints, descending, warnings)
+    return Description(
+        robot.get("name", "robot"), root, links, joints, descending, warnings, tostring(robot, "unicode")
+    )
 
 
 def origin_of(element: Element, owner: str) -> Array:

@@ -1,0 +1,56 @@
+"""The controller for a shipped robot or your own, with a simulated robot or none."""
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from wbik_bringup.plan import plan_nodes, shipped_configs
+
+TEXTS = {
+    "robot": ("g1", f"A shipped config: {', '.join(shipped_configs())}."),
+    "config": ("", "Your own parameter file, instead of a shipped one."),
+    "urdf": ("", "Your own URDF or xacro file, instead of the config's."),
+    "srdf": ("", "Your own SRDF."),
+}
+FLAGS = {
+    "sim": ("true", "Start a simulated robot and enable the controller. Use false on hardware."),
+    "ik_server": ("true", "Start the IK server too."),
+    "move_group_names": ("false", "Serve compute_ik and compute_fk under move_group's own names."),
+    "use_sim_time": ("false", "Follow /clock."),
+}
+
+
+def nodes(context: LaunchContext) -> list[Node]:
+    given = context.launch_configurations
+    options = {name: given[name] for name in TEXTS} | {name: given[name].lower() == "true" for name in FLAGS}
+    return [
+        Node(
+            package=node.package,
+            executable=node.executable,
+            parameters=[
+                *node.files,
+                {
+                    key: ParameterValue(v, value_type=list[str] if isinstance(v, list) else type(v))
+                    for key, v in node.parameters.items()
+                },
+            ],
+            remappings=node.remappings,
+            output="screen",
+            on_exit=Shutdown() if node.executable == "controller" else None,
+        )
+        for node in plan_nodes(**options)
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    arguments = [
+        DeclareLaunchArgument(
+            name,
+            default_value=default,
+            description=text,
+            choices=["true", "false", "True", "False"] if name in FLAGS else None,
+        )
+        for name, (default, text) in (TEXTS | FLAGS).items()
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=nodes)])

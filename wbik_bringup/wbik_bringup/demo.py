@@ -1,0 +1,113 @@
+"""Run the controller, a simulated humanoid and a moving goal as separate processes, and show how they do."""
+
+import argparse
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rclpy
+from rclpy.node import Node
+from rclpy.qos import qos_profile_sensor_data
+from rclpy.signals import SignalHandlerOptions
+from sensor_msgs.msg import JointState
+from std_msgs.msg import UInt64
+
+from wbik_bringup.plan import NodePlan, find_config, plan_nodes
+from wbik_bringup.processes import Processes
+from wbik_bringup.tracking import Tracking
+from wbik_core.config.schema import Config, read_parameter_file
+from wbik_core.errors import WbikError
+from wbik_core.solver.warmup import warm_up
+from wbik_msgs.msg import Status
+from wbik_ros.conversions import seconds, xyz
+from wbik_ros.description import LATCHED
+from wbik_ros.spin import new_executor
+
+STARTUP = 120.0  # the most seconds to wait for the robot to move
+
+
+class Monitor(Node):
+    def __init__(self, tracking: Tracking) -> None:
+        super().__init__("wbik_demo")
+        self.tracking, self.rejected, self.elapsed, self.rate = tracking, 0, 0.0, 0.0
+        self._joints: Any = None
+        self._first: Status | None = None
+        self.create_subscription(JointState, "joint_states", self._take_joints, qos_profile_sensor_data)
+        self.create_subscription(Status, "wbik/status", self._take_status, 10)
+        self.create_subscription(UInt64, "wbik_sim/rejected", lambda m: setattr(self, "rejected", m.data), LATCHED)
+
+    def _take_joints(self, message: JointState) -> None:
+        self._joints = message.position
+
+    def _take_status(self, status: Status) -> None:
+        hands = [task for task in status.tasks if task.has_goal]
+        if not hands or self._joints is None:
+            return
+        self._first = self._first or status
+        shown, self.elapsed = int(self.elapsed), seconds(status.header.stamp) - seconds(self._first.header.stamp)
+        self.rate = (status.ticks - self._first.ticks) / max(self.elapsed, 1e-9)
+        goals = {task.name: np.array(xyz(task.target.position)) for task in hands}
+        self.tracking.add(self.elapsed, np.array(self._joints), goals, max(t.error for t in hands), status.tick_time)
+        if int(self.elapsed) > shown:
+            line = "{:4.0f} s   hand error {:5.2f} mm (commanded {:5.2f})   foot slip {:.3f} mm   tick {:.2f} ms"
+            print(line.format(*self.tracking.rows[-1]), flush=True)
+
+
+def watch(tracking: Tracking, nodes: list[NodePlan], duration: float) -> Monitor:
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    monitor, executor = Monitor(tracking), new_executor()
+    executor.add_node(monitor)
+    try:
+        with Processes() as processes:
+            started = {node.executable: processes.start(node.command()) for node in nodes}
+            deadline = time.monotonic() + STARTUP + duration
+            while monitor.elapsed < duration:
+                executor.spin_once(timeout_sec=0.1)
+                if ended := [name for name, process in started.items() if process.poll() is not None]:
+                    raise WbikError(f"{ended[0]} has exited")
+                if time.monotonic() > deadline:
+                    raise WbikError("the robot never followed its goals")
+    finally:
+        executor.shutdown()
+        monitor.destroy_node()
+        rclpy.try_shutdown()
+    return monitor
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--robot", default="g1", help="a shipped config with left_hand and right_hand tasks")
+    parser.add_argument("--seconds", type=float, default=12.0, help="how long the goals move")
+    parser.add_argument("--plot", type=Path, default=Path("out/demo.png"), help="where to save the plot")
+    options = parser.parse_args()
+    if not 1 <= options.seconds <= 3600:
+        parser.error("--seconds must be from 1 to 3600")
+    # A domain of its own: its commands must never reach a real robot on the default one.
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    os.environ["ROS_DOMAIN_ID"] = os.environ.get("WBIK_DEMO_DOMAIN_ID", "87")
+    try:
+        nodes = [*plan_nodes(robot=options.robot), NodePlan("wbik_bringup", "moving_goal")]
+        print(
+            f"ROS_DOMAIN_ID={os.environ['ROS_DOMAIN_ID']}. Loading the kernels; the first time this takes a minute.",
+            flush=True,
+        )
+        warm_up()
+        tracking = Tracking(Config(read_parameter_file(find_config(options.robot))))
+        monitor = watch(tracking, nodes, options.seconds)
+        options.plot.parent.mkdir(parents=True, exist_ok=True)
+        tracking.plot(options.plot)
+    except WbikError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    print(f"\n{tracking.summary()}\n\n{monitor.rate:.1f} ticks a second; {monitor.rejected} commands rejected.")
+    print(f"The measured error includes the simulated joints' lag. Plot: {options.plot}")
+    return 1 if monitor.rejected else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

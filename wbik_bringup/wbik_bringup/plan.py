@@ -1,0 +1,92 @@
+"""Which nodes to start, and with what. The launch file and the demo both start these."""
+
+import json
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from wbik_core.config.schema import MODEL, Config, read_parameter_file
+from wbik_core.errors import ConfigError, UnknownNameError
+from wbik_core.model.locate import EXAMPLE_ROBOTS, resolve
+
+CONFIGS = "package://wbik_bringup/config"
+SHIPPED_SRDFS = {"g1": f"{CONFIGS}/g1.srdf"}  # for the example robots that come without one
+
+
+@dataclass
+class NodePlan:
+    package: str
+    executable: str
+    files: list[str] = field(default_factory=list)  # parameter files
+    parameters: dict[str, Any] = field(default_factory=dict)  # these override the files
+    remappings: list[tuple[str, str]] = field(default_factory=list)
+
+    def command(self) -> list[str]:
+        """How to start it without the ROS command line."""
+        words = [sys.executable, "-m", f"{self.package}.{self.executable}", "--ros-args"]
+        for file in self.files:
+            words += ["--params-file", file]
+        for name, value in self.parameters.items():
+            words += ["-p", f"{name}:={json.dumps(value)}"]
+        for source, target in self.remappings:
+            words += ["-r", f"{source}:={target}"]
+        return words
+
+
+def shipped_configs() -> list[str]:
+    return sorted(path.stem for path in resolve(CONFIGS).glob("*.yaml") if not path.stem.endswith("_ros2_control"))
+
+
+def find_config(robot: str, config: str = "") -> Path:
+    """The user's own parameter file if there is one, else the shipped one for `robot`."""
+    if config:
+        return resolve(config).absolute()
+    if robot.lower() not in shipped_configs():
+        raise UnknownNameError("robot", robot, shipped_configs())
+    return resolve(f"{CONFIGS}/{robot.lower()}.yaml")
+
+
+def plan_nodes(
+    *,
+    robot: str = "g1",
+    config: str = "",
+    urdf: str = "",
+    srdf: str = "",
+    sim: bool = True,
+    use_sim_time: bool = False,
+    ik_server: bool = False,
+    move_group_names: bool = False,
+) -> list[NodePlan]:
+    """The controller, a simulated robot and the IK server. The config is checked before anything starts."""
+    file = str(find_config(robot, config))
+    model = {key: _absolute(value) for key, value in (("urdf", urdf), ("srdf", srdf)) if value}
+    checked = Config(read_parameter_file(file) | model)
+    clock = {"use_sim_time": use_sim_time}
+    nodes = [NodePlan("wbik_ros", "controller", [file], model | clock | ({"start_enabled": True} if sim else {}))]
+    if sim:
+        if not (checked["urdf"] or checked["robot_description"]):
+            raise ConfigError("the simulated robot needs a model: give urdf, in the config or as an argument")
+        nodes.append(NodePlan("wbik_bringup", "sim_robot", [], {"config": file, "urdf": checked["urdf"]} | clock))
+    if ik_server:
+        nodes.append(plan_ik_server(read_parameter_file(file) | model, move_group_names=move_group_names, **clock))
+    return nodes
+
+
+def plan_ik_server(config: dict[str, Any], *, move_group_names: bool = False, use_sim_time: bool = False) -> NodePlan:
+    """The IK server, on the model that the parameters `config` describe. Those that are not about it are dropped."""
+    keys = tuple(key.partition("*")[0] for key in MODEL)
+    model = {
+        key: value
+        for key, value in Config(config).values.items()
+        if key.startswith(keys) and value not in (None, "", [])
+    }
+    model |= {key: _absolute(model[key]) for key in ("urdf", "srdf", "limits.file") if "<" not in model.get(key, "<")}
+    if srdf := SHIPPED_SRDFS.get(model.get("urdf", "").lower()):
+        model.setdefault("srdf", srdf)
+    remappings = [(f"~/{name}", name) for name in ("compute_ik", "compute_fk") if move_group_names]
+    return NodePlan("wbik_ros", "ik_server", [], model | {"use_sim_time": use_sim_time}, remappings)
+
+
+def _absolute(location: str) -> str:
+    return location if "://" in location or location.lower() in EXAMPLE_ROBOTS else str(resolve(location).absolute())

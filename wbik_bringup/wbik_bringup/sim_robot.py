@@ -1,0 +1,115 @@
+"""A simulated robot: ros2_control's rules for commands, and joints that follow them with a lag. It has no physics."""
+
+import math
+import sys
+from collections import deque
+from functools import partial
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import TwistStamped
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray, String, UInt64
+from trajectory_msgs.msg import JointTrajectory
+
+from wbik_bringup.trajectory_controller import TrajectoryController
+from wbik_core.config.build import Output, build_outputs, build_robot, rest_configuration
+from wbik_core.config.parameter import names, number, text
+from wbik_core.config.schema import Config, read_parameter_file
+from wbik_core.poses import displaced
+from wbik_ros.conversions import xyz
+from wbik_ros.description import LATCHED
+from wbik_ros.messages import pose_message
+from wbik_ros.parameters import ConfiguredNode
+from wbik_ros.spin import run
+
+SCHEMA = {
+    "config": text("", "The controller's parameter file; it gives the model, the controllers and the rest posture."),
+    "urdf": text("", "Replaces the config's model."),
+    "rate": number(500.0, "joint_states a second.", 1, 5000),
+    "lag": number(0.01, "The time constant with which a joint follows its command, in seconds.", 0, 10),
+    "delay": number(0.0, "How late the readings are, in seconds.", 0, 10),
+    "bias": number(0.0, "Added to every reading."),
+    "blocked": names("Joints that do not move."),
+    "start.*": number(None, "Where a joint starts; its rest position if left out."),
+}
+TWIST_TIMEOUT = 0.25  # a base with no command for this long stops
+ODOMETRY_PERIOD = 0.02
+
+
+class SimRobot(ConfiguredNode):
+    def __init__(self) -> None:
+        super().__init__("wbik_sim", SCHEMA)
+        own = self.config
+        self._setup = Config(read_parameter_file(own["config"]) | ({"urdf": own["urdf"]} if own["urdf"] else {}))
+        self._robot = robot = build_robot(self._setup)
+        self._positions = rest_configuration(self._setup, robot)[robot.joint_start :]
+        for name, position in own.under("start").items():
+            self._positions[robot.joint_index(name)] = position
+        self._commands = self._positions.copy()
+        self._free = ~np.isin(robot.joint_names, own["blocked"] or [])
+        self._readings: deque[Any] = deque(maxlen=round(own["delay"] * own["rate"]) + 1)
+        self._controllers = [self._listen(output) for output in build_outputs(self._setup, robot)]
+        self._rejected = 0
+        self._rejections = self.create_publisher(UInt64, "~/rejected", LATCHED)
+        self._rejections.publish(UInt64())
+        self._states, self._state = (
+            self.create_publisher(JointState, "joint_states", 10),
+            JointState(name=robot.joint_names),
+        )
+        self._description = self.create_publisher(String, "robot_description", LATCHED)
+        self._description.publish(String(data=robot.description.text))
+        self._time = self.now()
+        self.create_timer(1 / own["rate"], self._tick)
+        if self._setup["base.source"] == "odometry":
+            self._base, self._twist, self._twist_time = np.eye(4), np.zeros(6), -math.inf
+            self._odometry = self.create_publisher(Odometry, "odom", 10)
+            self.create_subscription(TwistStamped, "cmd_vel", self._take_twist, 1)
+            self.create_timer(ODOMETRY_PERIOD, self._drive)
+
+    def _listen(self, output: Output) -> tuple[Output, TrajectoryController]:
+        controller = TrajectoryController(output.joints, self._positions[output.indices])
+        message_type = Float64MultiArray if output.forward else JointTrajectory
+        self.create_subscription(message_type, output.topic, partial(self._receive, output, controller), 1)
+        return output, controller
+
+    def _receive(self, output: Output, controller: TrajectoryController, message: Any) -> None:
+        if not output.forward:
+            reason = controller.receive(message, self.now())
+        elif not (reason := "" if len(message.data) == len(output.joints) else "it has the wrong length"):
+            controller.set(np.array(message.data))
+        if reason:
+            self._rejected += 1
+            self._rejections.publish(UInt64(data=self._rejected))
+            self.get_logger().error(f"{output.name} rejects a message: {reason}", throttle_duration_sec=1.0)
+
+    def _tick(self) -> None:
+        time = self.get_clock().now()
+        now = time.nanoseconds * 1e-9
+        for output, controller in self._controllers:
+            self._commands[output.indices] = controller.sample(now)
+        share = -math.expm1(-max(now - self._time, 0.0) / max(self.config["lag"], 1e-9))
+        self._positions, self._time = self._positions + share * self._free * (self._commands - self._positions), now
+        self._readings.append(self._positions + self.config["bias"])
+        self._state.header.stamp, self._state.position = time.to_msg(), self._readings[0].tolist()
+        self._states.publish(self._state)
+
+    def _take_twist(self, message: TwistStamped) -> None:
+        self._twist, self._twist_time = np.array([*xyz(message.twist.linear), *xyz(message.twist.angular)]), self.now()
+
+    def _drive(self) -> None:
+        if self.now() - self._twist_time < TWIST_TIMEOUT:
+            self._base = self._base @ displaced(np.eye(4), self._twist * ODOMETRY_PERIOD)
+        message = Odometry(child_frame_id=self._robot.root_link)
+        message.header.frame_id, message.header.stamp = self._setup["world_frame"], self.get_clock().now().to_msg()
+        message.pose.pose = pose_message(self._base)
+        self._odometry.publish(message)
+
+
+def main() -> int:
+    return run(SimRobot)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

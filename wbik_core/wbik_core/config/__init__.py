@@ -1,0 +1,1 @@
+"""The one schema: from a plain mapping to a robot, its tasks and a `Controller`."""

@@ -1,0 +1,162 @@
+"""Make what a config describes."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from wbik_core.config.schema import Config
+from wbik_core.config.task_types import TASK_TYPES
+from wbik_core.control.controller import Controller
+from wbik_core.control.settings import BaseSettings, ControlSettings
+from wbik_core.control.world import Lookup
+from wbik_core.errors import ConfigError, WbikError
+from wbik_core.files import read_yaml
+from wbik_core.kernels.jit import Array
+from wbik_core.model.limits import BaseLimits
+from wbik_core.model.locate import resolve
+from wbik_core.model.robot import Robot
+from wbik_core.poses import as_offset, as_vector
+from wbik_core.solver.solver import Solver
+from wbik_core.tasks.builtin import SpatialTask
+from wbik_core.tasks.task import Task
+
+DEFAULT_CONTROLLER = "joint_trajectory_controller"
+
+
+class Output(NamedTuple):
+    """One ros2_control controller."""
+
+    name: str
+    forward: bool
+    joints: list[str]
+    indices: list[int]  # into the robot's `joint_names`
+
+    @property
+    def topic(self) -> str:
+        return f"{self.name}/{'commands' if self.forward else 'joint_trajectory'}"
+
+
+@contextmanager
+def _at(key: str) -> Iterator[None]:
+    try:
+        yield
+    except WbikError as error:
+        raise ConfigError(f"{key}: {error}") from error
+
+
+def build_robot(config: Config, description: str = "") -> Robot:
+    """The robot. `description` is the URDF's text, for a config that gives none."""
+    folders = config["package_dirs"] or []
+    limits = read_yaml(resolve(config["limits.file"], folders)) if config["limits.file"] else {}
+    limits = limits.get("joint_limits", limits) or {}
+    for key, value in config.under("limits.joints").items():
+        joint, _, field = key.rpartition(".")
+        limits[joint] = {**limits.get(joint, {}), field: value, f"has_{field[4:]}_limits": True}
+    base = {key.removeprefix("max_"): value for key, value in config.under("base").items() if key.startswith("max_")}
+    options: dict[str, Any] = {
+        "base": config["base.type"],
+        "srdf": config["srdf"] or None,
+        "package_dirs": folders,
+        "locked": config["locked_joints"] or (),
+        "limits": limits,
+        "soft_limits": config["limits.soft"],
+        "base_limits": BaseLimits(**base),
+    }
+    if config["urdf"]:
+        return Robot.from_urdf(config["urdf"], **options)
+    if not (description := config["robot_description"] or description):
+        raise ConfigError("there is no model: set urdf or robot_description")
+    return Robot.from_string(description, **options)
+
+
+def rest_configuration(config: Config, robot: Robot) -> Array:
+    with _at("rest_posture"):
+        return robot.configuration(config.under("rest_posture"))
+
+
+def build_task(config: Config, name: str) -> Task:
+    options = config.under(f"tasks.{name}")
+    kind = TASK_TYPES[options.pop("type")]
+    del options["goal_timeout"]
+    for key in [key for key in options if "." in key]:
+        field, _, entry = key.partition(".")
+        options.setdefault(field, {})[entry] = options.pop(key)
+    with _at(f"tasks.{name}"):
+        if missing := [field for field in kind.required if field not in options]:
+            raise ConfigError(f"it needs a {missing[0]}")
+        if "target" in options and issubclass(kind.make, SpatialTask):
+            options["target"] = as_offset(options["target"], "its target")
+        return kind.make(name=name, **options)
+
+
+def build_solver(config: Config, robot: Robot) -> Solver:
+    if not config.names("tasks"):
+        raise ConfigError("there are no tasks: give at least one, as tasks.<name>.link")
+    solver = Solver(
+        robot,
+        dt=1 / config["rate"],
+        backend=config["backend"],
+        max_velocity=config["limits.max_velocity"] or math.inf,
+        max_acceleration=config["limits.max_acceleration"],
+        rest=rest_configuration(config, robot) if config.under("rest_posture") else None,
+    )
+    for name in config.names("tasks"):
+        task = build_task(config, name)
+        with _at(f"tasks.{name}"):
+            solver.add(task)
+    return solver
+
+
+def build_outputs(config: Config, robot: Robot) -> list[Output]:
+    """The controllers to command. With none configured, one trajectory controller has every joint that moves."""
+    free = [name for name in robot.joint_names if name not in robot.locked]
+    lists = {name: config.values.get(f"controllers.{name}.joints") for name in config.names("controllers")}
+    outputs, owners = [], {}
+    for name, joints in (lists or {DEFAULT_CONTROLLER: free}).items():
+        with _at(f"controllers.{name}.joints"):
+            if not joints:
+                raise ConfigError("it lists no joint")
+            for joint in joints:
+                if joint in owners:
+                    raise ConfigError(f"{joint!r} is in {owners[joint]!r} already")
+                owners[joint] = name
+            forward = config.values.get(f"controllers.{name}.type") == "forward"
+            outputs.append(Output(name, forward, joints, [robot.joint_index(joint) for joint in joints]))
+    return outputs
+
+
+def build_controller(config: Config, robot: Robot | None = None, *, lookup: Lookup | None = None) -> Controller:
+    robot = robot or build_robot(config)
+    plain = ("world_frame", "start_enabled", "state_timeout", "tf_timeout", "use_stamps", "max_gap", "lookahead")
+    settings = ControlSettings(
+        commanded=[joint for output in build_outputs(config, robot) for joint in output.joints],
+        goal_timeouts={name: config[f"tasks.{name}.goal_timeout"] for name in config.names("tasks")},
+        goal_smoothing=config["goal_smoothing"],
+        base=_base_settings(config, robot),
+        **{key: config[key] for key in plain},
+    )
+    return Controller(build_solver(config, robot), settings, lookup=lookup)
+
+
+def _base_settings(config: Config, robot: Robot) -> BaseSettings:
+    feet = config["base.feet"] or []
+    source = config["base.source"] or ("feet" if feet else "none")
+    with _at("base"):
+        for foot in feet:
+            robot.frame(foot)
+        if source == "feet" and not feet:
+            raise ConfigError("source feet needs a list of feet")
+        if feet and robot.base != "floating":
+            raise ConfigError("feet need type floating")
+        if config["base.commanded"] and (feet or robot.base == "fixed"):
+            raise ConfigError("only a planar or floating base without feet can be commanded")
+        if source == "tf" and config["base.broadcast_tf"]:
+            raise ConfigError("broadcast_tf would overwrite the transform that source tf reads")
+        return BaseSettings(
+            source=source,
+            feet=feet,
+            sole_offset=as_vector(config["base.sole_offset"] or (0, 0, 0), 3, "sole_offset").tolist(),
+            commanded=config["base.commanded"],
+            correction_rate=config["base.correction_rate"],
+        )

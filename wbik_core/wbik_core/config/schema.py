@@ -1,0 +1,156 @@
+"""Every parameter, declared once. A `*` stands for a name that the user chooses."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from wbik_core.config.parameter import Parameter, flag, names, number, numbers, positive, text
+from wbik_core.config.task_types import TYPE, fields_of
+from wbik_core.control.settings import BaseSettings as Base
+from wbik_core.control.settings import ControlSettings as Control
+from wbik_core.errors import ConfigError, suggestion
+from wbik_core.files import PathLike, read_yaml
+from wbik_core.model.locate import resolve
+
+MAX_PARAMETERS = 20_000
+
+MODEL = {
+    "urdf": text("", "A URDF or xacro file: a path, a package:// URL or an example robot's name."),
+    "robot_description": text("", "The URDF's text. With neither this nor urdf, the latched topic gives it."),
+    "srdf": text("", "An SRDF: a path, a package:// URL or its text."),
+    "package_dirs": names("Folders to search for package:// URLs before the ROS workspace."),
+    "locked_joints": names("Joints that are never moved, and that need not be heard unless a controller lists them."),
+    "world_frame": text(Control.world_frame, "The name of the world frame."),
+    "base.type": text("fixed", "How the root link moves.", "fixed", "planar", "floating"),
+    "limits.file": text("", "A MoveIt joint_limits.yaml."),
+    "limits.soft": flag(False, "Keep inside each joint's <safety_controller> range too."),
+    "limits.joints.*.min_position": number(None, "Replaces one joint's lower limit."),
+    "limits.joints.*.max_position": number(None, "Replaces one joint's upper limit."),
+    "limits.joints.*.max_velocity": positive(None, "Replaces one joint's velocity limit."),
+    "limits.joints.*.max_acceleration": positive(None, "One joint's acceleration limit."),
+    "rest_posture.*": number(
+        None, "A joint's position at rest. A stuck task leans there, and the simulator starts there."
+    ),
+}
+
+SCHEMA = {
+    **MODEL,
+    "rate": number(200.0, "Ticks a second.", 1, 10_000),
+    "backend": text("daqp", "The QP back end.", "daqp", "osqp"),
+    "start_enabled": flag(Control.start_enabled, "Enable once every joint has been heard, without a call to ~/enable."),
+    "state_timeout": number(
+        Control.state_timeout, "Seconds without a joint's position after which it holds.", 1e-3, 60
+    ),
+    "tf_timeout": number(Control.tf_timeout, "Seconds after which odometry or a TF frame is stale.", 1e-3, 3600),
+    "use_stamps": flag(Control.use_stamps, "Judge age and order by header stamps. Turn off if the clocks disagree."),
+    "max_gap": number(Control.max_gap, "How far a command may get from its measurement, in rad or m.", 1e-4, 10),
+    "lookahead": number(
+        Control.lookahead, "Ticks that a trajectory controller is given to reach each command.", 1, 1000
+    ),
+    "goal_smoothing": number(
+        Control.goal_smoothing, "Periods of a goal stream over which each goal is blended in.", 0, 20
+    ),
+    "status_rate": number(20.0, "Status messages a second; a change of state is published at once.", 0.1, 10_000),
+    "limits.max_velocity": positive(None, "A cap on every joint's speed, in rad/s or m/s."),
+    "limits.max_acceleration": number(10.0, "A cap on every joint's acceleration; stopping uses it too.", 1e-3, 1e6),
+    "base.source": text(None, "What gives the base pose; feet if any are listed.", "none", "feet", "odometry", "tf"),
+    "base.feet": names("The links that stand on the ground. Each needs a frame task."),
+    "base.sole_offset": numbers("The middle of the sole in a foot link: x y z."),
+    "base.broadcast_tf": flag(False, "Broadcast the world to root link transform."),
+    "base.commanded": flag(Base.commanded, "Drive the base: publish its velocity on cmd_vel."),
+    "base.correction_rate": number(
+        Base.correction_rate, "How fast the base follows odometry or TF, in 1/s.", 1e-3, 1e4
+    ),
+    "base.max_linear_velocity": positive(0.5, "Along each world axis, in m/s."),
+    "base.max_angular_velocity": positive(2.0, "About each world axis, in rad/s."),
+    "base.max_linear_acceleration": number(5.0, "Along each world axis, in m/s^2.", 1e-3, 1e6),
+    "base.max_angular_acceleration": number(20.0, "About each world axis, in rad/s^2.", 1e-3, 1e6),
+    "controllers.*.joints": names("Exactly the joints of a ros2_control controller, in its order."),
+    "controllers.*.type": text("trajectory", "A trajectory or a forward position controller.", "trajectory", "forward"),
+}
+
+
+def flatten(mapping: Mapping[Any, Any]) -> dict[str, Any]:
+    """Nested mappings as one with dotted keys, as ROS sees a parameter file."""
+
+    def entries(level: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+        for key, value in level.items():
+            if isinstance(value, Mapping) and depth < 8:
+                yield from entries(value, f"{prefix}{key}.", depth + 1)
+            else:
+                yield f"{prefix}{key}", value
+
+    flat: dict[str, Any] = {}
+    for count, (key, value) in enumerate(entries(mapping, "", 0)):
+        if count == MAX_PARAMETERS:
+            raise ConfigError(f"the config has more than {MAX_PARAMETERS} parameters")
+        flat[key] = value
+    return flat
+
+
+def read_parameter_file(location: PathLike, node: str = "wbik") -> dict[str, Any]:
+    """One node's parameters from a ROS parameter file, or all of a plain YAML mapping, with dotted keys."""
+    flat = flatten(read_yaml(resolve(location)))
+    if not any(".ros__parameters." in key for key in flat):
+        return flat
+    parts = [(*key.partition(".ros__parameters.")[::2], value) for key, value in flat.items()]
+    values = {name: value for owner, name, value in parts if re.split("[/.]", owner)[-1] in (node, "*", "**")}
+    if not values:
+        raise ConfigError(f"{location} has no parameters for a node named {node!r}")
+    return values
+
+
+class Config:
+    """Checked parameters: `config["rate"]`. Those that were not given have their defaults."""
+
+    def __init__(self, mapping: Mapping[Any, Any], schema: Mapping[str, Parameter] = SCHEMA) -> None:
+        given = {key: value for key, value in flatten(mapping).items() if value is not None and key != "use_sim_time"}
+        patterns = dict(schema)
+        controls = "controllers.*.type" in schema  # other nodes share the model's parameters, and have no tasks
+        for task in _names_under("tasks", given) if controls else ():
+            kind = TYPE.read(f"tasks.{task}.type", given.get(f"tasks.{task}.type", TYPE.default))
+            patterns |= {f"tasks.{task}.{field}": parameter for field, parameter in fields_of(kind).items()}
+        for controller in _names_under("controllers", given) if controls else ():
+            patterns[f"controllers.{controller}.type"] = schema["controllers.*.type"]
+        self.declared = {key: parameter for key, parameter in patterns.items() if "*" not in key}
+        self.declared |= {key: _find(key, patterns) for key in given}
+        self.values = {
+            key: parameter.read(key, given[key]) if key in given else parameter.default
+            for key, parameter in self.declared.items()
+        }
+        self._given = list(given)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.values[key]
+
+    def names(self, group: str) -> list[str]:
+        """The names under "tasks" or "controllers", in the order given."""
+        return _names_under(group, self._given)
+
+    def under(self, prefix: str) -> dict[str, Any]:
+        """The values whose keys start with `prefix.`, by the rest of the key."""
+        start = f"{prefix}."
+        return {key.removeprefix(start): v for key, v in self.values.items() if key.startswith(start) and v is not None}
+
+
+def _names_under(group: str, keys: Any) -> list[str]:
+    found = list(dict.fromkeys(key.split(".")[1] for key in keys if key.startswith(f"{group}.")))
+    for name in found:
+        if not re.fullmatch(r"[A-Za-z]\w*" if group == "tasks" else r"(/?[A-Za-z]\w*)(/[A-Za-z]\w*)*", name, re.ASCII):
+            raise ConfigError(f"{group}.{name}: the name is part of a topic, so it takes only letters, digits and _")
+    return found
+
+
+def _find(key: str, patterns: Mapping[str, Parameter]) -> Parameter:
+    if key in patterns:
+        return patterns[key]
+    spelt = []
+    for pattern, parameter in patterns.items():
+        before, star, after = pattern.partition("*")
+        if star and key.startswith(before) and key.endswith(after) and len(key) > len(before + after):
+            return parameter
+        depth = before.count(".")
+        spelt.append(pattern.replace("*", "".join(key.split(".")[depth : depth + 1]) or "<name>"))
+    if key in ("tasks", "controllers"):
+        raise ConfigError(f"{key} must be a mapping from names to their fields; ROS cannot read a list of mappings")
+    raise ConfigError(f"unknown parameter {key!r}{suggestion(key, spelt)}")

@@ -1,0 +1,274 @@
+"""Measurements, goals and a time go in; commands and a status come out."""
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from wbik_core.control.goals import Follower, Goal
+from wbik_core.control.measurements import Measurements, listing
+from wbik_core.control.settings import ControlSettings
+from wbik_core.control.status import Command, ControlStatus, State, TaskView
+from wbik_core.control.world import Lookup, World
+from wbik_core.errors import ConfigError, InputError, UnknownNameError, WbikError
+from wbik_core.kernels.jit import Array
+from wbik_core.solver.solver import Solver
+from wbik_core.solver.step import Step
+from wbik_core.tasks.frame import FrameTask
+from wbik_core.tasks.task import Task
+
+AT_REST = 1e-4  # rad/s or m/s
+ENTRY_SPEED = 0.25  # rad/s or m/s at which a joint that starts outside its range is brought to it
+NOTICE = 2.0  # seconds for which the status tells of a restart
+
+
+class Controller:
+    """Drives a robot with a `Solver`. Call `tick` once every `solver.dt`.
+
+    Each command is integrated from the last one, never from the measurement, so tracking error
+    cannot add up. Measurements decide where it starts, how far ahead it may get and when it stops.
+    Inputs that are refused raise a `WbikError`, change nothing and are counted in the status.
+
+    Args:
+        solver: With the robot, the tasks and the limits. Stopping is smooth only under acceleration
+            limits. A target that a task has now is the one it gets at every enabling.
+        settings: See `ControlSettings`.
+        lookup: Finds frames that are no part of the robot.
+    """
+
+    def __init__(
+        self, solver: Solver, settings: ControlSettings | None = None, *, lookup: Lookup | None = None
+    ) -> None:
+        self.solver, self.robot = solver, solver.robot
+        self.settings = settings = settings or ControlSettings()
+        robot, names = self.robot, np.array(self.robot.joint_names)
+        free = [name for name in robot.joint_names if name not in robot.locked]
+        self.commanded = free if settings.commanded is None else list(settings.commanded)
+        self._sent = np.isin(np.arange(len(names)), [robot.joint_index(name) for name in self.commanded])
+        base_moves = settings.base.feet or settings.base.commanded
+        solver.lock([*names[~self._sent], *["base"] * (not base_moves)])
+        defaults = (robot.configuration() if solver.rest is None else solver.rest)[robot.joint_start :]
+        self._measurements = Measurements(robot, settings, self._sent | np.isin(names, free), defaults)
+        self._world = World(robot, settings, lookup)
+        self._followers = {
+            name: Follower(name, task, robot, self._world, settings) for name, task in solver.tasks.items()
+        }
+        for foot in settings.base.feet:
+            if not self._tasks_on(foot):
+                raise ConfigError(f"the foot {foot!r} needs a frame task to keep it planted")
+
+        self._enabled, self._starts_itself = False, settings.start_enabled
+        self._q: Array | None = None  # the last command; None until it has started from the measured state
+        self._step: Step | None = None
+        self.moving = False
+        self._braking: list[Task] | None = None  # the tasks that stay on while it stops
+        self._last_tick = self._entered = -math.inf
+        self._notice = ("", -math.inf)
+        self.state, self.reason = State.WAITING, "no tick yet"
+        self._refused, self._last_refusal = 0, ""
+
+    def rehearse(self) -> None:
+        """Take a step with a copy of the solver, so that the first real one loads and imports nothing."""
+        solver = copy.deepcopy(self.solver)
+        solver.step(self.robot.configuration() if solver.rest is None else solver.rest)
+
+    def measure_joints(
+        self, now: float, names: Sequence[str], positions: Sequence[float], *, stamp: float | None = None
+    ) -> None:
+        """Take the positions of some joints, in any order."""
+        self._watch_clock(now)
+        with self.refusing():
+            self._measurements.update(now, names, positions, stamp)
+
+    def measure_base(
+        self, now: float, pose: Array, *, frame: str = "", link: str = "", stamp: float | None = None
+    ) -> None:
+        """Take odometry: the 4x4 pose of `link` (the root link) in `frame` (the world)."""
+        self._watch_clock(now)
+        with self.refusing("the odometry"):
+            self._world.take_odometry(now, pose, frame.removeprefix("/"), link.removeprefix("/"), stamp)
+
+    def set_goals(self, now: float, goals: Sequence[Goal]) -> None:
+        """Take goals that belong together: all of them, or none."""
+        self._watch_clock(now)
+        checked = []
+        for goal in goals:
+            with self.refusing(f"the goal for {goal.task!r}"):
+                if goal.task not in self._followers:
+                    raise UnknownNameError("task", goal.task, self._followers)
+                if not self._enabled or self._q is None:
+                    raise InputError("the controller is not running" if self._enabled else "the controller is disabled")
+                checked.append(self._followers[goal.task].check(goal, self._q, now))
+        for goal, result in zip(goals, checked, strict=True):
+            self._followers[goal.task].accept(goal, result, now)
+
+    def enable(self, now: float) -> None:
+        """Start from the measured state, with no goals. Raises if that is not known or not allowed."""
+        self._watch_clock(now)
+        if self._enabled:
+            return
+        if problem := "it is still stopping" * self.moving or self._input_problem(now) or self._start(now):
+            raise WbikError(f"cannot enable: {problem}")
+        self._enabled, self._starts_itself = True, False
+
+    def disable(self) -> None:
+        """Brake to a stop, then send nothing more."""
+        self._enabled = self._starts_itself = False
+
+    def tick(self, now: float) -> Command | None:
+        """The next command, or None when there is nothing to send. However late it is called, it moves one dt."""
+        self._watch_clock(now)
+        if now - self._last_tick > self.settings.state_timeout + self.solver.dt:
+            self._rest()  # the robot has long since stopped at the last command
+        self._last_tick = now
+        problem = self._input_problem(now)
+        if self._starts_itself and not problem:
+            self._enabled, self._starts_itself = True, False
+        if self._enabled and not problem:
+            problem = self._start(now) if self._q is None else self._gap_problem(now)
+        if self._enabled and not problem:
+            return self._advance(now)
+        if self._enabled:
+            self.state, self.reason = State.HOLDING, problem
+        elif problem and self._q is None:
+            self.state, self.reason = State.WAITING, problem
+        else:
+            self.state, self.reason = State.DISABLED, "disabled"
+        return self._brake(now) if self.moving else None
+
+    def status(self, now: float) -> ControlStatus:
+        """The state after the last tick. It costs about as much as a tick."""
+        status = ControlStatus(
+            self.state, self.reason, self._refused, self._last_refusal, self._measurements.stale(now)
+        )
+        q, world = self._q, self._world
+        if q is None or not (self._enabled or self.moving):
+            return status
+        gaps = self._gaps(q)
+        status.gap, status.step, status.contacts = float(gaps.max(initial=0.0)), self._step, list(world.planted)
+        status.lagging_joints = self._named(gaps > 0.9 * self.settings.max_gap)
+        if status.lagging_joints and not status.reason:
+            status.reason = f"waiting for {listing(status.lagging_joints)} to follow"
+        status.tasks = {
+            name: TaskView(follower.task.priority, follower.goal is not None, follower.target_in_world(q))
+            for name, follower in self._followers.items()
+        }
+        status.base = world.from_model @ self.robot.frame_pose(q, self.robot.root_link)
+        if self.robot.mass:
+            status.center_of_mass = (world.from_model @ [*self.robot.center_of_mass(q), 1.0])[:3]
+        return status
+
+    def measured_base(self, now: float) -> Array | None:
+        """The root link's 4x4 pose in the world, by the measurements; None while they are not good."""
+        if self._input_problem(now):
+            return None
+        joints = self._measurements.positions
+        q = self._world.stand(joints) if self._q is None else self._world.measured(self._q, joints)
+        return np.asarray(self._world.from_model @ self.robot.frame_pose(q, self.robot.root_link))
+
+    @contextmanager
+    def refusing(self, what: str = "") -> Iterator[None]:
+        """Count a refusal in the status, and pass it on with `what` named."""
+        try:
+            yield
+        except WbikError as error:
+            self._refused, self._last_refusal = self._refused + 1, f"refused {what}: {error}" if what else str(error)
+            raise InputError(self._last_refusal) from error
+
+    def _watch_clock(self, now: float) -> None:
+        if not math.isfinite(now):
+            raise InputError("the time is not finite")
+        if now < self._last_tick:
+            self._measurements.forget()
+            self._world.forget()
+            self._rest()
+            self._q, self._last_tick, self._notice = None, now, ("restarted: the clock went back", now + NOTICE)
+
+    def _input_problem(self, now: float) -> str:
+        return self._measurements.problem(now) or self._world.problem(now)
+
+    def _start(self, now: float) -> str:
+        """Start from the measured state, or say why not."""
+        measured, limits = self._measurements.positions, self.robot.limits
+        joints = np.where(self._sent, np.clip(measured, limits.lower, limits.upper), measured)
+        outside = np.abs(joints - measured)
+        if too_far := self._named(outside > self.settings.max_gap):
+            return f"too far outside their limits: {listing(too_far)}"
+        self._q, self._step, self._entered = self._world.stand(joints), None, now + outside.max(initial=0) / ENTRY_SPEED
+        self._rest()
+        for follower in self._followers.values():
+            follower.restart()
+        return ""
+
+    def _gap_problem(self, now: float) -> str:
+        """Once at rest, start again where the robot is if it is no longer where it was sent."""
+        assert self._q is not None
+        away = self._named(self._gaps(self._q) > (2.0 if self.state is State.ACTIVE else 1.2) * self.settings.max_gap)
+        if not away:
+            return ""
+        if self.moving:
+            return f"far from their commands: {listing(away)}"
+        self._q, self._notice = None, (f"restarted from the measured state: {listing(away)} moved", now + NOTICE)
+        return self._start(now)
+
+    def _advance(self, now: float) -> Command | None:
+        assert self._q is not None
+        q, measured, gap = self._q, self._measurements.positions, self.settings.max_gap
+        np.copyto(q[self.robot.joint_start :], measured, where=~self._sent)
+        self._world.follow(q, measured, self.solver.dt)
+        self._braking = None
+        self.solver.set_window(measured - gap, measured + gap)
+        try:
+            for follower in self._followers.values():
+                follower.update(q, now, self.solver.dt)
+            step = self.solver.step(q, only=() if now < self._entered else None)
+        except Exception as error:  # a user's task can raise anything, and the robot must still stop
+            self.state, self.reason = State.HOLDING, f"the solver failed: {type(error).__name__}: {error}"
+            return self._command(self.solver.step(q, only=()), now)
+        if step.failure:
+            self.state, self.reason = State.HOLDING, f"the solver failed: {step.failure}"
+        else:
+            self.state, self.reason = State.ACTIVE, self._notice[0] if now < self._notice[1] else ""
+        return self._command(step, now)
+
+    def _brake(self, now: float) -> Command | None:
+        """Slow down as fast as the limits allow, with the feet still planted."""
+        assert self._q is not None
+        if self._braking is None:
+            feet = [follower for foot in self._world.planted for follower in self._tasks_on(foot)]
+            self._braking = [follower.task for follower in feet if follower.goal is None]
+            self.solver.set_window()
+        return self._command(self.solver.step(self._q, only=self._braking), now)
+
+    def _command(self, step: Step, now: float) -> Command | None:
+        robot, positions = self.robot, step.q[self.robot.joint_start :]
+        if not ((positions >= robot.limits.lower) & (positions <= robot.limits.upper) | ~self._sent).all():
+            self.state, self.reason, self._q, self.moving = State.HOLDING, "the solver left a limit", None, False
+            return None
+        self._q, self._step = step.q.copy(), step
+        self.moving = bool(np.abs(step.velocity).max(initial=0.0) > AT_REST)
+        duration = max(self.settings.lookahead * self.solver.dt, self._entered - now)
+        return Command(positions, duration, self._base_twist(step) if self.settings.base.commanded else None)
+
+    def _base_twist(self, step: Step) -> Array:
+        twist = np.zeros(6)
+        if self.moving:
+            twist[[0, 1, 5] if self.robot.base == "planar" else slice(6)] = step.velocity[: self.robot.tree.base]
+        return np.asarray(
+            (twist.reshape(2, 3) @ self.robot.frame_pose(step.q, self.robot.root_link)[:3, :3]).reshape(6)
+        )
+
+    def _rest(self) -> None:
+        self.solver.reset()
+        self.moving = False
+
+    def _gaps(self, q: Array) -> Array:
+        return np.asarray(np.abs(q[self.robot.joint_start :] - self._measurements.positions) * self._sent)
+
+    def _named(self, mask: Array) -> list[str]:
+        return [self.robot.joint_names[index] for index in np.flatnonzero(mask)]
+
+    def _tasks_on(self, link: str) -> list[Follower]:
+        return [f for f in self._followers.values() if isinstance(f.task, FrameTask) and f.task.link == link]

@@ -1,0 +1,185 @@
+"""Goals: checking them, and turning them into a task's target at every tick."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wbik_core.control.measurements import heard_at
+from wbik_core.control.settings import ControlSettings
+from wbik_core.control.world import World
+from wbik_core.errors import InputError
+from wbik_core.kernels.jit import Array
+from wbik_core.model.robot import Robot
+from wbik_core.poses import as_vector, blend, displaced, inverse, make_pose
+from wbik_core.tasks.builtin import PointTask, SpatialTask
+from wbik_core.tasks.posture import PostureTask
+from wbik_core.tasks.task import Task
+
+STREAM_GAP = 0.2  # goals closer in time than this are one motion, and a goal's velocity holds this long
+FARTHEST = 1e6  # no number in a goal may be larger
+
+
+class Action(IntEnum):
+    SET = 0  # follow this goal, and switch the task on
+    HOLD = 1  # drop the goal and stay
+    ENABLE = 2
+    DISABLE = 3
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What arrives for one task. A task reads only the fields that it has a use for."""
+
+    task: str
+    position: ArrayLike | None = None
+    quaternion: ArrayLike | None = None  # xyzw
+    frame: str = ""  # the world, a link or an outside frame
+    twist: ArrayLike | None = None  # in that frame, linear first
+    joints: Mapping[str, float] | None = None
+    joint_velocities: Mapping[str, float] | None = None
+    values: ArrayLike | None = None
+    stamp: float | None = None
+    lifetime: float = 0.0  # seconds; 0 means the task's goal_timeout
+    action: int = Action.SET
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A goal that can be followed."""
+
+    value: Array  # a 4x4 pose, or plain numbers
+    velocity: Array | None
+    in_world: bool = False  # else it is in the task's own terms
+
+
+class Follower:
+    """Feeds one task. It glides along a stream of goals, so that their steps do not reach the joints."""
+
+    def __init__(self, name: str, task: Task, robot: Robot, world: World, settings: ControlSettings) -> None:
+        self.name, self.task, self._robot, self._world, self._settings = name, task, robot, world, settings
+        self._on_at_start, self._home = task.enabled, task.target
+        self.goal: Checked | None = None
+        self._arrived = self._taken = self._expires = -math.inf
+        self._interval = self._glide = 0.0
+        self._value = np.zeros(0)
+
+    def restart(self) -> None:
+        """As at enabling: no goal, and the configured target if there is one."""
+        self.hold()
+        self.task.enabled, self.task.target = self._on_at_start, self._home
+
+    def hold(self) -> None:
+        self.goal, self._arrived = None, -math.inf
+        self.task.hold()
+
+    def check(self, goal: Goal, q: Array, now: float) -> Checked | None:
+        """Raise if the goal cannot be followed; change nothing. A goal that only switches gives None."""
+        if goal.action not in list(Action):
+            raise InputError(f"unknown action {goal.action}")
+        if not goal.lifetime >= 0:
+            raise InputError("its lifetime is negative")
+        if goal.action != Action.SET:
+            return None
+        if goal.stamp and heard_at(now, goal.stamp, self._settings) + self._lifetime(goal) < now:
+            raise InputError("its lifetime was over when it arrived")
+        checked = self._spatial(goal, q, now) if isinstance(self.task, SpatialTask) else self._plain(goal, q)
+        if any(part is not None and (np.abs(part) > FARTHEST).any() for part in (checked.value, checked.velocity)):
+            raise InputError(f"it has a number over {FARTHEST:g}")
+        return checked
+
+    def accept(self, goal: Goal, checked: Checked | None, now: float) -> None:
+        if checked is None:
+            if goal.action != Action.ENABLE or not self.task.enabled:
+                self.hold()
+            if goal.action != Action.HOLD:
+                self.task.enabled = goal.action == Action.ENABLE
+            return
+        interval = now - self._arrived
+        if self.goal and self.goal.in_world == checked.in_world and interval < STREAM_GAP:
+            self._interval += 0.2 * (interval - self._interval) if self._interval else interval
+        else:
+            self._interval, self._value = 0.0, checked.value
+        self._glide = self._settings.goal_smoothing * self._interval
+        taken = heard_at(now, goal.stamp, self._settings)
+        self._arrived, self._taken = now, taken if now - taken < STREAM_GAP else now
+        self.goal, self._expires, self.task.enabled = checked, now + self._lifetime(goal), True
+
+    def update(self, q: Array, now: float, dt: float) -> None:
+        """Set the task's target for the step that starts now."""
+        if self.goal and now > self._expires:
+            self.hold()
+        if self.goal is None:
+            return
+        goal, age, is_pose = self.goal, now - self._taken, isinstance(self.task, SpatialTask)
+        velocity = goal.velocity if age < STREAM_GAP else None
+        if velocity is not None:
+            self._value = displaced(goal.value, velocity * age) if is_pose else goal.value + velocity * age
+        elif self._glide > dt:
+            share, self._glide = dt / self._glide, self._glide - dt
+            self._value = (
+                blend(self._value, goal.value, share) if is_pose else self._value + share * (goal.value - self._value)
+            )
+        else:
+            self._value = goal.value
+        if isinstance(self.task, SpatialTask):
+            self._aim(self.task, q, velocity)
+        else:
+            self.task.target, self.task.velocity = self._value, velocity
+
+    def target_in_world(self, q: Array) -> Array | None:
+        """The target as a 4x4 pose in the world, if it is a pose or a point."""
+        task = self.task
+        if not isinstance(task, SpatialTask) or task.target is None:
+            return None
+        return np.asarray(self._world.from_model @ self._reference(task, q) @ task.target_pose())
+
+    def _aim(self, task: SpatialTask, q: Array, twist: Array | None) -> None:
+        assert self.goal
+        pose = self._value
+        if self.goal.in_world and (task.reference or self._world.external):
+            carry = inverse(self._reference(task, q)) @ self._world.to_model
+            pose, twist = carry @ pose, None if twist is None else _turned(carry, twist)
+        task.target, task.velocity = pose, None if twist is None else task.velocity_from_twist(twist)
+
+    def _reference(self, task: SpatialTask, q: Array) -> Array:
+        return self._robot.frame_pose(q, task.reference) if task.reference else np.eye(4)
+
+    def _lifetime(self, goal: Goal) -> float:
+        return goal.lifetime or self._settings.goal_timeouts.get(self.name) or math.inf
+
+    def _spatial(self, goal: Goal, q: Array, now: float) -> Checked:
+        task, frame = self.task, goal.frame.removeprefix("/")
+        assert isinstance(task, SpatialTask)
+        turns = not isinstance(task, PointTask)
+        if turns and goal.quaternion is None:
+            raise InputError("it has no quaternion")
+        position: Any = (0, 0, 0) if turns and not task.shape[0] else goal.position
+        pose = make_pose(position, goal.quaternion if turns else None, what="the goal")
+        twist = None if goal.twist is None else as_vector(goal.twist, 6, "its twist")
+        if frame == task.reference:
+            return Checked(pose, twist)
+        origin = self._world.pose_of(frame, q, now)
+        return Checked(origin @ pose, None if twist is None else _turned(origin, twist), in_world=True)
+
+    def _plain(self, goal: Goal, q: Array) -> Checked:
+        task, robot = self.task, self._robot
+        if not isinstance(task, PostureTask):
+            known = task.current(robot, q) if task.target is None else task.target
+            if known is None or goal.values is None:
+                raise InputError("the task takes no goal" if known is None else "it has no values")
+            return Checked(as_vector(goal.values, np.size(known), "its values").reshape(np.shape(known)), None)
+        if not goal.joints:
+            raise InputError("it names no joint")
+        before = self.goal.value if self.goal else task.positions(robot, q)
+        value = as_vector(task.by_name(robot, goal.joints, before), len(before), "its posture")
+        rates = goal.joint_velocities and task.by_name(robot, goal.joint_velocities, np.zeros(len(before)))
+        return Checked(value, as_vector(rates, len(before), "its velocity") if goal.joint_velocities else None)
+
+
+def _turned(pose: Array, twist: Array) -> Any:
+    return (twist.reshape(2, 3) @ pose[:3, :3].T).reshape(6)

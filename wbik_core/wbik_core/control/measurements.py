@@ -1,0 +1,96 @@
+"""Joint positions merged by name from any number of publishers."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from wbik_core.control.settings import ControlSettings
+from wbik_core.errors import InputError
+from wbik_core.kernels.jit import Array
+from wbik_core.model.robot import Robot
+
+SAME_CLOCK = 10.0  # a stamp further than this many seconds from now is on another clock, and says nothing of age
+REORDERING = 1.0  # a stamp further back than this is a publisher that restarted, not a message out of order
+STEADY = 0.5  # seconds that a joint must go without a jump before it is believed
+
+
+def heard_at(now: float, stamp: float | None, settings: ControlSettings) -> float:
+    """When a reading was taken: at its stamp if that can be trusted, else on arrival."""
+    return min(now, stamp) if stamp and settings.use_stamps and abs(now - stamp) < SAME_CLOCK else now
+
+
+class Measurements:
+    """The latest good position of each joint, and when it was heard.
+
+    Args:
+        required: Which joints must be heard.
+        defaults: The positions of those that never are.
+    """
+
+    def __init__(self, robot: Robot, settings: ControlSettings, required: Array, defaults: Array) -> None:
+        self._names, self._settings, self._required = np.array(robot.joint_names), settings, required
+        self._continuous = np.array([robot.description.joints[name].type == "continuous" for name in robot.joint_names])
+        self._speeds = robot.limits.velocity
+        self._match = lru_cache(maxsize=64)(self._match_names)
+        self.positions = defaults.copy()
+        self.forget()
+
+    def forget(self) -> None:
+        self._heard, self._stamps, self._jumped = np.full((3, len(self.positions)), -math.inf)
+
+    def update(self, now: float, names: Sequence[str], positions: Sequence[float], stamp: float | None) -> None:
+        """Take one message. Unknown names, NaN and readings older than the last are passed over."""
+        if len(names) != len(positions):
+            raise InputError(f"joint_states has {len(names)} names and {len(positions)} positions")
+        entries, joints = self._match(tuple(names))
+        values = np.asarray(positions, dtype=float)[entries]
+        good = np.abs(values) < 1e9
+        if stamp and self._settings.use_stamps:
+            behind = self._stamps[joints] - stamp
+            good &= (behind <= 0) | (behind > REORDERING)
+        if not good.all():
+            joints, values = joints[good], values[good]
+        change, heard = values - self.positions[joints], heard_at(now, stamp, self._settings)
+        if (np.abs(change) > self._settings.max_gap).any():
+            values = self._after_leap(now, joints, change)
+        self.positions[joints], self._heard[joints], self._stamps[joints] = values, heard, stamp or -math.inf
+
+    def missing(self) -> list[str]:
+        return self._named(np.isinf(self._heard))
+
+    def stale(self, now: float) -> list[str]:
+        return self._named(self._heard < now - self._settings.state_timeout)
+
+    def problem(self, now: float) -> str:
+        """Why the measurements cannot be relied on, or nothing."""
+        if stale := self.stale(now):
+            if missing := self.missing():
+                return f"no position heard for {listing(missing)}"
+            return f"joint_states are stale or late for {listing(stale)}"
+        jumping = self._named(self._jumped > now - STEADY)
+        return f"joint_states jump for {listing(jumping)}" if jumping else ""
+
+    def _after_leap(self, now: float, joints: Array, change: Array) -> Array:
+        """Undo a driver's wrapping of continuous joints, and note what no motion explains."""
+        known = np.isfinite(self._heard[joints])
+        change = np.where(known & self._continuous[joints], (change + math.pi) % math.tau - math.pi, change)
+        elapsed = np.clip(now - self._heard[joints], 1e-9, self._settings.state_timeout)
+        possible = self._settings.max_gap + self._speeds[joints] * elapsed
+        self._jumped[joints[known & (np.abs(change) > possible)]] = now
+        return np.asarray(self.positions[joints] + change)
+
+    def _named(self, mask: Array) -> list[str]:
+        mask &= self._required
+        return self._names[mask].tolist() if mask.any() else []
+
+    def _match_names(self, names: tuple[str, ...]) -> tuple[Array, Array]:
+        index = {name: joint for joint, name in enumerate(self._names)}
+        pairs = [(entry, index[name]) for entry, name in enumerate(names) if name in index]
+        entries, joints = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
+        return entries, joints
+
+
+def listing(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

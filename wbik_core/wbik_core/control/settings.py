@@ -1,0 +1,28 @@
+"""How a `Controller` behaves. `config/schema.py` describes each field and checks its range."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaseSettings:
+    source: str = "none"  # "none", "feet", "odometry" or "tf"
+    feet: Sequence[str] = ()
+    sole_offset: Sequence[float] = (0.0, 0.0, 0.0)
+    commanded: bool = False
+    correction_rate: float = 10.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControlSettings:
+    commanded: Sequence[str] | None = None  # the joints that get commands; by default all that are not locked
+    world_frame: str = "world"
+    start_enabled: bool = False
+    state_timeout: float = 0.25
+    tf_timeout: float = 1.0
+    use_stamps: bool = True
+    max_gap: float = 0.3
+    lookahead: float = 4.0  # periods
+    goal_smoothing: float = 2.0  # periods of the goal stream
+    goal_timeouts: Mapping[str, float] = field(default_factory=dict)  # by task
+    base: BaseSettings = field(default_factory=BaseSettings)

@@ -1,0 +1,45 @@
+"""What a `Controller` gives back: commands, and its status."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from wbik_core.kernels.jit import Array
+from wbik_core.solver.step import Step
+
+
+class State(IntEnum):
+    WAITING = 0  # a joint or the base has not been heard yet
+    DISABLED = 1
+    ACTIVE = 2
+    HOLDING = 3  # enabled, but stopping or stopped
+
+
+class Command(NamedTuple):
+    """Finite, and inside the position limits."""
+
+    positions: Array  # one for each of the robot's `joint_names`; send those of the commanded joints
+    duration: float  # seconds in which to get there
+    base_twist: Array | None  # (6,) in the root link's own axes, if the base is commanded
+
+
+class TaskView(NamedTuple):
+    priority: int
+    has_goal: bool
+    target: Array | None  # a 4x4 pose in the world
+
+
+@dataclass
+class ControlStatus:
+    state: State
+    reason: str
+    refused: int
+    last_refusal: str
+    stale_joints: list[str]
+    lagging_joints: list[str] = field(default_factory=list)
+    gap: float = 0.0
+    step: Step | None = None  # the solver's last, while there are commands
+    tasks: dict[str, TaskView] = field(default_factory=dict)
+    base: Array | None = None  # the root link's commanded 4x4 pose in the world
+    center_of_mass: Array | None = None
+    contacts: list[str] = field(default_factory=list)

@@ -1,0 +1,66 @@
+"""Which topics a controller listens to, and what each message does to it. No ROS is needed here."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from wbik_core.control.controller import Controller
+from wbik_core.control.goals import Goal
+from wbik_core.tasks.builtin import PointTask, SpatialTask
+from wbik_core.tasks.posture import PostureTask
+from wbik_ros import conversions
+from wbik_ros.conversions import seconds
+
+
+class Input(NamedTuple):
+    topic: str
+    type: str
+    handle: Callable[[float, Any], None]  # takes the time and the message; raises a WbikError to refuse it
+    depth: int  # how many messages may queue
+
+
+_GOAL_TOPICS = (
+    (PointTask, "geometry_msgs/msg/PointStamped", conversions.point_goal),
+    (SpatialTask, "geometry_msgs/msg/PoseStamped", conversions.pose_goal),
+    (PostureTask, "sensor_msgs/msg/JointState", conversions.posture_goal),
+)
+
+
+def inputs_of(controller: Controller) -> list[Input]:
+    inputs = [
+        Input("joint_states", "sensor_msgs/msg/JointState", partial(_joint_states, controller), 10),
+        Input("~/task_goals", "wbik_msgs/msg/TaskGoalArray", partial(_task_goals, controller), 10),
+    ]
+    if controller.settings.base.source == "odometry":
+        inputs.append(Input("odom", "nav_msgs/msg/Odometry", partial(_odometry, controller), 1))
+    for name, task in controller.solver.tasks.items():
+        for kind, message_type, convert in _GOAL_TOPICS:
+            if isinstance(task, kind):
+                inputs.append(Input(f"~/goals/{name}", message_type, partial(_goal, controller, name, convert), 5))
+                break
+    return inputs
+
+
+def _joint_states(controller: Controller, now: float, message: Any) -> None:
+    controller.measure_joints(now, message.name, message.position, stamp=seconds(message.header.stamp))
+
+
+def _odometry(controller: Controller, now: float, message: Any) -> None:
+    with controller.refusing("the odometry"):
+        pose = conversions.pose_matrix(message.pose.pose)
+    header = message.header
+    controller.measure_base(now, pose, frame=header.frame_id, link=message.child_frame_id, stamp=seconds(header.stamp))
+
+
+def _goal(controller: Controller, task: str, convert: Callable[[str, Any], Goal], now: float, message: Any) -> None:
+    with controller.refusing(f"the goal for {task!r}"):
+        goal = convert(task, message)
+    controller.set_goals(now, [goal])
+
+
+def _task_goals(controller: Controller, now: float, message: Any) -> None:
+    goals = []
+    for entry in message.goals:
+        with controller.refusing(f"the goal for {entry.task!r}"):
+            goals.append(conversions.task_goal(entry, message.header))
+    controller.set_goals(now, goals)

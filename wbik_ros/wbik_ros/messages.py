@@ -1,0 +1,128 @@
+"""From the core's types to messages."""
+
+import math
+from array import array
+
+from builtin_interfaces.msg import Duration
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from geometry_msgs.msg import Point, Pose, Quaternion, Transform, Twist, Vector3
+from std_msgs.msg import Float64MultiArray
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from wbik_core.config.build import Output
+from wbik_core.control.status import Command, ControlStatus, State
+from wbik_core.kernels.jit import Array
+from wbik_core.poses import quaternion_of
+from wbik_core.solver.step import STATUSES
+from wbik_core.solver.step import Status as StepStatus
+from wbik_msgs.msg import Status, TaskStatus
+
+
+def duration_message(seconds: float) -> Duration:
+    whole, nanoseconds = divmod(round(seconds * 1e9), 10**9)
+    return Duration(sec=whole, nanosec=nanoseconds)
+
+
+def point_message(point: Array) -> Point:
+    x, y, z = point.tolist()
+    return Point(x=x, y=y, z=z)
+
+
+def vector_message(vector: Array) -> Vector3:
+    x, y, z = vector.tolist()
+    return Vector3(x=x, y=y, z=z)
+
+
+def quaternion_message(pose: Array) -> Quaternion:
+    x, y, z, w = quaternion_of(pose).tolist()
+    return Quaternion(x=x, y=y, z=z, w=w)
+
+
+def pose_message(pose: Array) -> Pose:
+    return Pose(position=point_message(pose[:3, 3]), orientation=quaternion_message(pose))
+
+
+def transform_message(pose: Array) -> Transform:
+    return Transform(translation=vector_message(pose[:3, 3]), rotation=quaternion_message(pose))
+
+
+def twist_message(twist: Array) -> Twist:
+    return Twist(linear=vector_message(twist[:3]), angular=vector_message(twist[3:]))
+
+
+class CommandMessage:
+    """One controller's message, refilled at every tick.
+
+    A trajectory has exactly the controller's joints, a zero stamp and one point with positions only.
+    That passes every rule of joint_trajectory_controller in every release, whatever its settings.
+    """
+
+    def __init__(self, output: Output) -> None:
+        self._output, self._duration = output, 0.0
+        self._point = JointTrajectoryPoint()
+        trajectory = JointTrajectory(joint_names=output.joints, points=[self._point])
+        self.message = Float64MultiArray() if output.forward else trajectory
+
+    def fill(self, command: Command) -> JointTrajectory | Float64MultiArray:
+        positions = array("d", command.positions[self._output.indices].tobytes())
+        if self._output.forward:
+            self.message.data = positions
+        else:
+            self._point.positions = positions
+            if command.duration != self._duration:
+                self._duration, self._point.time_from_start = command.duration, duration_message(command.duration)
+        return self.message
+
+
+def status_message(status: ControlStatus) -> Status:
+    """All but the header and the timing."""
+    message = Status(
+        state=int(status.state),
+        reason=status.reason,
+        solver_state=TaskStatus.OFF,
+        stale_joints=status.stale_joints,
+        lagging_joints=status.lagging_joints,
+        gap=status.gap,
+        contacts=status.contacts,
+        clearance=math.inf,
+        refused=status.refused,
+        last_refusal=status.last_refusal,
+    )
+    if status.base is not None:
+        message.base = pose_message(status.base)
+    if status.center_of_mass is not None:
+        message.center_of_mass = point_message(status.center_of_mass)
+    if step := status.step:
+        message.solver_state = STATUSES.index(step.status)
+        message.at_position_limit = step.at_position_limit
+        message.at_velocity_limit = step.at_velocity_limit
+        message.at_acceleration_limit = step.at_acceleration_limit
+        reports = step.tasks
+        for name, view in status.tasks.items():
+            state, error, angular_error = reports[name]
+            task = TaskStatus(name=name, priority=view.priority, state=STATUSES.index(state), has_goal=view.has_goal)
+            task.error, task.angular_error = error, angular_error
+            if view.target is not None:
+                task.target = pose_message(view.target)
+            message.tasks.append(task)
+    return message
+
+
+def diagnostic_message(name: str, hardware: str, status: ControlStatus) -> DiagnosticStatus:
+    step = status.step
+    if status.state is State.HOLDING:
+        level = DiagnosticStatus.ERROR
+    elif status.state is State.WAITING or status.lagging_joints or (step and step.status is StepStatus.OUT_OF_REACH):
+        level = DiagnosticStatus.WARN
+    else:
+        level = DiagnosticStatus.OK
+    values = {"state": status.state.name.lower(), "gap": f"{status.gap:.4f}", "refused": str(status.refused)}
+    values |= {"last refusal": status.last_refusal} if status.refused else {}
+    values |= {f"error of {task}": f"{error:.6f}" for task, error in (step.errors if step else {}).items()}
+    return DiagnosticStatus(
+        level=level,
+        name=name,
+        hardware_id=hardware,
+        message=status.reason or (step.message if step else ""),
+        values=[KeyValue(key=key, value=value) for key, value in values.items()],
+    )

@@ -1,0 +1,49 @@
+"""Read a node's parameters through a schema, and declare them."""
+
+import math
+from array import array
+from collections.abc import Mapping
+from typing import Any
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.node import Node
+
+from wbik_core.config.parameter import Parameter
+from wbik_core.config.schema import Config
+
+
+class ConfiguredNode(Node):
+    """A node whose parameters are checked as a whole, so that a misspelt one is an error. They are read-only."""
+
+    def __init__(self, name: str, schema: Mapping[str, Parameter], **options: Any) -> None:
+        super().__init__(name, automatically_declare_parameters_from_overrides=True, **options)
+        given = {
+            key: list(value) if isinstance(value := parameter.value, array) else value
+            for key, parameter in self.get_parameters_by_prefix("").items()
+            if not key.startswith(_ROS_OWN)
+        }
+        self.config = Config(given, schema)
+        for key, parameter in self.config.declared.items():
+            if key in given:
+                self.undeclare_parameter(key)
+            value = self.config[key]
+            self.declare_parameter(key, None if value == [] else value, _descriptor(parameter), ignore_override=True)
+
+    def now(self) -> float:
+        return float(self.get_clock().now().nanoseconds * 1e-9)
+
+
+_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+
+
+def _descriptor(parameter: Parameter) -> ParameterDescriptor:
+    descriptor = ParameterDescriptor(
+        description=parameter.description, additional_constraints=parameter.allowed, read_only=True, dynamic_typing=True
+    )
+    if parameter.kind == "integer":
+        descriptor.integer_range = [IntegerRange(from_value=int(parameter.low), to_value=int(parameter.high), step=1)]
+    elif parameter.kind == "number" and math.isfinite(parameter.low):
+        descriptor.floating_point_range = [
+            FloatingPointRange(from_value=float(parameter.low), to_value=float(parameter.high))
+        ]
+    return descriptor

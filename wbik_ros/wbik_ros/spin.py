@@ -1,0 +1,65 @@
+"""The main loop of every node."""
+
+import gc
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from wbik_core.errors import ConfigError, WbikError
+
+
+def new_executor() -> Any:
+    """The events executor holds a fast timer at two thirds of the cost, where this release of rclpy has it."""
+    try:
+        from rclpy.experimental import EventsExecutor
+    except ImportError:
+        return SingleThreadedExecutor()
+    return EventsExecutor()
+
+
+def run(make_node: Callable[[], Node], arguments: Sequence[str] | None = None) -> int:
+    """Spin a node until Ctrl-C or SIGTERM. Returns the exit code: 0, or 2 after a refusal.
+
+    A node with a `wind_down` method keeps spinning, after the signal, for as long as that returns True.
+    """
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        _init(arguments)
+        _spin(make_node())
+    except KeyboardInterrupt:
+        pass
+    except WbikError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    finally:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)  # a terminal and a launcher may each send one
+        rclpy.try_shutdown()
+    return 0
+
+
+def _init(arguments: Sequence[str] | None) -> None:
+    try:
+        rclpy.init(args=arguments and list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise ConfigError(f"ROS cannot read the arguments or a parameter file: {error}") from error
+
+
+def _spin(node: Node) -> None:
+    executor, signals = new_executor(), []
+    executor.add_node(node)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: signals.append(received))
+    gc.freeze()  # a full collection over all that is loaded would take many ticks
+    wind_down = getattr(node, "wind_down", lambda: False)
+    while not signals or wind_down():
+        executor.spin_once(timeout_sec=0.1)  # the events executor's own spin() fires no timers on some builds
+    executor.shutdown()
+    node.destroy_node()
