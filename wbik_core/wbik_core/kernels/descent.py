@@ -30,6 +30,7 @@ from wbik_core.kernels.rotations import (
     sub,
     transpose,
 )
+from wbik_core.kernels.six_rows import solve_six_rows
 
 TURN = 2.0 * math.pi
 DAMPING = 0.02  # times the squared error: large steps are cautious, and the last ones are Newton's
@@ -195,7 +196,10 @@ def bounded_step(work: Work, x: Array, damping: float) -> None:
     """`least_squares`, solved again without the joints that it pushes further into their stops."""
     blocked = True
     while blocked:
-        least_squares(work, damping)
+        if len(work.residual) == 6:
+            solve_six_rows(work.columns, work.residual, damping, work.step)
+        else:
+            least_squares(work, damping)
         blocked = False
         for j in range(len(work.step)):
             if is_blocked(work, x, j, work.step[j]):

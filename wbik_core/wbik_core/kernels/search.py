@@ -20,13 +20,15 @@ from wbik_core.kernels.descent import (
     settle,
 )
 from wbik_core.kernels.jit import Array, Handle, inline, inner, kernel
-from wbik_core.kernels.kinematics import Placement
+from wbik_core.kernels.kinematics import new_placement
 from wbik_core.kernels.linear import add_scaled, all_finite, copy, fill, inner_product
-from wbik_core.kernels.rotations import is_rigid
+from wbik_core.kernels.rotations import is_rigid, load, norm
+from wbik_core.kernels.view import view
 
 FIRST, NEAREST, MANIPULABILITY = 0, 1, 2
 SOLVED, TIMED_OUT, ATTEMPTS, ITERATIONS, ERRORS = range(5)  # the columns of a report; two errors for each tip
 POLISH_STEPS = 20
+FARTHEST = 1e100  # metres to a goal; the square of its error must stay finite
 
 # For a function with one caller. Numba optimises everything under a function again for each level of
 # calls above it, so splicing the source into that caller saves seconds of compilation.
@@ -54,9 +56,25 @@ class Points(NamedTuple):
     slope: Array
 
 
+class Desk(NamedTuple):
+    """A query with scratch space, for one thread at a time."""
+
+    query: Query
+    points: Points
+    work: Work
+
+
+def new_desk(query: Query) -> Handle[Desk]:
+    chain = query.chain
+    size, moving, rows = len(chain.joints), chain.moving, 6 * len(chain.tips)
+    shapes = moving, moving, (len(chain.tips), 2), rows, (size, rows), (rows, rows), rows, moving, size
+    work = Work(new_placement(chain.tree), *(np.zeros(shape) for shape in shapes))
+    return _handle(Desk(query, Points(*(np.zeros(length) for length in (size, size, size, size, moving))), work))
+
+
 @kernel
-def query_handle(query: Query) -> Handle[Query]:
-    return Handle(query)
+def _handle(desk: Desk) -> Handle[Desk]:
+    return Handle(desk)
 
 
 @inline
@@ -241,27 +259,17 @@ def _answer(
 
 
 @kernel
-def search(handle: Handle[Query], goals: Array, q: Array, attempt: int, timeout: float, reports: Array) -> int:
+def search(desk: Handle[Desk], goals: Array, q: Array, attempt: int, timeout: float, reports: Array) -> int:
     """Answer n questions, each with `timeout` seconds of its own. Attempt 0 is the one from the seed.
 
     goals (n, tips, 4, 4) are in the root's frame. q (n, nq) holds the seeds and receives the answers.
     reports is (n, ERRORS + 2 tips). Returns -1, or the first question with a bad goal or seed.
     """
-    query = handle.value
-    bodies, tips = len(query.chain.tree.bodies), len(query.chain.tips)
-    size, moving, rows = len(query.chain.joints), query.chain.moving, 6 * tips
-    at = Placement(np.empty((bodies, 3, 4)), np.empty((bodies, 6)), np.empty((0, 4)))
-    for i in range(3):
-        fill(at.pose[0, i], 0.0)
-        at.pose[0, i, i] = 1.0
-    v, r = np.empty((9, size)), np.empty((rows + 2, rows))
-    points = Points(v[0], v[1], v[2], v[3], v[4][:moving])
-    box = (v[5][:moving], v[6][:moving])
-    work = Work(at, *box, np.empty((tips, 2)), r[0], np.empty((size, rows)), r[2:], r[1], v[7][:moving], v[8])
+    query, points, work = view(desk).query, view(desk).points, view(desk).work
     for n in range(len(goals)):
         valid = all_finite(q[n])
-        for t in range(tips):
-            valid &= is_rigid(goals[n, t])
+        for t in range(len(query.chain.tips)):
+            valid &= is_rigid(goals[n, t]) and norm(load(goals[n, t, :, 3], 0)) < FARTHEST
         if not valid:
             return n
         _answer(query, goals[n], q[n], points, work, attempt, timeout, reports[n])

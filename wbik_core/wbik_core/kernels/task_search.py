@@ -24,8 +24,9 @@ from wbik_core.kernels.linear import (
     inner_product,
 )
 from wbik_core.kernels.problem import Problem
-from wbik_core.kernels.search import random_position, spliced, uniform
+from wbik_core.kernels.search import random_position, uniform
 from wbik_core.kernels.task_rows import Rows
+from wbik_core.kernels.view import view
 
 MET, MISSED, OUT_OF_TIME, NOT_FINITE = range(4)
 
@@ -104,7 +105,7 @@ def _step(dofs: Array, q: Array, system: System, size: int, damping: float) -> N
         add_scaled(y[i], jacobian[i], system.step)
 
 
-@spliced
+@inner
 def _scatter(p: Problem, task: int, seed: Array, random_seed: int, attempt: int) -> None:
     """Give new random positions to the joints that move one task, or with -1 to all. The base stays."""
     for j in range(p.tree.base, len(p.dofs)):
@@ -116,10 +117,12 @@ def _scatter(p: Problem, task: int, seed: Array, random_seed: int, attempt: int)
             p.q[index] = random_position(fraction, dof["lower"], dof["upper"], seed[index])
 
 
-@inner
-def _search(
-    p: Problem, system: System, seed: Array, random_seed: int, attempts: int, timeout: float
+@kernel
+def search_tasks(
+    handle: Handle[Problem], system: System, seed: Array, random_seed: int, attempts: int, timeout: float
 ) -> tuple[int, int, int]:
+    """Descend from the seed (nq,), then restart. Returns how it ended, and the attempts and steps it took."""
+    p = view(handle)
     count = p.levels[p.state[0]["levels"] - 1]["stop"] if p.state[0]["levels"] else 0
     deadline, least, attempt, steps = now() + timeout, math.inf, 1, 0
     attempt_best, idle, round_best, fruitless = math.inf, 0, math.inf, 0
@@ -158,11 +161,3 @@ def _search(
                 copy(seed, p.q)
             _scatter(p, worst, seed, random_seed, attempt)
             attempt_best, idle, attempt = math.inf, 0, attempt + 1
-
-
-@kernel
-def search_tasks(
-    handle: Handle[Problem], system: System, seed: Array, random_seed: int, attempts: int, timeout: float
-) -> tuple[int, int, int]:
-    """Descend from the seed (nq,), then restart. Returns how it ended, and the attempts and steps it took."""
-    return _search(handle.value, system, seed, random_seed, attempts, timeout)

@@ -7,7 +7,7 @@ import numpy as np
 
 from wbik_core.errors import InputError
 from wbik_core.kernels.jit import Array
-from wbik_core.kernels.search import ATTEMPTS, ERRORS, ITERATIONS, SOLVED, TIMED_OUT, search
+from wbik_core.kernels.search import ATTEMPTS, ERRORS, ITERATIONS, SOLVED, TIMED_OUT
 from wbik_core.pose.options import whole_number
 from wbik_core.pose.result import BatchResult
 from wbik_core.pose.searcher import Searcher
@@ -31,7 +31,7 @@ def solve_batch(searcher: Searcher, goals: Array, q: Array, timeout: float, thre
 
     def solve_chunk(start: int) -> None:
         rows = slice(start, start + size)
-        if (bad := search(searcher.handle, goals[rows], q[rows], 0, timeout, reports[rows])) >= 0:
+        if (bad := searcher.search(goals[rows], q[rows], 0, timeout, reports[rows])) >= 0:
             searcher.refuse(goals[start + bad], f" at index {start + bad}")
 
     with ThreadPoolExecutor(threads) as pool:

@@ -145,7 +145,7 @@ def positive(value: Any, what: str) -> float:
 
 
 def seconds(timeout: Any) -> float:
-    if not (isinstance(timeout, float | Real) and 0 < float(timeout) <= MAX_TIMEOUT):
+    if not (isinstance(timeout, (float, Real)) and 0 < float(timeout) <= MAX_TIMEOUT):
         raise InputError(f"timeout must be above zero and at most {MAX_TIMEOUT:g} s, not {timeout!r}")
     return float(timeout)
 

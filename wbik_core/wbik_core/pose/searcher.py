@@ -1,5 +1,6 @@
 """Run the search kernel for one set of options, and read its reports."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
@@ -9,8 +10,8 @@ import numpy as np
 from wbik_core.errors import InputError
 from wbik_core.kernels import search as kernels
 from wbik_core.kernels.descent import Chain
-from wbik_core.kernels.jit import Array
-from wbik_core.kernels.search import ATTEMPTS, ERRORS, ITERATIONS, SOLVED, TIMED_OUT, search
+from wbik_core.kernels.jit import Array, Handle
+from wbik_core.kernels.search import ATTEMPTS, ERRORS, ITERATIONS, SOLVED, TIMED_OUT
 from wbik_core.pose.options import Options
 from wbik_core.pose.result import PoseResult
 from wbik_core.poses import as_pose
@@ -22,19 +23,29 @@ class Searcher:
     def __init__(self, chain: Chain, tips: tuple[str, ...], joints: Sequence[str], options: Options) -> None:
         self.chain, self.tips, self.joints, self.options = chain, tips, joints, options
         self.query = options.pack(chain, tips, joints)
-        self.handle = kernels.query_handle(self.query)
+        self._idle: list[Handle[kernels.Desk]] = []  # those that no thread is using
         self.indices = chain.joints["index"][: chain.moving]
         self.width = ERRORS + 2 * len(tips)
         # With no question, this only loads the kernel, which must not count against a query's time.
-        search(self.handle, np.empty((0, 0, 4, 4)), np.empty((0, 0)), 0, 0.0, np.empty((0, 0)))
+        self.search(np.empty((0, 0, 4, 4)), np.empty((0, 0)), 0, 0.0, np.empty((0, 0)))
 
     def varied(self, **changes: object) -> "Searcher":
         return Searcher(self.chain, self.tips, self.joints, self.options.updated(changes))
 
+    def search(self, goals: Array, q: Array, attempt: int, timeout: float, reports: Array) -> int:
+        """The kernel, at a desk that this thread has to itself."""
+        try:
+            desk = self._idle.pop()
+        except IndexError:
+            desk = kernels.new_desk(self.query)
+        bad = kernels.search(desk, goals, q, attempt, timeout, reports)
+        self._idle.append(desk)
+        return bad
+
     def run(self, goals: Array, seed: Array, timeout: float, attempt: int = 0) -> PoseResult:
         """One call of the kernel, from the given attempt on. A failure is not explained yet."""
         q, reports = seed.copy(), np.empty((1, self.width))
-        if search(self.handle, goals, q, attempt, timeout, reports) >= 0:
+        if self.search(goals, q, attempt, timeout, reports) >= 0:
             self.refuse(goals[0], "")
         report = reports.tolist()[0]
         return PoseResult(
@@ -65,8 +76,14 @@ class Searcher:
             result = self.run(goals, seed, left, result.attempts)
             result.iterations += iterations
 
-    def refuse(self, goals: Array, where: str) -> NoReturn:
-        """Say what the kernel found wrong with one question's goals (tips, 4, 4) or seed."""
+    def check(self, goals: Array, where: str) -> None:
+        """Refuse one question's goals (tips, 4, 4) if the kernel would."""
         for tip, goal in zip(self.tips, goals, strict=True):
-            as_pose(goal, f"the pose of {tip!r}{where}")
+            what = f"the pose of {tip!r}{where}"
+            if not math.hypot(*as_pose(goal, what)[:3, 3]) < kernels.FARTHEST:
+                raise InputError(f"{what} is not finite, or is {kernels.FARTHEST:g} m away or more")
+
+    def refuse(self, goals: Array, where: str) -> NoReturn:
+        """Say what the kernel found wrong with one question's goals or seed."""
+        self.check(goals, where)
         raise InputError(f"the seed{where} is not finite")

@@ -156,8 +156,7 @@ class PoseSolver:
             raise InputError("a path cannot be approximate; loosen the tolerances instead")
         onward = searcher.varied(mode="first", max_attempts=1, max_distance=positive(max_step, "max_step"))
         for index, tips in enumerate(goals):
-            for name, goal in zip(self.tips, tips, strict=True):
-                as_pose(goal, f"the pose of {name!r} at index {index}")
+            searcher.check(tips, f" at index {index}")
         q, errors = np.empty((len(goals), self.robot.nq)), np.empty((2, len(goals), len(self.tips)))
         start = self._seed(seed)
         for index in range(len(goals)):

@@ -108,10 +108,10 @@ class WholeBodySolver:
         given = {task: target for task, target in given.items() if target is None or isinstance(target, dict)}
         try:
             for task, target in given.items():
-                if target is None:
+                if isinstance(task, PostureTask):
+                    task.target = task.positions(self.robot, seed)
+                elif target is None:
                     task.target = task.current(self.robot, seed)
-                elif isinstance(task, PostureTask):
-                    task.target = task.by_name(self.robot, target, task.current(self.robot, seed))
             yield
         finally:
             for task, target in given.items():
