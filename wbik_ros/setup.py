@@ -14,6 +14,7 @@ setup(
     entry_points={
         "console_scripts": [
             "controller = wbik_ros.controller:main",
+            "ik_server = wbik_ros.ik_server.node:main",
         ]
     },
 )

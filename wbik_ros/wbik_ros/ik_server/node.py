@@ -1,0 +1,88 @@
+"""The IK server's node: it hands requests to the modules beside it, and answers every one."""
+
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import JointState
+
+from wbik_core.config.build import rest_configuration
+from wbik_core.config.parameter import Parameter, number, text
+from wbik_core.config.schema import MODEL
+from wbik_core.errors import InputError, WbikError
+from wbik_core.kernels.jit import Array
+from wbik_core.pose.batch import MAX_BATCH, MAX_THREADS, usable_cores
+from wbik_core.pose.options import MAX_TIMEOUT
+from wbik_core.pose.warmup import warm_up_queries
+from wbik_msgs.srv import SolveIK, SolveIKBatch
+from wbik_ros.description import load_robot
+from wbik_ros.ik_server.batch import solve_batch
+from wbik_ros.ik_server.limits import Caps
+from wbik_ros.ik_server.scene import Scene
+from wbik_ros.ik_server.solve import refusal_code, solve
+from wbik_ros.parameters import ConfiguredNode
+from wbik_ros.spin import run
+from wbik_ros.tf import connect_tf
+
+SCHEMA = {
+    **MODEL,
+    "base_joint": text(
+        "virtual_joint", "What compute_ik calls a floating or planar base, unless the request names it."
+    ),
+    "default_timeout": number(Caps.default_timeout, "Seconds for a query that gives none.", 1e-6, MAX_TIMEOUT),
+    "max_timeout": number(Caps.max_timeout, "A longer timeout is cut to this.", 1e-6, MAX_TIMEOUT),
+    "max_batch_size": Parameter("integer", Caps.max_batch_size, "A batch with more poses is refused.", 1, MAX_BATCH),
+    "max_batch_time": number(Caps.max_batch_time, "Seconds after which a batch starts no more queries.", 1e-3, 3600),
+    "batch_threads": Parameter(
+        "integer", max(1, usable_cores() - 1), "All cores but one, which is left to the controller.", 1, MAX_THREADS
+    ),
+}
+
+
+class IKServer(ConfiguredNode):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("wbik_ik_server", SCHEMA, **options)
+        config, robot = self.config, load_robot(self)
+        self._caps = Caps(**{field.name: config[field.name] for field in fields(Caps)})
+        self._scene = Scene(robot, config["world_frame"], self._lookup, rest_configuration(config, robot))
+        self._tf = connect_tf(self, self._scene.frame)
+        self.get_logger().info("loading the kernels; the first time this takes a minute or two")
+        warm_up_queries()
+
+        qos = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
+        self.create_subscription(JointState, "joint_states", self._scene.hear, qos)
+        self.create_service(SolveIK, "~/solve", partial(self._answer, solve))
+        self.create_service(SolveIKBatch, "~/solve_batch", partial(self._answer, solve_batch))
+        if find_spec("moveit_msgs") is None:
+            self.get_logger().info("moveit_msgs is not installed, so compute_ik and compute_fk are off")
+        else:
+            from wbik_ros.ik_server.moveit_services import MoveItServices
+
+            MoveItServices(self, self._scene, self._caps, config["base_joint"])
+        groups = ", ".join(robot.groups) or "none, so compute_ik needs an SRDF"
+        self.get_logger().info(f"ready: {robot.name} in the frame {self._scene.frame}; groups: {groups}")
+
+    def _lookup(self, frame: str) -> Array:
+        if self._tf is None:
+            raise InputError("tf2_ros is not installed")
+        return self._tf.lookup(frame)[0]
+
+    def _answer(self, handler: Callable[[Scene, Caps, Any], Any], request: Any, response: Any) -> Any:
+        start = time.perf_counter()
+        try:
+            response = handler(self._scene, self._caps, request)
+        except Exception as error:  # whatever happens, the client gets its answer and the server goes on
+            response.code, response.message = refusal_code(error), str(error)
+            if not isinstance(error, WbikError):
+                self.get_logger().error(traceback.format_exc())
+        response.solve_time = time.perf_counter() - start
+        return response
+
+
+def main() -> int:
+    return run(IKServer)

@@ -1,0 +1,128 @@
+"""A request's targets and options, ready to be solved for any seed and poses."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import wbik_core as wbik
+from wbik_core.kernels.jit import Array
+from wbik_core.pose.options import TOLERANCE
+from wbik_core.poses import as_vector, inverse
+from wbik_msgs.msg import IKOptions, IKTarget
+from wbik_ros.ik_server.scene import Scene
+from wbik_ros.ik_server.targets import (
+    POINTS,
+    Freedom,
+    axis_frame,
+    chain_solver,
+    is_chain_query,
+    read_targets,
+    task_solver,
+)
+
+MODES = {IKOptions.FIRST: "first", IKOptions.NEAREST: "nearest", IKOptions.MANIPULABILITY: "manipulability"}
+
+
+class UnsupportedError(wbik.WbikError):
+    """The request makes sense, and the server cannot honour it."""
+
+
+class Query:
+    """Holds a `PoseSolver` for targets that one can serve, and a `WholeBodySolver` for any others.
+
+    Attributes:
+        given: The indices of the targets that take a pose.
+        tolerances: (targets, 2), infinite for a part that the target leaves free.
+        options: The solver's keyword arguments, but for the seed and the timeout.
+    """
+
+    def __init__(self, scene: Scene, messages: Sequence[IKTarget], options: IKOptions) -> None:
+        _refuse_unsupported(options)
+        self.robot, self._messages, freedom = scene.robot, messages, Freedom.of(options)
+        self.targets = targets = read_targets(self.robot, messages, freedom.group)
+        self.given = [i for i, message in enumerate(messages) if not message.hold and message.kind != IKTarget.POSTURE]
+        self._frames = {index: scene.locator(messages[index].header.frame_id) for index in self.given}
+        self.tolerances = [_tolerances(message) for message in messages]
+        self.options: dict[str, Any] = {
+            name: value
+            for name in ("max_distance", "max_attempts", "random_seed", "approximate")
+            if (value := getattr(options, name))
+        }
+        self.solver: wbik.PoseSolver | wbik.WholeBodySolver
+        if is_chain_query(targets, freedom):
+            self.solver = chain_solver(self.robot, targets, freedom)
+            self.options["mode"], names = MODES[options.mode], list(self.solver.tips)
+        elif options.mode == IKOptions.MANIPULABILITY:
+            raise UnsupportedError("a whole-body query has no manipulability mode")
+        else:
+            self.solver = task_solver(self.robot, targets, freedom, options.mode == IKOptions.NEAREST)
+            names = list(self.solver.tasks)
+        for key, values in zip(
+            ("position_tolerance", "orientation_tolerance"), zip(*self.tolerances, strict=True), strict=True
+        ):
+            self.options[key] = values[0] if len(set(values)) == 1 else dict(zip(names, values, strict=False))
+
+    def goals(self, seed: Array, poses: Array) -> Array:
+        """What the solver takes, (n, targets, 4, 4), from the poses (n, len(given), 4, 4) in their own frames."""
+        goals = np.empty((len(poses), len(self.targets), 4, 4))
+        for index, target in enumerate(self.targets):
+            anchor = self.solver.root if isinstance(self.solver, wbik.PoseSolver) else target.reference
+            into = np.eye(4) if anchor is None else inverse(self.robot.frame_pose(seed, anchor))
+            if index in self._frames:
+                goals[:, index] = into @ self._frames[index](seed) @ poses[:, self.given.index(index)]
+            elif target.kind == IKTarget.CENTER_OF_MASS:
+                goals[:, index] = into @ wbik.make_pose(self.robot.center_of_mass(seed))
+            elif target.kind != IKTarget.POSTURE:
+                goals[:, index] = into @ self.robot.frame_pose(seed, target.link) @ target.tool
+        return goals
+
+    def solve(self, goals: Array, seed: Array, timeout: float, **changes: Any) -> wbik.PoseResult:
+        """Answer one row of `goals`."""
+        if isinstance(self.solver, wbik.PoseSolver):
+            return self.solver.solve(goals, seed=seed, timeout=timeout, **self.options | changes)
+        for task, target, message, goal in zip(
+            self.solver.tasks.values(), self.targets, self._messages, goals, strict=False
+        ):
+            if target.kind != IKTarget.POSTURE:
+                task.target = goal @ axis_frame(target)
+            elif message.hold:
+                task.target = None
+            else:
+                size = len(target.joints or self.robot.joint_names)
+                task.target = as_vector(message.values, size, f"the values of target {target.name!r}")
+        return self.solver.solve(seed=seed, timeout=timeout, **self.options | changes)
+
+    def standing(self, q: Array, seed: Array) -> Array:
+        """An answer with its floating base moved so that the chain's root, such as a foot, has not."""
+        robot = self.robot
+        if (
+            isinstance(self.solver, wbik.PoseSolver)
+            and robot.base == "floating"
+            and self.solver.root != robot.root_link
+        ):
+            before, (after, base) = (
+                robot.frame_pose(seed, self.solver.root),
+                robot.frame_poses(q, [self.solver.root, robot.root_link]),
+            )
+            if not np.array_equal(before, after):
+                q = q.copy()
+                robot.set_base_pose(q, before @ inverse(after) @ base)
+        return q
+
+
+def _refuse_unsupported(options: IKOptions) -> None:
+    if options.avoid_collisions or options.clearance or options.obstacles:
+        raise UnsupportedError("this server cannot check collisions")
+    if options.method not in ("", "lm"):
+        raise wbik.UnknownNameError("method", options.method, ["lm"])
+    if options.mode not in MODES:
+        raise wbik.InputError(f"unknown mode {options.mode}")
+
+
+def _tolerances(message: IKTarget) -> tuple[float, float]:
+    return (
+        math.inf if message.kind == IKTarget.ORIENTATION else message.position_tolerance or TOLERANCE,
+        math.inf if message.kind in POINTS else message.orientation_tolerance or TOLERANCE,
+    )

@@ -1,0 +1,92 @@
+"""What the server knows of the robot now, and how a request's state and frames are laid over that."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+from sensor_msgs.msg import JointState
+
+from wbik_core.errors import InputError, WbikError
+from wbik_core.kernels.jit import Array
+from wbik_core.model.robot import Robot
+
+Locator = Callable[[Array], Array]  # a configuration -> a frame's pose in the model frame
+
+
+class FrameError(WbikError):
+    """A frame is neither the model frame, nor a link, nor known to TF."""
+
+
+class Scene:
+    """The latest state of the robot.
+
+    Args:
+        robot: The model.
+        world_frame: Where the root link stands: as TF has it, and until then at the origin. It is the
+            model frame of a floating or planar base; that of a fixed base is its root link.
+        lookup: Gives a frame's newest pose in the model frame, or raises a `WbikError`.
+        rest: Where the joints are until they are heard.
+    """
+
+    def __init__(
+        self, robot: Robot, world_frame: str, lookup: Callable[[str], Array], rest: Array | None = None
+    ) -> None:
+        self.robot, self._world, self._lookup = robot, world_frame, lookup
+        self.frame = robot.root_link if robot.base == "fixed" else world_frame
+        self._indices = {name: robot.joint_start + index for index, name in enumerate(robot.joint_names)}
+        self._latest = robot.configuration() if rest is None else rest.copy()
+
+    def hear(self, message: JointState) -> None:
+        """Merge a reading by name. Publishers also send other robots' joints, and NaN for what they lack."""
+        if len(message.name) == len(message.position):
+            for name, position in zip(message.name, message.position, strict=True):
+                if name in self._indices and math.isfinite(position):
+                    self._latest[self._indices[name]] = position
+
+    def state(self, joints: JointState, base_pose: Array | None) -> Array:
+        """The latest configuration with a request's joints and base laid over it."""
+        robot, q = self.robot, self._latest.copy()
+        if len(joints.name) != len(joints.position):
+            raise InputError(f"the state has {len(joints.name)} joint names and {len(joints.position)} positions")
+        for name, position in zip(joints.name, joints.position, strict=True):
+            if (index := self.index(name)) is not None:
+                if not math.isfinite(position):
+                    raise InputError(f"the position of {name!r} is not finite")
+                q[index] = position
+        if base_pose is not None:
+            robot.set_base_pose(q, base_pose)
+            if np.abs(robot.frame_pose(q, robot.root_link) - base_pose).max() > 1e-6:
+                raise InputError(f"a {robot.base} base cannot take this pose; see the server's parameter base.type")
+        elif robot.base != "fixed":
+            with suppress(WbikError):
+                robot.set_base_pose(q, self._lookup(robot.root_link))
+        return q
+
+    def index(self, joint: str) -> int | None:
+        """A joint's place in a configuration; None for one that is fixed or follows another."""
+        if joint not in self.robot.description.joints:
+            self.robot.joint_index(joint)
+        return self._indices.get(joint)
+
+    def locator(self, frame: str) -> Locator:
+        """Where a frame is: a link follows the configuration, and a TF frame is looked up once, now."""
+        frame = frame.removeprefix("/")
+        if frame in ("", self.frame):
+            return lambda q: np.eye(4)
+        if frame in self.robot.description.links:
+            return lambda q: self.robot.frame_pose(q, frame)
+        try:
+            pose = self._lookup(frame)
+        except WbikError as error:
+            if frame != self._world:
+                raise FrameError(f"{frame!r} is no link of the robot, and TF cannot place it: {error}") from error
+            pose = np.eye(4)
+        return lambda q: pose
+
+    def joint_state(self, q: Array) -> JointState:
+        """Every movable joint, mimic joints included."""
+        positions = self.robot.joint_positions(q)
+        message = JointState(name=list(positions), position=list(positions.values()))
+        message.header.frame_id = self.frame
+        return message

@@ -1,0 +1,156 @@
+"""Read `IKTarget` messages, and build the solver that a list of them needs."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import wbik_core as wbik
+from wbik_core.kernels.jit import Array
+from wbik_core.pose.options import unit_axis
+from wbik_core.pose.selection import movable_joints
+from wbik_msgs.msg import IKOptions, IKTarget
+from wbik_ros.conversions import pose_matrix, xyz
+from wbik_ros.ik_server.limits import MAX_TARGETS
+
+REMEMBERED = 64  # solvers; making one costs far more than a query
+ON_A_LINK = (IKTarget.POSE, IKTarget.POSITION, IKTarget.ORIENTATION, IKTarget.POSE_WITH_FREE_AXIS)
+POINTS = (IKTarget.POSITION, IKTarget.CENTER_OF_MASS)
+
+
+class Target(NamedTuple):
+    """What decides a target's solver. It can be hashed, so that solvers are found again."""
+
+    name: str
+    kind: int
+    link: str
+    offset: tuple[float, ...]  # a 4x4 pose, row by row
+    free_axis: tuple[float, ...] | None
+    axes: str
+    reference: str | None
+    joints: tuple[str, ...]
+    priority: int
+    weight: float
+    optional: bool
+
+    @property
+    def tool(self) -> Array:
+        return np.reshape(self.offset, (4, 4))
+
+
+class Freedom(NamedTuple):
+    """What may move."""
+
+    group: str | None
+    joints: tuple[str, ...] | None
+    root: str | None
+    base: bool
+
+    @classmethod
+    def of(cls, options: IKOptions) -> "Freedom":
+        return cls(options.group or None, tuple(options.joints) or None, options.root or None, options.move_base)
+
+
+def read_targets(robot: wbik.Robot, messages: Sequence[IKTarget], group: str | None) -> tuple[Target, ...]:
+    if not 1 <= len(messages) <= MAX_TARGETS:
+        raise wbik.InputError(f"a query takes from 1 to {MAX_TARGETS} targets, not {len(messages)}")
+    targets: list[Target] = []
+    for index, message in enumerate(messages):
+        target = _read(robot, message, group)
+        repeated = any(target.name == other.name for other in targets)
+        targets.append(target._replace(name=f"{target.name}[{index}]") if repeated else target)
+    return tuple(targets)
+
+
+def _read(robot: wbik.Robot, message: IKTarget, group: str | None) -> Target:
+    kind, link = message.kind, message.link.removeprefix("/")
+    if kind > IKTarget.POSTURE:
+        raise wbik.InputError(f"unknown kind of target {kind}")
+    if kind in ON_A_LINK and not link:
+        tips = robot.group(group).tips if group else ()
+        if len(tips) != 1:
+            raise wbik.InputError("a target needs a link, or a group with one tip")
+        link = tips[0]
+    name = message.name or (link if kind in ON_A_LINK else "posture" if kind == IKTarget.POSTURE else "com")
+    if message.axes and kind not in (*POINTS, IKTarget.ORIENTATION):
+        raise wbik.InputError(f"target {name!r}: axes is for a position, an orientation or the centre of mass")
+    if message.priority < 0 or not 0 <= message.weight < math.inf:
+        raise wbik.InputError(f"target {name!r}: its priority and weight must be from zero up")
+    return Target(
+        name,
+        kind,
+        link,
+        tuple(pose_matrix(message.offset, f"the offset of target {name!r}").ravel().tolist()),
+        tuple(unit_axis(xyz(message.free_axis)).tolist()) if kind == IKTarget.POSE_WITH_FREE_AXIS else None,
+        message.axes or "xyz",
+        message.reference or None,
+        tuple(message.joint_names),
+        message.priority,
+        message.weight or 1.0,
+        message.optional,
+    )
+
+
+def is_chain_query(targets: Sequence[Target], freedom: Freedom) -> bool:
+    """Whether the pose solver can serve these, which it does many times faster than the whole-body one."""
+    plain = all(t.kind in ON_A_LINK and t.axes == "xyz" and not (t.reference or t.optional) for t in targets)
+    alike = len({(target.priority, target.weight) for target in targets}) == 1
+    return plain and alike and not freedom.base and len({target.link for target in targets}) == len(targets)
+
+
+@lru_cache(REMEMBERED)
+def chain_solver(robot: wbik.Robot, targets: tuple[Target, ...], freedom: Freedom) -> wbik.PoseSolver:
+    return wbik.PoseSolver(
+        robot,
+        tips=[target.link for target in targets],
+        root=freedom.root,
+        group=freedom.group,
+        joints=freedom.joints,
+        offset={target.link: target.tool for target in targets},
+        free_axis={target.link: target.free_axis for target in targets},
+    )
+
+
+@lru_cache(REMEMBERED)
+def task_solver(
+    robot: wbik.Robot, targets: tuple[Target, ...], freedom: Freedom, nearest: bool
+) -> wbik.WholeBodySolver:
+    """One task for each target, in order; with `nearest`, then a posture that holds at the seed."""
+    if freedom.root:
+        raise wbik.InputError("a whole-body query takes no root; give that link a target that holds")
+    if freedom.base and robot.base == "fixed":
+        raise wbik.InputError("move_base needs a floating or planar base; see the server's parameter base.type")
+    tasks = [_task(target) for target in targets]
+    if nearest:
+        tasks.append(wbik.PostureTask(name="seed", priority=max(target.priority for target in targets) + 1))
+    locked = set(robot.joint_names) - movable_joints(robot, freedom.group, freedom.joints)
+    optional = [task for task, target in zip(tasks, targets, strict=False) if target.optional] + tasks[len(targets) :]
+    return wbik.WholeBodySolver(robot, tasks, optional=optional, locked=locked if freedom.base else {*locked, "base"})
+
+
+def axis_frame(target: Target) -> Array:
+    """A 4x4 rotation that takes z to the target's free axis, since a task masks whole axes of its frame."""
+    frame = np.eye(4)
+    if target.free_axis is not None:
+        side = np.linalg.svd([target.free_axis])[2][1]
+        frame[:3, :3] = np.column_stack([side, np.cross(target.free_axis, side), target.free_axis])
+    return frame
+
+
+def _task(target: Target) -> wbik.Task:
+    options: dict[str, Any] = {"name": target.name, "priority": target.priority, "weight": target.weight}
+    if target.kind == IKTarget.POSTURE:
+        return wbik.PostureTask(joints=target.joints or None, **options)
+    options["reference"] = target.reference
+    if target.kind == IKTarget.CENTER_OF_MASS:
+        return wbik.ComTask(axes=target.axes, **options)
+    options["offset"] = target.tool @ axis_frame(target)
+    if target.kind == IKTarget.POSITION:
+        return wbik.PositionTask(target.link, axes=target.axes, **options)
+    if target.kind == IKTarget.ORIENTATION:
+        return wbik.OrientationTask(target.link, axes=target.axes, **options)
+    return wbik.FrameTask(
+        target.link, rotation_axes="xy" if target.free_axis else "xyz", axes_frame="target", **options
+    )
