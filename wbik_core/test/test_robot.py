@@ -107,7 +107,9 @@ def test_srdf_groups_and_states():
       <group name="arm"><chain base_link="base" tip_link="tip"/></group>
       <group name="forearm"><joint name="elbow"/><joint name="gone"/></group>
       <group name="all"><group name="forearm"/><link name="upper"/></group>
-      <group_state name="bent" group="arm"><joint name="elbow" value="1e-1"/><joint name="v" value="0 0 0"/></group_state>
+      <group_state name="bent" group="arm">
+        <joint name="elbow" value="1e-1"/><joint name="v" value="0 0 0"/>
+      </group_state>
     </robot>"""
     robot = wbik.Robot(ARM, srdf=srdf)
     assert robot.group("arm") == (("shoulder", "elbow"), "base", ("tip",))
@@ -121,7 +123,7 @@ def test_moveit_joint_limits_file(tmp_path):
     path = tmp_path / "joint_limits.yaml"
     path.write_text(
         "\ufeffdefault_velocity_scaling_factor: 0.1\r\njoint_limits:\r\n"
-        "  shoulder: {has_velocity_limits: true, max_velocity: 5e-1, has_acceleration_limits: false, max_acceleration: 0}\r\n"
+        "  shoulder: {max_velocity: 5e-1, has_acceleration_limits: false, max_acceleration: 0}\r\n"
         "  elbow: {has_acceleration_limits: true, max_acceleration: 3, max_position: 1, has_jerk_limits: false}\r\n"
     )
     limits = wbik.Robot(ARM, limits=path).limits

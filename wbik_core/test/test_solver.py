@@ -132,7 +132,7 @@ def test_a_bad_configuration_is_refused_at_any_step(panda, ready, q):
 @pytest.mark.parametrize("weight", [1, 1e6])
 def test_a_distant_posture_does_not_disturb_the_hand(panda, ready, backend, weight):
     judge = Judge(panda)
-    posture = wbik.PostureTask(priority=1, weight=weight, target=ready + (2, 1, -2, 1, 0, 1, 1, 0))
+    posture = wbik.PostureTask(priority=1, weight=weight, target=np.add(ready, (2, 1, -2, 1, 0, 1, 1, 0)))
     path, _ = run(wbik.Solver(panda, [wbik.FrameTask("panda_hand"), posture], **backend), ready, 400)
     assert max(pose_error(judge.pose(q, "panda_hand"), judge.pose(ready, "panda_hand"))[0] for q in path) < 1e-4
     assert np.abs(path[-1] - ready).max() > 0.5

@@ -28,9 +28,7 @@ MODEL = {
     "limits.joints.*.max_position": number(None, "Replaces one joint's upper limit."),
     "limits.joints.*.max_velocity": positive(None, "Replaces one joint's velocity limit."),
     "limits.joints.*.max_acceleration": positive(None, "One joint's acceleration limit."),
-    "rest_posture.*": number(
-        None, "A joint's position at rest. A stuck task leans there, and the simulator starts there."
-    ),
+    "rest_posture.*": number(None, "A joint's position at rest: where stuck tasks lean, and the simulator starts."),
 }
 
 SCHEMA = {

@@ -14,6 +14,7 @@ from wbik_core.control.status import Command, ControlStatus, State, TaskView
 from wbik_core.control.world import Lookup, World
 from wbik_core.errors import ConfigError, InputError, UnknownNameError, WbikError
 from wbik_core.kernels.jit import Array
+from wbik_core.solver.backends import load_backends
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step
 from wbik_core.tasks.frame import FrameTask
@@ -71,6 +72,7 @@ class Controller:
 
     def rehearse(self) -> None:
         """Take a step with a copy of the solver, so that the first real one loads and imports nothing."""
+        load_backends()
         solver = copy.deepcopy(self.solver)
         solver.step(self.robot.configuration() if solver.rest is None else solver.rest)
 

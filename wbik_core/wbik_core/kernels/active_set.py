@@ -17,8 +17,12 @@ from wbik_core.kernels.linear import add_scaled, back_substitute, copy, fill, fo
 from wbik_core.kernels.nullspace import NullSpace, apply_inverse
 from wbik_core.kernels.task_rows import Rows
 
-SATISFIED = 1e-12
-ROUNDING = 1e-9  # what may be left over, and clipped, where active bounds depend on each other
+# The levels above can pin so many bounds that one point is left, which rounding then misses. Every
+# bound is eased by EASE to leave some room, and the answer is clipped.
+EASE = 1e-10
+SATISFIED = EASE + 1e-12
+ROUNDING = 1e-9  # the most that may be clipped, since clipping disturbs the levels above
+NEARLY = 1e-6  # an answer that is further outside than this is wrong
 DEPENDENT = 1e-11
 
 
@@ -170,7 +174,8 @@ def _settle(active: ActiveSet, size: int, region: Region, rows: Rows, x: Array) 
     """Make the members hold exactly, dropping any that would have to pull. Returns how many stay."""
     while True:
         for i in range(size):
-            active.trial[i] = _shortfall(active.members[i], region, rows, x) - active.softness[i] * active.multipliers[i]
+            allowed = EASE + active.softness[i] * active.multipliers[i]
+            active.trial[i] = _shortfall(active.members[i], region, rows, x) - allowed
         forward_substitute(active.factor, size, active.trial)
         back_substitute(active.factor, size, active.trial)
         blocking, _ = _advance(active, size, 1.0, x)
@@ -215,11 +220,26 @@ def project(space: NullSpace, region: Region, rows: Rows, active: ActiveSet, lev
             _stage(bound, size, space, region, rows, active)
             size, admitted = _admit(active, size, x)
         if not admitted:
-            done = shortfall < ROUNDING
+            done = shortfall < NEARLY
             break
     size = _settle(active, size, region, rows, x)  # once more, to take out the rounding of the first
     for i in range(size):
         remembered[i] = active.members[i]
         active.is_member[active.members[i]] = False
     remembered[size if done else 0] = -1
-    return done and worst_bound(region, rows, region.counts[0], active.is_member, x)[1] < ROUNDING
+    return done and worst_bound(region, rows, region.counts[0], active.is_member, x)[1] < NEARLY
+
+
+@inner
+def move_inside(region: Region, rows: Rows, skip: Array, goal: Array, x: Array) -> None:
+    """Move x, which is inside the hard bounds, towards `goal` as far as they allow. `goal` is overwritten."""
+    for _ in range(len(x)):
+        bound, outside = worst_bound(region, rows, region.counts[0], skip, goal)
+        if outside <= ROUNDING:
+            break
+        inside = _shortfall(bound, region, rows, x)
+        share = max(0.5 * ROUNDING - inside, 0.0) / (outside - inside)
+        for i in range(len(x)):
+            goal[i] = x[i] + share * (goal[i] - x[i])
+    for i in range(len(x)):
+        x[i] = min(max(goal[i], region.lower[i]), region.upper[i])

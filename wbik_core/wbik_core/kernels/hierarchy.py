@@ -2,14 +2,13 @@
 
 import math
 
-from wbik_core.kernels.active_set import project, worst_bound
+from wbik_core.kernels.active_set import move_inside, project, worst_bound
 from wbik_core.kernels.damping import damp_level, note_residuals
 from wbik_core.kernels.jit import Array, inner
 from wbik_core.kernels.linear import add_scaled, copy, fill, inner_product
 from wbik_core.kernels.nullspace import apply_inverse, factor_hessian, reset_basis, split_basis
 from wbik_core.kernels.problem import SOLVE_QP, Problem, ask_python
 
-BACKEND_SLACK = 1e-7  # how far outside a bound a back end's answer may be before it is clipped
 DECELERATION = 0.25  # the share of the acceleration limits with which a level plans to stop
 CURVATURE = 0.05  # the share of the damping that stands for true curvature; the rest is margin
 
@@ -51,15 +50,10 @@ def solve_chosen(p: Problem, slot: int, pace: float) -> bool:
     apply_inverse(p.space, v.force, v.trial)
     add_scaled(1.0, v.x, v.trial)
     inside = worst_bound(region, rows, region.counts[1], p.active.is_member, v.trial)[0] < 0
-    if not (inside or (p.state[0]["use_active_set"] and project(p.space, region, rows, p.active, slot, v.trial))):
-        if not ask_python(p.state[0], SOLVE_QP):
-            return False
-        if worst_bound(region, rows, region.counts[0], p.active.is_member, v.trial)[1] > BACKEND_SLACK:
-            return False
-    if not math.isfinite(inner_product(v.trial, v.trial)):
+    solved = inside or (p.state[0]["use_active_set"] != 0 and project(p.space, region, rows, p.active, slot, v.trial))
+    if not (solved or ask_python(p.state[0], SOLVE_QP)) or not math.isfinite(inner_product(v.trial, v.trial)):
         return False
-    for i in range(len(v.x)):
-        v.x[i] = min(max(v.trial[i], region.lower[i]), region.upper[i])
+    move_inside(region, rows, p.active.is_member, v.trial, v.x)
     return True
 
 

@@ -22,11 +22,12 @@ def _counted(one_sided: int, error: float) -> float:
 
 @inner
 def _judge_task(p: Problem, task: Any, out: Array) -> None:
-    """out = the task's linear error, angular error and state."""
+    """out = the task's linear error, angular error and state. A target with a velocity has moved on by dt."""
+    dt = p.state[0]["dt"]
     linear = angular = before = asked = 0.0
     for row in range(task["start"], task["stop"]):
         info = p.rows.info[row]
-        info["after"] = p.rows.error[row]
+        info["after"] = p.rows.error[row] + (dt * info["velocity"] if task["fed_forward"] else 0.0)
         if info["weight"] > 0.0:
             before += _counted(info["one_sided"], info["before"])
             asked += _counted(info["one_sided"], info["closing"])
@@ -35,7 +36,7 @@ def _judge_task(p: Problem, task: Any, out: Array) -> None:
             else:
                 angular += _counted(info["one_sided"], info["after"])
     out[0], out[1] = math.sqrt(linear), math.sqrt(angular)
-    dt, after = p.state[0]["dt"], math.sqrt(linear + angular)
+    after = math.sqrt(linear + angular)
     met = out[0] <= task["tolerance"][0] and out[1] <= task["tolerance"][1]
     stalled = not met and math.sqrt(before) - after < min(0.05 * math.sqrt(asked), after * dt / HORIZON)
     task["stalled"] = min(task["stalled"] + dt, 2 * PATIENCE) if stalled else max(task["stalled"] - dt, 0.0) * (not met)

@@ -7,11 +7,11 @@ import daqp
 import numpy as np
 
 from wbik_core.errors import UnknownNameError
-from wbik_core.kernels.hierarchy import BACKEND_SLACK
+from wbik_core.kernels.active_set import EASE, NEARLY
 from wbik_core.kernels.jit import Array
 from wbik_core.kernels.problem import Problem
 
-MAX_ITERATIONS = 20_000
+MAX_ITERATIONS = 4000
 
 
 class QuadraticProgram(NamedTuple):
@@ -52,11 +52,19 @@ def solve_with_osqp(qp: QuadraticProgram) -> Array:
     return np.asarray(solver.solve(raise_error=False).x)
 
 
+def load_backends() -> None:
+    """Import what OSQP needs now, and not in the middle of a step."""
+    solve_with_osqp(QuadraticProgram(np.eye(1), np.zeros(1), np.eye(1), -np.ones(1), np.ones(1)))
+
+
 def backends_for(backend: str | Backend) -> list[Backend]:
     """The back ends to try, in order."""
     if callable(backend):
         return [backend]
-    known: dict[str, list[Backend]] = {"daqp": [solve_with_daqp, solve_with_osqp], "osqp": [solve_with_osqp, solve_with_daqp]}
+    known: dict[str, list[Backend]] = {
+        "daqp": [solve_with_daqp, solve_with_osqp],
+        "osqp": [solve_with_osqp, solve_with_daqp],
+    }
     if str(backend).lower() not in known:
         raise UnknownNameError("back end", backend, known)
     return known[backend.lower()]
@@ -78,7 +86,7 @@ def solve_level(problem: Problem, backends: list[Backend]) -> str:
         rows = qp.matrix @ y
         if not np.isfinite(y).all():
             reasons.append("its answer is not finite")
-        elif unit * np.max(np.maximum(qp.lower - rows, rows - qp.upper), initial=0.0) > BACKEND_SLACK:
+        elif unit * np.max(np.maximum(qp.lower - rows, rows - qp.upper), initial=0.0) > NEARLY:
             reasons.append("its answer is outside the bounds")
         else:
             problem.vectors.trial[:] = problem.vectors.x + unit * y[: len(basis)] @ basis
@@ -111,6 +119,7 @@ def _level_program(problem: Problem) -> tuple[QuadraticProgram, Array, float]:
     upper = np.concatenate([region.upper - x, np.full(len(listed), np.inf)])
     used = np.abs(matrix).max(axis=1, initial=0.0) > 1e-9
     unit = 1e-2
-    margin = 1e-11  # leaves an interior where the levels above pin several bounds at once
-    qp = QuadraticProgram(hessian, gradient / unit, matrix[used], (lower[used] - margin) / unit, (upper[used] + margin) / unit)
+    qp = QuadraticProgram(
+        hessian, gradient / unit, matrix[used], (lower[used] - EASE) / unit, (upper[used] + EASE) / unit
+    )
     return qp, basis, unit
