@@ -91,7 +91,7 @@ def main() -> int:
     try:
         nodes = [*plan_nodes(robot=options.robot), NodePlan("wbik_bringup", "moving_goal")]
         print(
-            f"ROS_DOMAIN_ID={os.environ['ROS_DOMAIN_ID']}. Loading the kernels; the first time this takes a minute.",
+            f"ROS_DOMAIN_ID={os.environ['ROS_DOMAIN_ID']}. The first start compiles for a minute.",
             flush=True,
         )
         warm_up()
