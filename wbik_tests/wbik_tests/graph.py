@@ -95,8 +95,10 @@ class Graph(Processes):
 class Rig:
     """The controller node with a shipped config, and all that it publishes."""
 
-    def __init__(self, graph: Graph, robot: str = "g1", changes: dict[str, Any] | None = None) -> None:
-        """A change to None drops that parameter."""
+    def __init__(
+        self, graph: Graph, robot: str = "g1", changes: dict[str, Any] | None = None, record: bool = True
+    ) -> None:
+        """A change to None drops that parameter. Without `record` the commands are not listened to."""
         self.graph = graph
         values = (
             read_parameter_file(find_config(robot)) | {"start_enabled": True, "state_timeout": 0.5} | (changes or {})
@@ -109,7 +111,9 @@ class Rig:
         self.judge, self.outputs = Judge(self.robot), build_outputs(self.config, self.robot)
         self.rest = rest_configuration(self.config, self.robot)[self.robot.joint_start :]
         self.statuses = graph.record(Status, "/wbik/status")
-        self.commands = {o.name: graph.record(JointTrajectory, o.topic) for o in self.outputs if not o.forward}
+        self.commands = {
+            o.name: graph.record(JointTrajectory, o.topic) for o in self.outputs if record and not o.forward
+        }
 
     def start_controller(self) -> subprocess.Popen[bytes]:
         return self.graph.run(NodePlan("wbik_ros", "controller", [str(self.file)]))

@@ -1,0 +1,1 @@
+"""Benchmarks. Each suite is a module with a docstring and a `run()` that returns Markdown."""
