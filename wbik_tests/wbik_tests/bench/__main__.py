@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wbik_core.files import replacing
 
-SUITES = ["quality", "tick", "node"]
+SUITES = ["quality", "tick", "node", "pose", "pose_batch", "pose_whole_body", "ik_service"]
 OUT = Path("out/bench")
 
 
