@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -17,17 +17,27 @@ from wbik_core.pose.result import PoseResult
 from wbik_core.poses import as_pose
 
 
+def _compiled(desk: Handle[kernels.Desk]) -> Any:
+    """Load the kernel, which must not count against a query's time, and return its compiled entry.
+
+    That entry does not look at its arguments' types, which saves a tenth of a query. Every array
+    must be C-contiguous float64, as those are that this package makes itself.
+    """
+    dispatcher: Any = kernels.search
+    dispatcher(desk, np.empty((0, 0, 4, 4)), np.empty((0, 0)), 0, 0.0, np.empty((0, 0)))
+    return dispatcher.get_overload(dispatcher.signatures[0])
+
+
 class Searcher:
     """A chain with its options packed. Goals are (1, tips, 4, 4) and seeds (1, nq), as the kernel takes them."""
 
     def __init__(self, chain: Chain, tips: tuple[str, ...], joints: Sequence[str], options: Options) -> None:
         self.chain, self.tips, self.joints, self.options = chain, tips, joints, options
         self.query = options.pack(chain, tips, joints)
-        self._idle: list[Handle[kernels.Desk]] = []  # those that no thread is using
         self.indices = chain.joints["index"][: chain.moving]
         self.width = ERRORS + 2 * len(tips)
-        # With no question, this only loads the kernel, which must not count against a query's time.
-        self.search(np.empty((0, 0, 4, 4)), np.empty((0, 0)), 0, 0.0, np.empty((0, 0)))
+        self._idle = [kernels.new_desk(self.query)]  # those that no thread is using
+        self._search = _compiled(self._idle[0])
 
     def varied(self, **changes: object) -> "Searcher":
         return Searcher(self.chain, self.tips, self.joints, self.options.updated(changes))
@@ -38,7 +48,7 @@ class Searcher:
             desk = self._idle.pop()
         except IndexError:
             desk = kernels.new_desk(self.query)
-        bad = kernels.search(desk, goals, q, attempt, timeout, reports)
+        bad = self._search(desk, goals, q, attempt, timeout, reports)
         self._idle.append(desk)
         return bad
 

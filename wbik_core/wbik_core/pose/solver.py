@@ -68,6 +68,7 @@ class PoseSolver:
         self._searcher = Searcher(chain, self.tips, self.joint_names, Options().updated(options))
         self._remembered: dict[Any, Searcher] = {}
         self._shapes = (1, len(self.tips), 4, 4), (1, robot.nq)
+        self._usual = (len(self.tips), 4, 4)[len(self.tips) == 1 :], (robot.nq,), np.dtype(float), np.dtype(float)
 
         limits = chain.joints[: chain.moving]
         bounded = np.isfinite(limits["upper"] - limits["lower"])
@@ -95,7 +96,10 @@ class PoseSolver:
             options: For this query; see `Options`.
         """
         searcher = self._with(options) if options else self._searcher
-        goals, start = self._question(pose, seed)
+        if type(pose) is type(seed) is np.ndarray and (pose.shape, seed.shape, pose.dtype, seed.dtype) == self._usual:
+            goals, start = np.array(pose, order="C", ndmin=4), seed[None]  # in a third of the time of `_question`
+        else:
+            goals, start = self._question(pose, seed)
         return self._solve(searcher, goals, start, seconds(timeout))
 
     def solve_all(

@@ -2,10 +2,12 @@
 
 import json
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import optik
@@ -22,11 +24,24 @@ def _timed(solve: Callable[[Any], Any], goals: list[Any], read: Callable[[Any], 
     return {"times": times, "answers": answers}
 
 
+def _optik_robot(path: str, root: str, tip: str) -> Any:
+    """OptIK has no continuous joints, so those get a whole turn to either side."""
+    urdf = ElementTree.parse(path)
+    for joint in urdf.findall("joint[@type='continuous']"):
+        joint.set("type", "revolute")
+        for limit in joint.findall("limit"):
+            joint.remove(limit)
+        ElementTree.SubElement(joint, "limit", lower=str(-2 * np.pi), upper=str(2 * np.pi), effort="1", velocity="1")
+    with tempfile.NamedTemporaryFile(suffix=".urdf") as file:
+        urdf.write(file.name)
+        return optik.Robot.from_urdf_file(file.name, root, tip)
+
+
 class Chain:
     def __init__(self, request: dict[str, Any]) -> None:
         path, root, tip, timeout, tolerance = (request[key] for key in ("path", "root", "tip", "timeout", "tolerance"))
         self.seed = request["seed"]
-        self.optik = optik.Robot.from_urdf_file(path, root, tip)
+        self.optik = _optik_robot(path, root, tip)
         self.optik.set_parallelism(1)
         self.config = optik.SolverConfig(solution_mode="speed", max_time=timeout, tol_f=tolerance**2)
         # TRAC-IK's tolerance is for each axis, and this binding misreads <safety_controller> limits.
