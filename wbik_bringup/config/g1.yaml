@@ -14,15 +14,20 @@
       sole_offset: [0.035, 0.0, -0.035]
       broadcast_tf: true
 
-    # The feet have a level of their own: sharing one, a goal for the centre of mass could drag them.
+    collision:
+      enabled: true
+      margin: 0.02
+
+    # The feet have a level of their own: sharing one, balance could drag them.
     tasks:
       left_foot: {link: left_ankle_roll_link, priority: 0}
       right_foot: {link: right_ankle_roll_link, priority: 0}
-      com: {type: com, axes: "xy", priority: 1}
+      balance: {type: support_polygon, contacts: [left_ankle_roll_link, right_ankle_roll_link], priority: 1}
       left_hand: {link: left_wrist_yaw_link, priority: 2}
       right_hand: {link: right_wrist_yaw_link, priority: 2}
-      torso: {type: orientation, link: torso_link, priority: 3}
-      posture: {type: posture, priority: 4}
+      com: {type: com, axes: "xy", gain: 10.0, priority: 3}
+      torso: {type: orientation, link: torso_link, priority: 4}
+      posture: {type: posture, priority: 5}
 
     rest_posture:
       left_hip_pitch_joint: -0.3

@@ -10,6 +10,10 @@
       max_velocity: 2.0
       max_acceleration: 10.0
 
+    collision:
+      enabled: true
+      margin: 0.02
+
     tasks:
       left_hand: {link: left_wrist_yaw_link, reference: pelvis, priority: 0}
       right_hand: {link: right_wrist_yaw_link, reference: pelvis, priority: 0}

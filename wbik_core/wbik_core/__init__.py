@@ -1,5 +1,8 @@
 """Whole-body inverse kinematics with strict priorities."""
 
+from wbik_core.constraints.obstacles import Box, Capsule, Ground, Sphere
+from wbik_core.constraints.self_collision import SelfCollision
+from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.control.controller import Controller
 from wbik_core.control.goals import Goal
 from wbik_core.control.settings import BaseSettings, ControlSettings
@@ -12,25 +15,49 @@ from wbik_core.pose.whole_body import WholeBodySolver
 from wbik_core.poses import make_pose
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status, Step
+from wbik_core.tasks.box import BoxTask
 from wbik_core.tasks.com import ComTask
+from wbik_core.tasks.cone import ConeTask
+from wbik_core.tasks.coupling import JointCouplingTask
+from wbik_core.tasks.differential_drive import DifferentialDriveTask
+from wbik_core.tasks.distance import DistanceTask
 from wbik_core.tasks.frame import FrameTask
+from wbik_core.tasks.half_space import HalfSpaceTask
+from wbik_core.tasks.limit_avoidance import LimitAvoidanceTask
+from wbik_core.tasks.look_at import LookAtTask
+from wbik_core.tasks.manipulability import ManipulabilityTask
 from wbik_core.tasks.orientation import OrientationTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
+from wbik_core.tasks.relative_frame import RelativeFrameTask
+from wbik_core.tasks.support_polygon import SupportPolygonTask
 from wbik_core.tasks.task import Task
 
 __all__ = [
     "BaseLimits",
     "BaseSettings",
     "BatchResult",
+    "Box",
+    "BoxTask",
+    "Capsule",
     "Cause",
+    "CollisionShapes",
     "ComTask",
+    "ConeTask",
     "ConfigError",
     "ControlSettings",
     "Controller",
+    "DifferentialDriveTask",
+    "DistanceTask",
     "FrameTask",
     "Goal",
+    "Ground",
+    "HalfSpaceTask",
     "InputError",
+    "JointCouplingTask",
+    "LimitAvoidanceTask",
+    "LookAtTask",
+    "ManipulabilityTask",
     "ModelError",
     "OrientationTask",
     "PathResult",
@@ -38,10 +65,14 @@ __all__ = [
     "PoseSolver",
     "PositionTask",
     "PostureTask",
+    "RelativeFrameTask",
     "Robot",
+    "SelfCollision",
     "Solver",
+    "Sphere",
     "Status",
     "Step",
+    "SupportPolygonTask",
     "Task",
     "UnknownNameError",
     "WbikError",

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from wbik_core.config.schema import Config
 from wbik_core.config.task_types import TASK_TYPES
+from wbik_core.constraints.obstacles import make_obstacle
+from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.control.controller import Controller
 from wbik_core.control.settings import BaseSettings, ControlSettings
 from wbik_core.control.world import Lookup
@@ -83,18 +85,42 @@ def build_task(config: Config, name: str) -> Task:
         field, _, entry = key.partition(".")
         options.setdefault(field, {})[entry] = options.pop(key)
     with _at(f"tasks.{name}"):
-        if missing := [field for field in kind.required if field not in options]:
+        if missing := [field for field in kind.required if field.removesuffix(".*") not in options]:
             raise ConfigError(f"it needs a {missing[0]}")
+        if "value" in options:
+            options["target"] = options.pop("value")
+        if "contacts" in options:
+            options["contacts"] = dict.fromkeys(options["contacts"]) | options.pop("points", {})
         if "target" in options and issubclass(kind.make, SpatialTask):
             options["target"] = as_offset(options["target"], "its target")
         return kind.make(name=name, **options)
 
 
+def build_collision(config: Config, robot: Robot) -> SelfCollision:
+    """The collision constraint, with its shapes fitted and its pairs chosen."""
+    options = config.under("collision")
+    with _at("collision"):
+        collision = SelfCollision(
+            shapes=options["shapes"] or None,
+            pairs=None if options.get("self", True) else [],
+            ignore=[pair.split() for pair in options.get("ignore", [])],
+            **{key: options[key] for key in ("margin", "gain", "max_speed") if key in options},
+        ).bind(robot, rest_configuration(config, robot))
+    for name in config.names("obstacles"):
+        fields = config.under(f"obstacles.{name}")
+        with _at(f"obstacles.{name}"):
+            collision.add(name, make_obstacle(fields.pop("shape", ""), fields.pop("dimensions", ()), **fields))
+    return collision
+
+
 def build_solver(config: Config, robot: Robot) -> Solver:
     if not config.names("tasks"):
         raise ConfigError("there are no tasks: give at least one, as tasks.<name>.link")
+    if config.names("obstacles") and not config["collision.enabled"]:
+        raise ConfigError("obstacles need collision.enabled")
     solver = Solver(
         robot,
+        constraints=[build_collision(config, robot)] if config["collision.enabled"] else [],
         dt=1 / config["rate"],
         backend=config["backend"],
         max_velocity=config["limits.max_velocity"] or math.inf,

@@ -28,6 +28,9 @@ MODEL = {
     "limits.joints.*.max_position": number(None, "Replaces one joint's upper limit."),
     "limits.joints.*.max_velocity": positive(None, "Replaces one joint's velocity limit."),
     "limits.joints.*.max_acceleration": positive(None, "One joint's acceleration limit."),
+    "collision.margin": number(0.02, "The distance to keep between shapes, in metres.", 0, 10),
+    "collision.shapes": text("", "A file of saved shapes; they are fitted to the URDF's geometry if left out."),
+    "collision.ignore": names('Pairs of links that are never watched, each as "link other_link".'),
     "rest_posture.*": number(None, "A joint's position at rest: where stuck tasks lean, and the simulator starts."),
 }
 
@@ -51,6 +54,15 @@ SCHEMA = {
     "status_rate": number(20.0, "Status messages a second; a change of state is published at once.", 0.1, 10_000),
     "limits.max_velocity": positive(None, "A cap on every joint's speed, in rad/s or m/s."),
     "limits.max_acceleration": number(10.0, "A cap on every joint's acceleration; stopping uses it too.", 1e-3, 1e6),
+    "collision.enabled": flag(False, "Keep clear of the robot itself, and of obstacles."),
+    "collision.self": flag(True, "Turn off to watch obstacles alone."),
+    "collision.gain": positive(20.0, "The rate at which an approach slows, in 1/s."),
+    "collision.max_speed": positive(0.2, "How fast it backs out of the margin, in m/s."),
+    "obstacles.*.shape": text(None, "An obstacle that is there from the start.", "sphere", "capsule", "box", "ground"),
+    "obstacles.*.dimensions": numbers("A radius; a radius and a length; three lengths; nothing for the ground."),
+    "obstacles.*.pose": numbers("In the world, or in the link that holds it: x y z, or x y z qx qy qz qw."),
+    "obstacles.*.attached_to": text(None, "The link that holds it."),
+    "obstacles.*.touch_links": names("Links that may touch it."),
     "base.source": text(None, "What gives the base pose; feet if any are listed.", "none", "feet", "odometry", "tf"),
     "base.feet": names("The links that stand on the ground. Each needs a frame task."),
     "base.sole_offset": numbers("The middle of the sole in a foot link: x y z."),
@@ -122,7 +134,7 @@ class Config:
         return self.values[key]
 
     def names(self, group: str) -> list[str]:
-        """The names under "tasks" or "controllers", in the order given."""
+        """The names under "tasks", "controllers" or "obstacles", in the order given."""
         return _names_under(group, self._given)
 
     def under(self, prefix: str) -> dict[str, Any]:

@@ -3,11 +3,22 @@
 from typing import NamedTuple
 
 from wbik_core.config.parameter import Parameter, flag, names, number, numbers, positive, text
+from wbik_core.tasks.box import BoxTask
 from wbik_core.tasks.com import ComTask
+from wbik_core.tasks.cone import ConeTask
+from wbik_core.tasks.coupling import JointCouplingTask
+from wbik_core.tasks.differential_drive import DifferentialDriveTask
+from wbik_core.tasks.distance import DistanceTask
 from wbik_core.tasks.frame import FrameTask
+from wbik_core.tasks.half_space import HalfSpaceTask
+from wbik_core.tasks.limit_avoidance import LimitAvoidanceTask
+from wbik_core.tasks.look_at import LookAtTask
+from wbik_core.tasks.manipulability import ManipulabilityTask
 from wbik_core.tasks.orientation import OrientationTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
+from wbik_core.tasks.relative_frame import RelativeFrameTask
+from wbik_core.tasks.support_polygon import SupportPolygonTask
 from wbik_core.tasks.task import Task
 
 COMMON = {
@@ -26,6 +37,7 @@ FIELDS = {
     "link": text(None, "The link that it moves."),
     "offset": numbers("A tool frame in the link: x y z, or x y z qx qy qz qw."),
     "reference": text(None, "The link in which its target and axes are given; the world if left out."),
+    "reference_offset": numbers("A frame in the reference link to use in its place, written as an offset is."),
     "axes": text(None, 'The axes that count, such as "xy"; all if left out.'),
     "rotation_axes": text(None, "The axes about which the rotation counts; all if left out."),
     "axes_frame": text(None, "Whose axes those are.", "reference", "target"),
@@ -34,6 +46,21 @@ FIELDS = {
     "joints": names("The joints that it holds; all if left out."),
     "target.*": number(None, "A joint's target at enabling; where it is if left out."),
     "joint_weights.*": number(None, "A joint's weight; 1 if left out.", 0),
+    "axis": text(None, 'An axis of the tool: "x", "-z", or three numbers in quotes.'),
+    "direction": text(None, 'The middle of the cone, in the reference, written as an axis is; "z" if left out.'),
+    "angle": number(None, "The cone's half angle, in radians.", 0, 3.14159),
+    "normal": text(None, "Points to the allowed side of the plane, written as an axis is."),
+    "point": numbers("A point of the plane; the origin if left out."),
+    "lower": numbers("The box's least x y z; -.inf leaves a side open."),
+    "upper": numbers("The box's greatest x y z; .inf leaves a side open."),
+    "minimum": number(None, "The least distance, in metres.", 0),
+    "maximum": number(None, "The greatest distance, in metres.", 0),
+    "margin": number(None, "For a polygon, metres; for joint limits, a share of each range.", 0, 10),
+    "contacts": names("The links that can carry weight; all are active at enabling."),
+    "points.*": numbers("A contact's points in its link, as x y z x y z ...; found in its geometry if left out."),
+    "coefficients.*": number(None, "A joint's coefficient in the sum."),
+    "value": number(None, "What the sum, or the least manipulability, should be; what it is at enabling if left out."),
+    "rotation": flag(None, "Whether rotation counts; true if left out."),
 }
 
 
@@ -43,14 +70,29 @@ class TaskType(NamedTuple):
     optional: tuple[str, ...]
 
 
-_SPATIAL = ("offset", "reference", "axes", "target")
+_PLACED = ("offset", "reference", "reference_offset")
+_SPATIAL = (*_PLACED, "axes", "target")
+_FRAME = ("rotation_axes", "axes_frame", "rotation_weight")
 
 TASK_TYPES = {
-    "frame": TaskType(FrameTask, ("link",), (*_SPATIAL, "rotation_axes", "axes_frame", "rotation_weight")),
+    "frame": TaskType(FrameTask, ("link",), (*_SPATIAL, *_FRAME)),
     "position": TaskType(PositionTask, ("link",), _SPATIAL),
     "orientation": TaskType(OrientationTask, ("link",), (*_SPATIAL, "axes_frame")),
     "com": TaskType(ComTask, (), ("reference", "axes", "target")),
     "posture": TaskType(PostureTask, (), ("joints", "target.*", "joint_weights.*")),
+    "relative_frame": TaskType(
+        RelativeFrameTask, ("link", "reference"), ("offset", "reference_offset", "axes", "target", *_FRAME)
+    ),
+    "look_at": TaskType(LookAtTask, ("link",), (*_PLACED, "axis", "target")),
+    "coupling": TaskType(JointCouplingTask, ("coefficients.*",), ("value",)),
+    "differential_drive": TaskType(DifferentialDriveTask, (), ("link", "offset")),
+    "support_polygon": TaskType(SupportPolygonTask, ("contacts",), ("points.*", "margin")),
+    "box": TaskType(BoxTask, ("link", "lower", "upper"), (*_PLACED, "target")),
+    "half_space": TaskType(HalfSpaceTask, ("link", "normal"), (*_PLACED, "point")),
+    "cone": TaskType(ConeTask, ("link", "angle"), (*_PLACED, "axis", "direction")),
+    "distance": TaskType(DistanceTask, ("link",), (*_PLACED, "minimum", "maximum")),
+    "limit_avoidance": TaskType(LimitAvoidanceTask, (), ("joints", "margin")),
+    "manipulability": TaskType(ManipulabilityTask, ("link",), ("reference", "rotation", "value")),
 }
 
 TYPE = text("frame", "What kind of task it is.", *TASK_TYPES)

@@ -9,6 +9,7 @@ from wbik_core.kernels.jit import Array, inline, inner
 # Braking is planned at this share of the acceleration limit. The rest is left for the other joints
 # to keep the tasks while one of them stops.
 BRAKING = 0.4
+ROW_BRAKING = 0.25  # the same for a task's inequality, whose motion several joints share
 
 DOF = np.dtype(
     [

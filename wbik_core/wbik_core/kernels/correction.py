@@ -7,14 +7,16 @@ It aims at the error that the linear step predicted, not at zero, or an unreacha
 
 import math
 
+from wbik_core.kernels.collision import collision_rows, went_too_far
 from wbik_core.kernels.damping import LEAST, PER_RESIDUAL
+from wbik_core.kernels.evaluate import evaluate
 from wbik_core.kernels.hierarchy import begin, choose_rows, keep_achieved, solve_chosen
 from wbik_core.kernels.jit import Array, inner
 from wbik_core.kernels.kinematics import integrate, place
 from wbik_core.kernels.linear import add_scaled, copy, fill, inner_product
 from wbik_core.kernels.nullspace import factor_hessian, split_basis
 from wbik_core.kernels.problem import ERRORS, ERRORS_AND_JACOBIANS, Problem, ask_python
-from wbik_core.kernels.task_rows import PYTHON, evaluate
+from wbik_core.kernels.task_rows import COLLISION, PYTHON
 
 CLOSE_ENOUGH = 5e-6
 RETREATS = 6
@@ -31,7 +33,9 @@ def evaluate_tasks(p: Problem, first: int, last: int, derive: bool) -> bool:
             return False
     for index in p.order[first:last]:
         task = p.tasks[index]
-        if task["kind"] != PYTHON:
+        if task["kind"] == COLLISION:
+            collision_rows(p.tree, p.at, p.scene, task, p.rows, derive)
+        elif task["kind"] != PYTHON:
             evaluate(p.tree, p.at, p.q, task, p.rows, derive)
         error = p.rows.error[task["start"] : task["stop"]]
         if not math.isfinite(inner_product(error, error)):
@@ -80,13 +84,24 @@ def _correct(p: Problem, level: int, drift: float, damping: float) -> bool:
 
 
 @inner
-def _retreat(p: Problem) -> None:
-    """Give up half of what the lower levels added. The region is convex, so the step stays inside it."""
+def _retreat(p: Problem, haven: Array) -> None:
+    """Go half of the way back to the step `haven`. The region is convex, so the step stays inside it."""
     v = p.vectors
     for i in range(len(v.x)):
-        v.x[i] = 0.5 * (v.top[i] - v.total[i])
+        v.x[i] = 0.5 * (haven[i] - v.total[i])
     add_scaled(1.0, v.x, v.total)
     _shift_region(p, v.x)
+
+
+@inner
+def _halve_the_rest(p: Problem, top: int) -> None:
+    """After a retreat of the whole step, halve the top level's own step and what it was predicted to do."""
+    v = p.vectors
+    for i in range(len(v.top)):
+        v.top[i] = 0.5 * (v.top[i] + v.least[i])
+    for row in p.space.chosen[: p.space.span[0]["rows"] if top >= 0 else 0]:
+        info = p.rows.info[row]
+        info["predicted"] = 0.5 * (info["predicted"] + info["before"])
 
 
 @inner
@@ -103,19 +118,26 @@ def take_step(p: Problem, q: Array, top: int) -> bool:
         fill(p.space.joint_damping, 0.0)
         for index in p.order[p.levels[top]["start"] : p.levels[top]["stop"]]:
             damping += PER_RESIDUAL * p.tasks[index]["residual"]
-    corrections = retreats = 0
+    # Under acceleration limits a step differs too little from the last one to surprise the collision rows.
+    watched = tasks > 0 and p.tasks[p.order[0]]["kind"] == COLLISION and not state["accelerated"]
+    corrections = retreats = cuts = 0
     while True:
         integrate(p.tree.base, q, v.total, p.q)
         place(p.tree, p.q, p.at)
         if not evaluate_tasks(p, 0, tasks, False):
             return False
+        if watched and cuts < RETREATS and went_too_far(p.scene, p.tasks[p.order[0]], p.rows):
+            _retreat(p, v.least)
+            _halve_the_rest(p, top)
+            cuts += 1
+            continue
         drift = _drift(p) if top >= 0 and state["corrections"] else 0.0
         if drift < CLOSE_ENOUGH:
             return True
         if corrections < state["corrections"] and _correct(p, top, drift, damping):
             corrections += 1
         elif retreats < RETREATS and damping < STUCK and not state["accelerated"]:
-            _retreat(p)
+            _retreat(p, v.top)
             corrections, retreats = state["corrections"] - 1, retreats + 1
         else:
             return True

@@ -101,6 +101,7 @@ def solve_levels(p: Problem) -> tuple[int, int]:
     """
     v, span, top = p.vectors, p.space.span[0], -1
     begin(p)
+    copy(v.x, v.least)
     p.region.counts[0] = p.region.counts[1] = 0
     fill(v.held, 0.0)
     fill(v.pull, 0.0)

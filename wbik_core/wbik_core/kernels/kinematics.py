@@ -175,13 +175,19 @@ def center_of_mass(tree: Tree, at: Placement) -> Vec:
     return scale(1.0 / at.load[0, 3], load(at.load[0], 0))
 
 
+@inline
+def subtree_momentum(at: Placement, body: int) -> Vec:
+    """The linear momentum of all that `body` carries, per unit of its column. Call `center_of_mass` first."""
+    screw, carried = at.screw[body], at.load[body]
+    return add(scale(carried[3], load(screw, 0)), cross(load(screw, 3), load(carried, 0)))
+
+
 @inner
 def add_com_jacobian(tree: Tree, at: Placement, axes: Rot, rows: Array) -> None:
     """rows (3, nv) += axes @ the velocity of the centre of mass. Call `center_of_mass` first."""
     share = 1.0 / at.load[0, 3]
     for b in range(1, len(tree.bodies)):
-        momentum = add(scale(at.load[b, 3], load(at.screw[b], 0)), cross(load(at.screw[b], 3), load(at.load[b], 0)))
-        _add_column(scale(share, rotate(axes, momentum)), rows, tree.bodies[b]["column"])
+        _add_column(scale(share, rotate(axes, subtree_momentum(at, b))), rows, tree.bodies[b]["column"])
 
 
 @inner

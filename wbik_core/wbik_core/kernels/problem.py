@@ -6,6 +6,7 @@ import numpy as np
 
 from wbik_core.kernels.active_set import ActiveSet, Region, new_active_set, new_region
 from wbik_core.kernels.bounds import DOF
+from wbik_core.kernels.collision import Scene, empty_scene
 from wbik_core.kernels.jit import Array, Handle, call_back, inline, kernel
 from wbik_core.kernels.kinematics import Placement, Tree, joint_start, new_placement
 from wbik_core.kernels.nullspace import NullSpace, new_null_space
@@ -45,6 +46,7 @@ class Vectors(NamedTuple):
     held: Array  # how much each entry moves the levels above, 0 to 1
     carried: Array  # damping handed down from them
     top: Array  # the step that the top level alone would take
+    least: Array  # the shortest step that the limits allow
     total: Array  # the whole step, while corrections are added to it
 
 
@@ -62,6 +64,7 @@ class Problem(NamedTuple):
     region: Region
     active: ActiveSet
     vectors: Vectors
+    scene: Scene
 
 
 def new_problem(tree: Tree, nv: int, tasks: int, rows: int) -> Problem:
@@ -79,6 +82,7 @@ def new_problem(tree: Tree, nv: int, tasks: int, rows: int) -> Problem:
         new_region(rows, nv),
         new_active_set(rows, nv, tasks + 1),
         Vectors(*np.zeros((len(Vectors._fields), nv))),
+        empty_scene(),
     )
 
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from wbik_core.kernels.bounds import step_bounds
+from wbik_core.kernels.bounds import ROW_BRAKING, approach_step, step_bounds
 from wbik_core.kernels.correction import evaluate_tasks, take_step
 from wbik_core.kernels.damping import note_shaking
 from wbik_core.kernels.hierarchy import solve_levels
@@ -16,6 +16,28 @@ from wbik_core.kernels.task_rows import Rows
 from wbik_core.kernels.view import view
 
 BAD_CONFIGURATION = -1
+
+
+@inner
+def _plan_one_sided(task: Any, rows: Rows, dofs: Array, accelerated: bool) -> None:
+    """Bound how fast each row may approach its edge, or must come back over it.
+
+    The approach slows at the task's gain. Under acceleration limits it also slows in time to stop,
+    with a small share of what the row's most effective joint can do, so that the other tasks hold.
+    """
+    for row in range(task["start"], task["stop"]):
+        info, error, jacobian = rows.info[row], rows.error[row], rows.jacobian[row]
+        wanted = min(task["gain"] * error, task["max_step"][0 if row < task["split"] else 1])
+        if accelerated:
+            change, rate = 0.0, 0.0
+            for i in range(len(dofs)):
+                if jacobian[i] != 0.0 and not dofs[i]["locked"]:
+                    change = max(change, ROW_BRAKING * abs(jacobian[i]) * dofs[i]["max_change"])
+                    rate += jacobian[i] * dofs[i]["previous"]
+            stoppable = approach_step(abs(error), change)
+            wanted = min(wanted, stoppable, max(rate, 0.0) + change) if error > 0.0 else max(wanted, -stoppable)
+        info["before"], info["distance"], info["motion"] = error, error, 0.0
+        info["closing"] = info["wanted"] = wanted
 
 
 @inner
@@ -57,7 +79,10 @@ def advance(p: Problem, q: Array) -> bool:
     if not evaluate_tasks(p, 0, count, True):
         return False
     for index in p.order[:count]:
-        _plan(p.tasks[index], p.rows, state["dt"], state["accelerated"] != 0)
+        if p.tasks[index]["one_sided"]:
+            _plan_one_sided(p.tasks[index], p.rows, p.dofs, state["accelerated"] != 0)
+        else:
+            _plan(p.tasks[index], p.rows, state["dt"], state["accelerated"] != 0)
     step_bounds(p.dofs, q, p.region.lower, p.region.upper)
     top, failed = solve_levels(p)
     if failed >= 0:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array, inline, inner, kernel
+from wbik_core.kernels.jit import Array, inline
 from wbik_core.kernels.kinematics import (
     Placement,
     Tree,
@@ -16,15 +16,12 @@ from wbik_core.kernels.kinematics import (
     add_com_jacobian,
     add_linear_jacobian,
     center_of_mass,
-    frame_pose,
     joint_start,
 )
-from wbik_core.kernels.linear import fill
 from wbik_core.kernels.rotations import (
     IDENTITY,
     Pose,
     Rot,
-    compose,
     load,
     load_pose,
     log_jacobian,
@@ -36,7 +33,10 @@ from wbik_core.kernels.rotations import (
     transpose,
 )
 
-PYTHON, FRAME, POSITION, ORIENTATION, COM, POSTURE = range(6)
+PYTHON, FRAME, POSITION, ORIENTATION, COM, POSTURE, LINEAR, PLANES, DISTANCE, CONE, LOOK_AT, NO_SIDE_SLIP, SUPPORT = (
+    range(13)
+)
+COLLISION = 13
 
 TASK = np.dtype(
     [
@@ -50,7 +50,9 @@ TASK = np.dtype(
         ("reference_offset", "f8", (4, 4)),
         ("target", "f8", (4, 4)),
         ("twist", "f8", (6,)),  # the target's own velocity
+        ("numbers", "f8", (3,)),  # whatever else its kind needs
         ("target_axes", "i8"),  # rows lie along the target's axes instead of the reference's
+        ("one_sided", "i8"),  # its rows are
         ("fed_forward", "i8"),
         ("gain", "f8"),  # the share of its error to close in one step
         ("max_step", "f8", (2,)),  # linear, angular
@@ -68,8 +70,9 @@ ROW = np.dtype(
         ("share", "f8"),  # its weight as the user gave it
         ("weight", "f8"),  # the same, over the largest of its level; zero leaves the row out
         ("one_sided", "i8"),  # asks for J x >= error instead of J x = error
-        ("column", "i8"),  # of a posture row
-        ("target", "f8"),  # of a posture row
+        ("column", "i8"),  # these three mean what the task's kind says
+        ("target", "f8"),
+        ("vector", "f8", (3,)),
         ("velocity", "f8"),  # how fast the target's own motion adds to the error
         ("distance", "f8"),  # the error, less the target's motion
         ("closing", "f8"),  # the part of this step that closes that distance
@@ -93,39 +96,8 @@ def new_rows(count: int, nv: int) -> Rows:
     return Rows(np.zeros((count, nv)), np.zeros(count), np.zeros(count, ROW))
 
 
-@kernel
-def evaluate_one(tree: Tree, at: Placement, q: Array, tasks: Array, rows: Rows) -> None:
-    """`evaluate` the first of `tasks`, for calls from Python."""
-    evaluate(tree, at, q, tasks[0], rows, True)
-
-
-@inner
-def evaluate(tree: Tree, at: Placement, q: Array, task: Any, rows: Rows, derive: bool) -> None:
-    """Fill a built-in task's errors at q, and its Jacobian too if `derive`."""
-    kind, start = task["kind"], task["start"]
-    if kind == POSTURE:
-        _posture(tree, q, task, rows)
-        return
-    if derive:
-        for row in range(start, task["stop"]):
-            fill(rows.jacobian[row], 0.0)
-    reference = frame_pose(at, task["reference"], task["reference_offset"])
-    target = compose(reference, load_pose(task["target"]))
-    axes = transpose(target[0] if task["target_axes"] else reference[0])
-    if kind == COM:
-        _center_of_mass(tree, at, task, target, axes, rows, derive)
-    else:
-        pose = frame_pose(at, task["body"], task["offset"])
-        if kind != ORIENTATION:
-            _position(tree, at, task, pose, target, axes, rows, derive)
-        if kind != POSITION:
-            _orientation(tree, at, task, pose, target, axes, rows, derive)
-    if derive and task["fed_forward"]:
-        _feed_forward(task, rows)
-
-
 @inline
-def _position(
+def position_rows(
     tree: Tree, at: Placement, task: Any, pose: Pose, target: Pose, axes: Rot, rows: Rows, derive: bool
 ) -> None:
     """error = axes (p_target - p)."""
@@ -136,7 +108,7 @@ def _position(
 
 
 @inline
-def _orientation(
+def orientation_rows(
     tree: Tree, at: Placement, task: Any, pose: Pose, target: Pose, axes: Rot, rows: Rows, derive: bool
 ) -> None:
     """error = axes log(R_target R^T)."""
@@ -149,7 +121,7 @@ def _orientation(
 
 
 @inline
-def _center_of_mass(tree: Tree, at: Placement, task: Any, target: Pose, axes: Rot, rows: Rows, derive: bool) -> None:
+def com_rows(tree: Tree, at: Placement, task: Any, target: Pose, axes: Rot, rows: Rows, derive: bool) -> None:
     start, center = task["start"], center_of_mass(tree, at)
     store(rotate(axes, sub(target[1], center)), rows.error, start)
     if derive:
@@ -158,7 +130,7 @@ def _center_of_mass(tree: Tree, at: Placement, task: Any, target: Pose, axes: Ro
 
 
 @inline
-def _posture(tree: Tree, q: Array, task: Any, rows: Rows) -> None:
+def posture_rows(tree: Tree, q: Array, task: Any, rows: Rows) -> None:
     """error = target - q, joint by joint. The Jacobian never changes, and is written with the task."""
     skip = joint_start(tree.base) - tree.base
     for row in range(task["start"], task["stop"]):
@@ -166,7 +138,7 @@ def _posture(tree: Tree, q: Array, task: Any, rows: Rows) -> None:
 
 
 @inline
-def _feed_forward(task: Any, rows: Rows) -> None:
+def feed_forward(task: Any, rows: Rows) -> None:
     axes = transpose(load_pose(task["target"])[0]) if task["target_axes"] else IDENTITY
     linear, angular = rotate(axes, load(task["twist"], 0)), rotate(axes, load(task["twist"], 3))
     for row in range(task["start"], task["stop"]):

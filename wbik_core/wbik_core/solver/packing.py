@@ -6,25 +6,30 @@ from typing import Any
 
 import numpy as np
 
+from wbik_core.constraints.self_collision import SelfCollision
+from wbik_core.constraints.watch import Watch
 from wbik_core.errors import InputError
 from wbik_core.kernels import task_rows
+from wbik_core.kernels.bounds import ROW_BRAKING
 from wbik_core.kernels.jit import Array
-from wbik_core.kernels.problem import Problem, new_problem
+from wbik_core.kernels.problem import Problem, make_handle, new_problem
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.task import Slot, Task
 
 MAX_ROWS = 100_000
+LEVER = 0.25  # metres from a joint to a shape, for deciding how early a pair needs a row to brake
 LEAST_WEIGHT = 1e-12
 
 
 class _Link:
     """A task, and what the kernels last heard from it."""
 
-    __slots__ = ("revision", "slot", "target", "task", "velocity")
+    __slots__ = ("aimless", "enabled", "revision", "slot", "target", "task", "velocity")
 
     def __init__(self, task: Task, slot: Slot) -> None:
         self.task, self.slot = task, slot
-        self.revision = -1
+        self.revision, self.aimless = -1, False  # aimless: its kind has no target
+        self.enabled: bool | None = None
         self.target: Any = None
         self.velocity: Array | None = None
 
@@ -32,8 +37,9 @@ class _Link:
 class Packing:
     """The tasks' rows in a `Problem`. Tasks know nothing of it, so one can serve several solvers."""
 
-    def __init__(self, robot: Robot, tasks: Sequence[Task], q: Array, dt: float) -> None:
-        self.robot, self.tasks, self.dt = robot, tasks, dt
+    def __init__(self, robot: Robot, tasks: Sequence[Task], q: Array, dt: float, watches_motion: bool = True) -> None:
+        """Without `watches_motion` the steps are those of a search, and only pairs inside their margins get rows."""
+        self.robot, self.tasks, self.dt, self.watches_motion = robot, tasks, dt, watches_motion
         for task in tasks:
             if task.kind == task_rows.PYTHON and task.target is None:
                 task.target = task.current(robot, q)
@@ -42,19 +48,28 @@ class Packing:
             raise InputError(f"the tasks have more than {MAX_ROWS} rows")
         self.problem: Problem = new_problem(robot.tree, robot.nv, len(tasks), int(shapes.sum()))
         records = self.problem.tasks
-        records["stop"] = np.cumsum(shapes.sum(axis=1))
+        records["stop"] = self._stops = np.cumsum(shapes.sum(axis=1))
         records["split"] = records["stop"] - shapes[:, 1]
         records["start"] = records["split"] - shapes[:, 0]
         self.problem.state["dt"] = dt
+        self._handle: Any = None
+        self._watch: Watch | None = None
         self._only: Collection[Task] | None = None
         self._links = self._link()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_links": None}
+        return {**self.__dict__, "_links": None, "_handle": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self._links = self._link()  # a copy of a view is no view
+
+    @property
+    def handle(self) -> Any:
+        """The problem as the kernels take it. Ask for it after `refresh`, which may replace it."""
+        if self._handle is None:
+            self._handle = make_handle(self.problem)
+        return self._handle
 
     def check(self) -> None:
         """Raise if a task names what the robot lacks."""
@@ -69,9 +84,9 @@ class Packing:
         for link in self._links:
             task = link.task
             if task.revision != link.revision:
+                rearrange |= self._watch_for(task, link, q) if isinstance(task, SelfCollision) else True
                 self._describe(link)
-                rearrange = True
-            if task._target is not link.target or (link.target is None and task.enabled):
+            if task._target is not link.target or (link.target is None and task.enabled and not link.aimless):
                 self._retarget(link, q)
             if task._velocity is not link.velocity:
                 self._feed_forward(link)
@@ -101,11 +116,24 @@ class Packing:
 
     def _link(self) -> list[_Link]:
         records, rows = self.problem.tasks, self.problem.rows
-        spans = [slice(record["start"], record["stop"]) for record in records]
+        spans = [slice(start, stop) for start, stop in zip(records["start"], self._stops, strict=True)]
         return [
             _Link(task, Slot(records[i], rows.info[span], rows.jacobian[span], records["target"][i]))
             for i, (task, span) in enumerate(zip(self.tasks, spans, strict=True))
         ]
+
+    def _watch_for(self, task: SelfCollision, link: _Link, q: Array) -> bool:
+        """Bring the scene up to date. False if obstacles are all that changed, as they may at every step."""
+        dofs, q = self.problem.dofs, self.robot.checked(q)
+        if self._watch is None:
+            self._watch = task.bind(self.robot, q).watch(dofs["locked"] == 0)
+            change = ROW_BRAKING * LEVER * dofs["max_change"][dofs["locked"] == 0].min(initial=np.inf)
+            link.slot.record["numbers"][:2] = self.watches_motion, 0.5 / change
+        self._watch.update(task.obstacles, q)
+        if self.problem.scene is not self._watch.scene:
+            self.problem, self._handle = self.problem._replace(scene=self._watch.scene), None
+        was_on, link.enabled = link.enabled, task.enabled
+        return was_on != task.enabled
 
     def _describe(self, link: _Link) -> None:
         task, record = link.task, link.slot.record
@@ -113,6 +141,7 @@ class Packing:
         record["gain"] = min(1.0, task.gain * self.dt)
         record["max_step"] = task.max_speed * self.dt, task.max_angular_speed * self.dt
         record["tolerance"] = task.tolerance, task.angular_tolerance
+        record["one_sided"] = link.slot.info["one_sided"] = task.one_sided
         link.slot.info["weight"] = 1.0
         task.describe(self.robot, link.slot)
         link.slot.info["share"] = task.weight * link.slot.info["weight"]
@@ -122,7 +151,7 @@ class Packing:
         task = link.task
         if task._target is None and task.enabled:
             task.target = task.current(self.robot, self.robot.checked(q))
-            link.slot.record["seen"] = 0
+            link.slot.record["seen"], link.aimless = 0, task._target is None
         elif link.target is None and isinstance(task._target, dict) and not link.slot.record["seen"]:
             link.slot.info["target"] = task.current(self.robot, self.robot.checked(q))  # for joints that it leaves out
         try:
@@ -142,11 +171,12 @@ class Packing:
     def _arrange(self) -> None:
         """Sort the tasks that are on into levels. Weights count only against those of the same level."""
         problem, tasks = self.problem, self.tasks
-        running = [i for i, task in enumerate(tasks) if task.enabled and (self._only is None or task in self._only)]
-        running.sort(key=lambda i: tasks[i].priority)
+        ranks = [-1 if isinstance(task, SelfCollision) else task.priority for task in tasks]
+        chosen = [self._only is None or rank < 0 or task in self._only for rank, task in zip(ranks, tasks, strict=True)]
+        running = sorted((i for i, task in enumerate(tasks) if task.enabled and chosen[i]), key=ranks.__getitem__)
         problem.order[: len(running)] = running
         start = count = 0
-        for _, members in groupby(running, key=lambda i: tasks[i].priority):
+        for _, members in groupby(running, key=ranks.__getitem__):
             infos = [self._links[i].slot.info for i in members]
             largest = max(info["share"].max(initial=LEAST_WEIGHT) for info in infos)
             for info in infos:

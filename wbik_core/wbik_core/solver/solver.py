@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError, UnknownNameError
 from wbik_core.kernels import problem as requests
 from wbik_core.kernels import report, task_rows
@@ -32,6 +33,7 @@ class Solver:
     Args:
         robot: The model. Its position, velocity and acceleration limits always hold.
         tasks: What is wanted. Tasks that share a name are numbered: "hand", "hand_2".
+        constraints: What must hold above every task: a `SelfCollision`.
         dt: The time step in seconds.
         backend: "daqp" or "osqp", each with the other as its second try, or a function that solves
             a `QuadraticProgram`. A step that touches no bound needs none.
@@ -49,6 +51,7 @@ class Solver:
         robot: Robot,
         tasks: Iterable[Task] = (),
         *,
+        constraints: Iterable[SelfCollision] = (),
         dt: float = 0.005,
         backend: str | Backend = "daqp",
         active_set: bool | None = None,
@@ -68,6 +71,7 @@ class Solver:
         self._corrections = corrections
         self._dofs = dof_table(robot, self._dt, max_velocity, max_acceleration, locked)
         self._rest = None if rest is None else robot.checked(rest, "rest")
+        self.collision = _only_constraint(list(constraints))
         self._tasks: dict[str, Task] = {}
         self._packing: Packing | None = None
         for task in tasks:
@@ -88,14 +92,13 @@ class Solver:
 
     def add(self, task: Task) -> None:
         """Add a task, also while running."""
-        if not isinstance(task, Task):
-            raise InputError(f"{task!r} is not a Task")
+        if not isinstance(task, Task) or isinstance(task, SelfCollision):
+            raise InputError(f"{task!r} is not a task; a collision constraint goes in constraints")
         if task in self._tasks.values():
             raise InputError(f"task {task.name!r} is in this solver already")
         if task.kind != task_rows.PYTHON:
             Packing(self.robot, [task], self.robot.configuration(), self._dt).check()
-        numbered = (f"{task.name}_{number}" for number in range(2, len(self._tasks) + 2))
-        self._tasks[next(name for name in (task.name, *numbered) if name not in self._tasks)] = task
+        self._tasks[_free_name(task.name, self._tasks)] = task
         self._packing = None
 
     def remove(self, name: str) -> Task:
@@ -118,6 +121,7 @@ class Solver:
     def lock(self, names: Iterable[str]) -> None:
         """Leave these joints where they are from now on; "base" stands for the base."""
         lock(self.robot, self._dofs, names)
+        self._packing = None
 
     def set_window(self, lower: ArrayLike = -math.inf, upper: ArrayLike = math.inf) -> None:
         """Have the joints brake for a range inside their limits, such as one around their measurements."""
@@ -132,7 +136,7 @@ class Solver:
             packing = self._prepare(self.robot.checked(q))
         packing.refresh(q, only)
         out = np.empty(self._size)
-        code = kernels.step(self._handle, q, out)
+        code = kernels.step(packing.handle, q, out)
         if code == kernels.BAD_CONFIGURATION:
             self.robot.checked(q)
             raise InputError("the configuration is too large")
@@ -141,7 +145,7 @@ class Solver:
         return Step(self._layout, out, STATUSES[code], "")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name not in ("_handle", "_callback")}
+        return {name: value for name, value in self.__dict__.items() if name != "_callback"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -154,14 +158,17 @@ class Solver:
             self._dofs["rest"][robot.tree.base :] = rest_posture(robot, q if self._rest is None else self._rest)
         self._rested = True
         if self._packing is None:
-            packing = Packing(robot, list(self._tasks.values()), q, self._dt)
+            tasks = dict(self._tasks)
+            if self.collision:
+                tasks[_free_name(self.collision.name, tasks)] = self.collision
+            packing = Packing(robot, list(tasks.values()), q, self._dt)
             problem = packing.problem
             problem.dofs[:] = self._dofs
             self._dofs = problem.dofs
             problem.state[["corrections", "use_active_set", "calm"]] = self._corrections, self._active_set, 1.0
             problem.state["accelerated"] = np.isfinite(self._dofs["max_change"]).any()
-            self._layout = Layout(robot.nq, robot.nv, robot.velocity_names, list(self._tasks))
-            self._shape, self._size = (robot.nq,), robot.nq + 2 * robot.nv + 3 * len(self._tasks)
+            self._layout = Layout(robot.nq, robot.nv, robot.velocity_names, list(tasks))
+            self._shape, self._size = (robot.nq,), robot.nq + 2 * robot.nv + 3 * len(tasks)
             self._connect(packing)
             self._packing = packing
         return self._packing
@@ -171,7 +178,6 @@ class Solver:
         self._raised: BaseException | None = None
         self._callback = ctypes.CFUNCTYPE(ctypes.c_int64)(self._serve)
         packing.problem.state["callback"] = ctypes.cast(self._callback, ctypes.c_void_p).value
-        self._handle = requests.make_handle(packing.problem)
 
     def _serve(self) -> int:
         """Do what the kernel asks of Python. An exception cannot cross the kernel, so it is kept."""
@@ -195,3 +201,14 @@ class Solver:
         reason = reason or "the numbers are too large to be finite"
         culprit = f" at the level of task {self._layout.task_names[index]!r}" if index >= 0 else ""
         return Step(self._layout, out, Status.FAILED, reason + culprit)
+
+
+def _free_name(name: str, taken: Collection[str]) -> str:
+    numbered = (f"{name}_{number}" for number in range(2, len(taken) + 2))
+    return next(candidate for candidate in (name, *numbered) if candidate not in taken)
+
+
+def _only_constraint(constraints: list[SelfCollision]) -> SelfCollision | None:
+    if len(constraints) > 1 or not all(isinstance(entry, SelfCollision) for entry in constraints):
+        raise InputError("constraints takes one SelfCollision, which holds the obstacles too; limits are always on")
+    return constraints[0] if constraints else None

@@ -1,5 +1,9 @@
 """Compile, or load from the cache, every kernel that a solver uses."""
 
+import numpy as np
+
+from wbik_core.constraints.self_collision import SelfCollision
+from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.model.robot import Robot
 from wbik_core.solver.solver import Solver
 from wbik_core.tasks.frame import FrameTask
@@ -17,7 +21,8 @@ def warm_up() -> None:
     """The kernels do not depend on the robot, so the smallest one will do."""
     robot = Robot(PENDULUM)
     q, task = robot.configuration(), FrameTask("bob")
-    Solver(robot, [task]).step(q)
+    shapes = CollisionShapes({"bob": np.ones((1, 7))})
+    Solver(robot, [task], constraints=[SelfCollision(shapes=shapes)]).step(q)
     task.jacobian(robot, q)
     robot.frame_jacobian(q, "bob")
     robot.com_jacobian(q)

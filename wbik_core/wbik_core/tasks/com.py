@@ -29,7 +29,7 @@ class ComTask(PointTask):
         self.axes = axes
 
     def current(self, robot: Robot, q: Array) -> Array:
-        frame = np.eye(4) if self.reference is None else inverse(robot.frame_pose(q, self.reference))
+        frame = inverse(self.reference_pose(robot, q))
         return np.asarray(frame[:3, :3] @ robot.center_of_mass(q) + frame[:3, 3])
 
     def describe(self, robot: Robot, slot: Slot) -> None:

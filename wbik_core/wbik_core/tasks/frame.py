@@ -40,7 +40,9 @@ class FrameTask(SpatialTask):
 
     def describe(self, robot: Robot, slot: Slot) -> None:
         super().describe(robot, slot)
-        slot.info["weight"] = mask_weights(self.axes) + [self.rotation_weight * on for on in mask_weights(self.rotation_axes)]
+        slot.info["weight"] = mask_weights(self.axes) + [
+            self.rotation_weight * on for on in mask_weights(self.rotation_axes)
+        ]
 
     def write_target(self, robot: Robot, slot: Slot) -> None:
         slot.target[...] = self._target

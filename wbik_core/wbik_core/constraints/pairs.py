@@ -1,0 +1,117 @@
+"""Decide which pairs of links to watch, and with what margins."""
+
+import math
+from collections.abc import Collection, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from wbik_core.constraints.scene import by_group_pair, eased, extended, link_groups, survey
+from wbik_core.constraints.shapes import CollisionShapes
+from wbik_core.errors import InputError, ModelError
+from wbik_core.kernels.collision import Scene, empty_scene
+from wbik_core.kernels.jit import Array
+from wbik_core.model.robot import Robot
+
+SAMPLES = 1500
+NEVER_NEAR = 0.15  # a pair that no sample brings this near its margin is left out
+MAX_PAIRS = 2_000_000
+
+LinkPair = tuple[str, str]
+
+
+class Pairs(NamedTuple):
+    """The links that are watched against each other."""
+
+    links: list[str]  # the scene's groups
+    scene: Scene
+    watched: list[LinkPair]
+    smaller_margins: dict[LinkPair, float]  # pairs that are inside the margin at the reference pose; the least
+    left_out: dict[str, list[LinkPair]]  # by reason
+
+
+def can_move(robot: Robot, free: Array, first: int, second: int) -> bool:
+    """Whether any of the `free` (nv,) entries of a velocity moves one body against the other."""
+    bodies = robot.tree.bodies
+    while first != second:
+        first, second = max(first, second), min(first, second)
+        if free[bodies["column"][first]]:
+            return True
+        first = bodies["parent"][first]
+    return False
+
+
+def carrier(robot: Robot, body: int, shaped: Collection[int]) -> int:
+    """The nearest body above `body` that has shapes, or the world."""
+    body = robot.tree.bodies["parent"][body]
+    while body and body not in shaped:
+        body = robot.tree.bodies["parent"][body]
+    return int(body)
+
+
+def choose_pairs(
+    robot: Robot,
+    shapes: CollisionShapes,
+    margin: float,
+    references: Array,
+    free: Array,
+    given: Sequence[LinkPair] | None,
+    ignored: Collection[frozenset[str]],
+) -> Pairs:
+    """The `given` pairs; else all but those that the SRDF disables; else all that sampling shows to matter.
+
+    A pair of shapes that is inside the margin at every one of the `references` gets a smaller one.
+    """
+    links, groups = list(shapes.capsules), link_groups(robot, shapes)
+    if not links:
+        raise ModelError(
+            f"robot {robot.name!r} has no geometry to avoid collisions with. {' '.join(shapes.warnings[:1])}"
+        )
+    bodies = {link: body for link, (body, _) in zip(links, groups, strict=True)}
+    for link in {link for pair in (*(given or ()), *ignored) for link in pair}:
+        robot.frame(link)
+    if lacking := [link for pair in given or () for link in pair if link not in bodies]:
+        raise InputError(f"link {lacking[0]!r} has no collision shapes")
+    above = {link: carrier(robot, body, set(bodies.values())) for link, body in bodies.items()}
+    left_out: dict[str, list[LinkPair]] = {}
+
+    def reason(a: str, b: str) -> str:
+        if not can_move(robot, free, bodies[a], bodies[b]):
+            return "rigid"
+        if frozenset((a, b)) in ignored:
+            return "ignored"
+        if given is None and frozenset((a, b)) in robot.disabled_pairs:
+            return "disabled in the SRDF"
+        return "adjacent" if given is None and (above[a] == bodies[b] or above[b] == bodies[a]) else ""
+
+    def scene_of(pairs: list[LinkPair]) -> Scene:
+        if sum(len(shapes.capsules[a]) * len(shapes.capsules[b]) for a, b in pairs) > MAX_PAIRS:
+            raise InputError(f"there are more than {MAX_PAIRS} pairs of shapes; use fewer shapes or pairs")
+        index = {link: number for number, link in enumerate(links)}
+        return extended(empty_scene(), groups, [(index[a], index[b]) for a, b in pairs], margin)
+
+    for a, b in combinations(links, 2) if given is None else given:
+        left_out.setdefault(reason(a, b), []).append((a, b))
+    watched = left_out.pop("", [])
+    if given is None and not robot.disabled_pairs:
+        scene = scene_of(watched)
+        spans = survey(robot, scene, _samples(robot, references, free), margin + NEVER_NEAR)
+        for pair, least, greatest in zip(watched, *(by_group_pair(scene, span) for span in spans), strict=True):
+            why = "always inside the margin" if greatest < margin else "never near" * bool(least > margin + NEVER_NEAR)
+            left_out.setdefault(why, []).append(pair)
+        watched = left_out.pop("", [])
+    scene = scene_of(watched)
+    scene.pairs["margin"] = eased(survey(robot, scene, references)[1], margin)
+    margins = zip(watched, by_group_pair(scene, scene.pairs["margin"]).tolist(), strict=True)
+    return Pairs(links, scene, watched, {pair: least for pair, least in margins if least < margin}, left_out)
+
+
+def _samples(robot: Robot, references: Array, free: Array) -> Array:
+    """The references, then seeded configurations. A tenth of the joints sit at a stop, where links come nearest."""
+    rng, start, limits = np.random.default_rng(0), robot.joint_start, robot.limits
+    lower, upper = np.nan_to_num(limits.lower, neginf=-math.pi), np.nan_to_num(limits.upper, posinf=math.pi)
+    samples = np.tile(references[-1], (SAMPLES, 1))
+    shares = np.clip(rng.uniform(-0.055, 1.055, (SAMPLES, len(lower))), 0, 1)
+    samples[:, start:] = np.where(free[robot.tree.base :], lower + shares * (upper - lower), samples[:, start:])
+    return np.vstack([references, samples])

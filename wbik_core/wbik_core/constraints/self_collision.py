@@ -1,0 +1,168 @@
+"""The collision constraint."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wbik_core.constraints.obstacles import Obstacle
+from wbik_core.constraints.pairs import LinkPair, Pairs, choose_pairs
+from wbik_core.constraints.shapes import CollisionShapes
+from wbik_core.constraints.watch import Clearance, Watch
+from wbik_core.errors import InputError, UnknownNameError
+from wbik_core.files import PathLike
+from wbik_core.kernels import collision, task_rows
+from wbik_core.kernels.jit import Array
+from wbik_core.model.robot import Robot
+from wbik_core.tasks.task import Slot, Task
+
+MAX_OBSTACLES = 1000
+
+
+class SelfCollision(Task):
+    """Keeps the robot's links `margin` from each other, and from any obstacles. It outranks every task.
+
+    An approach slows to the margin, and a start inside it backs out. It never makes a step infeasible:
+    where the limits leave no way to keep the margin, the step comes as near as it can. One serves one
+    robot, in any number of solvers.
+
+    Args:
+        margin: In metres, between the shapes.
+        shapes: `CollisionShapes`, or the path of saved ones. By default they are fitted to the URDF's geometry.
+        pairs: The pairs of links to watch; an empty list watches obstacles alone. By default they come from
+            the SRDF, or else from sampling.
+        ignore: Pairs of links that are never watched.
+        reference: A configuration that is known to be good. A pair that is inside the margin there gets a
+            smaller one. By default a pair must be inside both at the first configuration and at all zeros.
+        gain: The rate at which an approach slows, in 1/s.
+        max_speed: How fast it backs out, in m/s.
+    """
+
+    kind = task_rows.COLLISION
+    one_sided = True
+    default_gain = 20.0
+
+    def __init__(
+        self,
+        *,
+        margin: float = 0.02,
+        shapes: CollisionShapes | PathLike | None = None,
+        pairs: Iterable[LinkPair] | None = None,
+        ignore: Iterable[Sequence[str]] = (),
+        reference: ArrayLike | None = None,
+        gain: float | None = None,
+        max_speed: float = 0.2,
+        name: str = "collision",
+        enabled: bool = True,
+    ) -> None:
+        super().__init__(name=name, gain=gain, max_speed=max_speed, enabled=enabled, tolerance=5e-4)
+        if not (isinstance(margin, int | float) and 0 <= margin <= 10):
+            raise InputError(f"the collision margin must be from 0 to 10 metres, not {margin!r}")
+        self._margin, self._reference = float(margin), reference
+        self._shapes = shapes if shapes is None or isinstance(shapes, CollisionShapes) else CollisionShapes.load(shapes)
+        self._given = None if pairs is None else _as_pairs(pairs)
+        self._ignored = set(map(frozenset, _as_pairs(ignore)))
+        self._obstacles: dict[str, Obstacle] = {}
+        self._robot: Robot | None = None
+        self._pairs: Pairs | None = None
+        self._watch: Watch | None = None
+
+    @property
+    def margin(self) -> float:
+        return self._margin
+
+    @property
+    def shapes(self) -> CollisionShapes:
+        self._bound()
+        assert self._shapes
+        return self._shapes
+
+    @property
+    def pairs(self) -> Pairs:
+        """Which pairs are watched, which have smaller margins, and why the others are left out."""
+        self._bound()
+        assert self._pairs
+        return self._pairs
+
+    @property
+    def obstacles(self) -> Mapping[str, Obstacle]:
+        return MappingProxyType(self._obstacles)
+
+    def bind(self, robot: Robot, q: ArrayLike | None = None) -> "SelfCollision":
+        """Fit the shapes and choose the pairs, with q as the first configuration. A solver's first step does this."""
+        if self._robot is not None and self._robot.description.text != robot.description.text:
+            raise InputError(f"this collision constraint belongs to robot {self._robot.name!r}")
+        if self._robot is None:
+            self._shapes = self._shapes or CollisionShapes.fit(robot)
+            poses = [robot.configuration(), robot.configuration() if q is None else q]
+            references = np.array([robot.checked(p) for p in (poses if self._reference is None else [self._reference])])
+            free = ~np.isin(robot.velocity_names, robot.locked)
+            self._pairs = choose_pairs(robot, self._shapes, self._margin, references, free, self._given, self._ignored)
+            for name, obstacle in self._obstacles.items():
+                self.check(name, obstacle, robot)
+            self._robot = robot
+        return self
+
+    def check(self, name: str, obstacle: Obstacle, robot: Robot | None = None) -> None:
+        """Raise if `add` would."""
+        if not (isinstance(name, str) and name and isinstance(obstacle, Obstacle)):
+            raise InputError("an obstacle needs a name, and must be a Sphere, a Capsule, a Box or the Ground")
+        if len(self._obstacles) >= MAX_OBSTACLES and name not in self._obstacles:
+            raise InputError(f"there can be at most {MAX_OBSTACLES} obstacles")
+        if (robot := robot or self._robot) and obstacle.attached_to:
+            robot.frame(obstacle.attached_to)
+
+    def add(self, name: str, obstacle: Obstacle) -> None:
+        """Add an obstacle, or replace the one of that name, also while running."""
+        self.check(name, obstacle)
+        self._obstacles[name] = obstacle
+        self.revision += 1
+
+    def move(self, name: str, pose: ArrayLike) -> None:
+        self.add(name, dataclasses.replace(self._obstacle(name), pose=pose))
+
+    def remove(self, name: str) -> None:
+        self._obstacle(name)
+        del self._obstacles[name]
+        self.revision += 1
+
+    def clearance(self, q: ArrayLike) -> Clearance:
+        """The nearest pair at q. Pairs with a smaller margin count only once they are inside it."""
+        robot = self._bound()
+        self._watch = self._watch or self.watch(np.ones(robot.nv, bool))
+        q = robot.checked(q)
+        self._watch.update(self._obstacles, q)
+        return self._watch.clearance(q)
+
+    def watch(self, free: Array) -> Watch:
+        """A scene for one solver, in which the `free` (nv,) entries of a velocity can move."""
+        return Watch(self._bound(), self.pairs, self._margin, free)
+
+    def rows(self, robot: Robot, q: Array) -> tuple[int, int]:
+        return collision.MAX_ROWS, 0
+
+    def describe(self, robot: Robot, slot: Slot) -> None:
+        """The kernels learn of it through its `Watch`."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_watch": None}
+
+    def _bound(self) -> Robot:
+        if self._robot is None:
+            raise InputError("the collision constraint has no robot yet: step a solver with it, or call bind(robot)")
+        return self._robot
+
+    def _obstacle(self, name: str) -> Obstacle:
+        if name not in self._obstacles:
+            raise UnknownNameError("obstacle", name, self._obstacles)
+        return self._obstacles[name]
+
+
+def _as_pairs(pairs: Iterable[Sequence[str]]) -> list[LinkPair]:
+    listed = [(pair,) if isinstance(pair, str) else tuple(pair) for pair in pairs]
+    if any(len(pair) != 2 or pair[0] == pair[-1] for pair in listed):
+        raise InputError("each pair must be two different links")
+    return [(pair[0], pair[-1]) for pair in listed]

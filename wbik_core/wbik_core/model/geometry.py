@@ -1,0 +1,110 @@
+"""A link's collision or visual geometry, as spheres and triangles in the link's frame."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from wbik_core.errors import ModelError
+from wbik_core.kernels.jit import Array
+from wbik_core.model.locate import resolve
+from wbik_core.model.robot import Robot
+from wbik_core.model.urdf import origin_of
+from wbik_core.model.xml import attribute, child, number, numbers
+
+MAX_MESH_BYTES = 256 * 2**20
+SIDES = 24  # of the prism that stands in for a cylinder
+SOLE_DEPTH = 0.003  # what is this near a foot's lowest point touches the ground
+
+
+@dataclass(frozen=True)
+class Solid:
+    """One <collision> or <visual> element."""
+
+    kind: str  # "sphere", "box", "cylinder", "capsule" or "mesh"
+    size: tuple[float, ...]  # a radius; three lengths; a radius and a length; a mesh's scale
+    origin: Array
+    file: Path | None = None
+
+    def digest(self) -> str:
+        """Names the content, wherever its file is and however it is placed."""
+        content = self.file.read_bytes() if self.file else b""
+        return hashlib.sha256(repr((self.kind, self.size)).encode() + content).hexdigest()[:24]
+
+    def triangles(self) -> Array:
+        """(n, 3, 3) in the solid's own frame, of a surface that encloses a box, a cylinder or a mesh."""
+        import trimesh
+
+        if self.kind == "box":
+            return np.array(trimesh.creation.box(self.size).triangles)
+        if self.kind == "cylinder":
+            around = self.size[0] / math.cos(math.pi / SIDES)
+            return np.array(trimesh.creation.cylinder(around, self.size[1], sections=SIDES).triangles)
+        try:
+            scene = trimesh.load_scene(str(self.file), process=False, skip_materials=True)
+            if str(self.file).lower().endswith(".dae") and scene.units:
+                scene = scene.convert_units("meters")
+            triangles = np.array(scene.to_mesh().triangles) * self.size
+        except Exception as error:  # each format's reader has exceptions of its own
+            raise ModelError(f"cannot read the mesh {self.file}: {error}") from error
+        if not (len(triangles) and np.isfinite(triangles).all()):
+            raise ModelError(f"the mesh {self.file} has no triangles, or numbers that are not finite")
+        return triangles
+
+
+def solids_of(robot: Robot, link: str, tag: str, warnings: list[str]) -> list[Solid]:
+    """A link's "collision" or "visual" solids. Those whose meshes are missing are left out, with a warning."""
+    robot.frame(link)
+    owner, solids = f"link {link!r}", []
+    for element in robot.description.links[link].element.findall(tag):
+        for shape in child(element, "geometry", owner):
+            file = None
+            if shape.tag == "mesh" and not (file := _find_mesh(robot, attribute(shape, "filename", owner))):
+                warnings.append(f"{owner}: the mesh {shape.get('filename')} is missing, so nothing protects it")
+                continue
+            solids.append(Solid(shape.tag, tuple(_size(shape, owner)), origin_of(element, owner), file))
+    return solids
+
+
+def sole_points(robot: Robot, link: str) -> Array:
+    """Up to four points (n, 3) at the corners of a foot's underside, which is towards its -z."""
+    solids = solids_of(robot, link, "collision", [])
+    if not solids:
+        raise ModelError(f"link {link!r} has no collision geometry to find a sole in; give its contact points")
+    if len(solids) == 1 and solids[0].kind == "sphere":
+        return solids[0].origin[None, :3, 3]  # a ball touches under its centre, however it rolls
+    points = np.vstack([_lowest_candidates(solid) for solid in solids])
+    points = points[points[:, 2] < points[:, 2].min() + SOLE_DEPTH]
+    spread = (points[:, :2] - points[:, :2].mean(axis=0)) / (np.ptp(points[:, :2], axis=0) + 1e-9)
+    return np.asarray(points[np.unique(np.argmax(spread @ [[1, -1, -1, 1], [1, 1, -1, -1]], axis=0))])
+
+
+def _lowest_candidates(solid: Solid) -> Array:
+    rotation, center = solid.origin[:3, :3], solid.origin[:3, 3]
+    if solid.kind in ("sphere", "capsule"):
+        reach = rotation[:, 2] * sum(solid.size[1:]) / 2
+        return np.array([center - reach, center + reach]) - (0, 0, solid.size[0])
+    return np.asarray(solid.triangles().reshape(-1, 3) @ rotation.T + center)
+
+
+def _size(shape: Element, owner: str) -> list[float]:
+    if shape.tag == "mesh":
+        return numbers(shape, "scale", owner, 3, "1 1 1")
+    if shape.tag == "box":
+        return [abs(length) for length in numbers(shape, "size", owner, 3)]
+    if shape.tag not in ("sphere", "cylinder", "capsule"):
+        raise ModelError(f"{owner}: unknown geometry <{shape.tag}>")
+    return [abs(number(shape, key, owner)) for key in ("radius", "length")[: 1 if shape.tag == "sphere" else 2]]
+
+
+def _find_mesh(robot: Robot, location: str) -> Path | None:
+    try:
+        path = (robot.path.parent if robot.path else Path()) / resolve(location, robot.package_dirs)
+    except ModelError:
+        return None
+    if path.is_file() and path.stat().st_size > MAX_MESH_BYTES:
+        raise ModelError(f"the mesh {path} is larger than {MAX_MESH_BYTES >> 20} MiB")
+    return path if path.is_file() else None

@@ -1,0 +1,48 @@
+"""Keep a point of a link inside a box."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wbik_core.errors import InputError
+from wbik_core.kernels import task_rows
+from wbik_core.kernels.jit import Array
+from wbik_core.model.robot import Robot
+from wbik_core.poses import as_array, as_offset
+from wbik_core.tasks.builtin import RegionTask
+from wbik_core.tasks.task import Slot
+
+
+class BoxTask(RegionTask):
+    """lower <= p <= upper, with p in the target frame: by default the reference itself.
+
+    Args:
+        lower: Three numbers; -inf leaves a side open.
+        upper: Three numbers; inf leaves a side open.
+    """
+
+    kind = task_rows.PLANES
+    shape = (6, 0)
+
+    def __init__(self, link: str, *, lower: ArrayLike, upper: ArrayLike, **options: Any) -> None:
+        super().__init__(link, **options)
+        low, high = as_array(lower, "lower"), as_array(upper, "upper")
+        if not (low.shape == high.shape == (3,) and ((low <= high) & (low < np.inf) & (high > -np.inf)).all()):
+            raise InputError(f"task {self.name!r}: lower and upper must be three numbers each, with lower <= upper")
+        self._sides = np.concatenate([low, -high])
+
+    def current(self, robot: Robot, q: Array) -> Array:
+        return np.eye(4)
+
+    def check_target(self, value: Any) -> Array:
+        return as_offset(value, f"the target of task {self.name!r}")
+
+    def describe(self, robot: Robot, slot: Slot) -> None:
+        super().describe(robot, slot)
+        closed = np.isfinite(self._sides)
+        slot.info["vector"], slot.info["weight"] = np.vstack([np.eye(3), -np.eye(3)]), closed
+        slot.info["target"] = np.where(closed, self._sides, 0.0)
+
+    def write_target(self, robot: Robot, slot: Slot) -> None:
+        slot.target[...] = self._target

@@ -1,0 +1,109 @@
+"""Keep the centre of mass over the contacts."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wbik_core.errors import InputError, UnknownNameError
+from wbik_core.kernels import task_rows
+from wbik_core.kernels.jit import Array
+from wbik_core.model.geometry import sole_points
+from wbik_core.model.robot import Robot
+from wbik_core.tasks.builtin import KernelTask
+from wbik_core.tasks.task import Setting, Slot
+
+MAX_POINTS = 64
+
+
+class SupportPolygonTask(KernelTask):
+    """Seen from above, the centre of mass is at least `margin` inside the hull of the active contacts' points.
+
+    It moves no foot by itself only if the feet have tasks of a higher priority.
+
+    Args:
+        contacts: Links, whose soles are found in their collision geometry, or a mapping from links to
+            their points (n, 3). All are active at first.
+        margin: In metres.
+    """
+
+    kind = task_rows.SUPPORT
+    one_sided = True
+    default_gain = 10.0
+
+    margin = Setting("from 0 to 10 metres", lambda value: isinstance(value, int | float) and 0 <= value <= 10)
+
+    def __init__(
+        self,
+        contacts: Iterable[str] | Mapping[str, ArrayLike | None],
+        *,
+        margin: float = 0.02,
+        name: str = "balance",
+        max_speed: float = 0.1,
+        **options: Any,
+    ) -> None:
+        super().__init__(name=name, max_speed=max_speed, **options)
+        given = contacts if isinstance(contacts, Mapping) else dict.fromkeys(contacts)
+        self._points = {link: None if points is None else self._as_points(points) for link, points in given.items()}
+        self.margin, self._active = margin, tuple(given)
+        if not given:
+            raise InputError(f"task {name!r} needs a contact")
+
+    @property
+    def contacts(self) -> tuple[str, ...]:
+        return tuple(self._points)
+
+    @property
+    def active(self) -> tuple[str, ...]:
+        """The contacts that carry weight. Assign to switch them."""
+        return self._active
+
+    @active.setter
+    def active(self, links: Iterable[str]) -> None:
+        self._active = self.check_active(links)
+        self.revision += 1
+
+    def check_active(self, links: Iterable[str]) -> tuple[str, ...]:
+        chosen = tuple(dict.fromkeys([links] if isinstance(links, str) else links))
+        for link in chosen:
+            if link not in self._points:
+                raise UnknownNameError("contact", link, self._points)
+        if sum(3 if (points := self._points[link]) is None else len(points) for link in chosen) < 3:
+            raise InputError(f"task {self.name!r} needs three contact points or more to stand on")
+        return chosen
+
+    def polygon(self, robot: Robot, q: Array) -> Array:
+        """The hull's corners (n, 3) in the world, anticlockwise."""
+        from scipy.spatial import ConvexHull
+
+        soles, poses = self._soles(robot), robot.frame_poses(q, self._active)
+        points = np.vstack(
+            [soles[link] @ pose[:3, :3].T + pose[:3, 3] for link, pose in zip(self._active, poses, strict=True)]
+        )
+        return np.asarray(points[ConvexHull(points[:, :2], qhull_options="QJ").vertices])
+
+    def rows(self, robot: Robot, q: Array) -> tuple[int, int]:
+        return sum(map(len, self._soles(robot).values())), 0
+
+    def describe(self, robot: Robot, slot: Slot) -> None:
+        robot.require_mass()
+        self.check_active(self._active)
+        entries = [(link, point) for link, points in self._soles(robot).items() for point in points]
+        if len(entries) > MAX_POINTS:
+            raise InputError(f"task {self.name!r} has more than {MAX_POINTS} contact points")
+        for info, (link, point) in zip(slot.info, entries, strict=True):
+            body, offset = robot.frame(link)
+            info["column"], info["vector"], info["target"] = body, offset[:3] @ [*point, 1.0], link in self._active
+        slot.record["numbers"][0] = self.margin
+
+    def _soles(self, robot: Robot) -> dict[str, Array]:
+        soles = {link: sole_points(robot, link) if points is None else points for link, points in self._points.items()}
+        self._points = dict(soles)
+        return soles
+
+    def _as_points(self, value: ArrayLike) -> Array:
+        points = self._finite(value, "contact points")
+        if not points.size or points.size % 3:
+            raise InputError(f"the contact points of task {self.name!r} must be three numbers each")
+        return points.reshape(-1, 3)
