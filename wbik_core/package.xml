@@ -6,6 +6,7 @@
   <maintainer email="maintainers@users.noreply.wbik.example">wbik maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>python3-collada</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
@@ -14,7 +15,7 @@
   <test_depend>example-robot-data</test_depend>
   <test_depend>pinocchio</test_depend>
   <test_depend>python3-pytest</test_depend>
-  <!-- DAQP and OSQP come from pip; setup.py lists them. -->
+  <!-- DAQP, OSQP and trimesh come from pip; setup.py lists them. -->
 
   <export>
     <build_type>ament_python</build_type>

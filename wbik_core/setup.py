@@ -12,7 +12,17 @@ setup(
     ],
     package_data={"wbik_core": ["py.typed"]},
     python_requires=">=3.10",
-    install_requires=["daqp>=0.7", "numba>=0.60", "numpy>=1.26", "osqp>=1.0", "pyyaml", "scipy", "xacro"],
+    install_requires=[
+        "daqp>=0.7",
+        "numba>=0.60",
+        "numpy>=1.26",
+        "osqp>=1.0",
+        "pycollada",
+        "pyyaml",
+        "scipy",
+        "trimesh>=4.6",
+        "xacro",
+    ],
     extras_require={
         "closed-form": ["eaik"],
         "robots": ["example-robot-data"],

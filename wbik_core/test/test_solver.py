@@ -120,7 +120,7 @@ def test_an_absurd_goal_gives_nothing_non_finite(panda, ready):
     assert (step.q == ready).all()
 
 
-@pytest.mark.parametrize("q", [[np.nan] * 8, [0.0] * 7, "ready"])
+@pytest.mark.parametrize("q", [[np.nan] * 8, [0.0] * 7 + [np.inf], [0.0] * 7, "ready"])
 def test_a_bad_configuration_is_refused_at_any_step(panda, ready, q):
     solver = wbik.Solver(panda, [wbik.FrameTask("panda_hand")])
     for _ in range(2):

@@ -17,6 +17,17 @@ EVERY_TASK = [
     wbik.OrientationTask(HAND, target=POSE[:3, :3], offset=TOOL, reference=OTHER),
     wbik.ComTask(target=(0, 0, 1)),
     wbik.ComTask(target=(0, 0, 1), reference=OTHER, axes="xy"),
+    wbik.RelativeFrameTask(HAND, OTHER, target=POSE, reference_offset=TOOL),
+    wbik.LookAtTask(HAND, target=(1, 2, 0), axis=(1, 1, 0), offset=TOOL, reference=OTHER),
+    wbik.BoxTask(HAND, lower=(0, -1, -np.inf), upper=(1, 0, 2), target=POSE, reference=OTHER),
+    wbik.HalfSpaceTask(HAND, normal="-x", point=(1, 0, 0), offset=TOOL),
+    wbik.ConeTask(HAND, angle=0.3, axis="y", direction=(1, 0, 1), reference=OTHER),
+    wbik.DistanceTask(HAND, OTHER, minimum=0.1, maximum=0.3, offset=TOOL, reference_offset=TOOL),
+    wbik.SupportPolygonTask(["left_ankle_roll_link", "right_ankle_roll_link"]),
+    wbik.JointCouplingTask({"left_knee_joint": 1, "waist_yaw_joint": -2}, target=0.1),
+    wbik.LimitAvoidanceTask(margin=0.2),
+    wbik.ManipulabilityTask(HAND, target=1.0),
+    wbik.ManipulabilityTask(HAND, reference="torso_link", rotation=False, target=1.0),
     wbik.PostureTask(target=np.zeros(29)),
     wbik.PostureTask(joints=["waist_yaw_joint", "left_knee_joint"], target=(0.1, 0.2)),
 ]
@@ -150,7 +161,16 @@ def test_a_users_faulty_task_is_named(panda, ready):
 
 
 @pytest.mark.parametrize(
-    "target", [np.full((4, 4), np.nan), np.zeros((4, 4)), np.diag([1, 1, -1, 1]), (1, 2, 3), "here"]
+    "target",
+    [
+        np.full((4, 4), np.nan),
+        np.where(np.eye(4, k=3), np.nan, np.eye(4)),
+        np.where(np.eye(4, k=3), np.inf, np.eye(4)),
+        np.zeros((4, 4)),
+        np.diag([1, 1, -1, 1]),
+        (1, 2, 3),
+        "here",
+    ],
 )
 def test_a_bad_target_is_refused_and_the_last_good_one_stands(target):
     task = wbik.FrameTask("tool", target=POSE)

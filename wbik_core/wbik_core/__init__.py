@@ -6,6 +6,7 @@ from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.control.controller import Controller
 from wbik_core.control.goals import Goal
 from wbik_core.control.settings import BaseSettings, ControlSettings
+from wbik_core.control.surroundings import ObstacleChange
 from wbik_core.errors import ConfigError, InputError, ModelError, UnknownNameError, WbikError
 from wbik_core.model.limits import BaseLimits
 from wbik_core.model.robot import Robot
@@ -59,6 +60,7 @@ __all__ = [
     "LookAtTask",
     "ManipulabilityTask",
     "ModelError",
+    "ObstacleChange",
     "OrientationTask",
     "PathResult",
     "PoseResult",

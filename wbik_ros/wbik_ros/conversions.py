@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from wbik_core.constraints.obstacles import SHAPES, make_obstacle
 from wbik_core.control.goals import Goal
+from wbik_core.control.surroundings import ObstacleChange
 from wbik_core.errors import InputError
 from wbik_core.kernels.jit import Array
 from wbik_core.poses import make_pose
+
+_SET, _REMOVE, _REMOVE_ALL = range(3)  # the actions of an Obstacle
 
 
 def seconds(time: Any) -> float:
@@ -66,6 +70,24 @@ def task_goal(message: Any, outer_header: Any) -> Goal:
         lifetime=seconds(message.lifetime),
         action=message.action,
     )
+
+
+def obstacle_change(message: Any, outer_header: Any) -> ObstacleChange:
+    """From an Obstacle, and the header of its array."""
+    if message.action not in (_SET, _REMOVE, _REMOVE_ALL) or message.shape >= len(SHAPES):
+        raise InputError(f"unknown action {message.action} or shape {message.shape}")
+    if message.action != _REMOVE_ALL and not message.name:
+        raise InputError("it has no name")
+    if message.action != _SET:
+        return ObstacleChange(message.name if message.action == _REMOVE else "")
+    obstacle = make_obstacle(
+        list(SHAPES)[message.shape],
+        list(message.dimensions),
+        pose=pose_matrix(message.pose),
+        attached_to=message.attached_to or None,
+        touch_links=tuple(message.touch_links),
+    )
+    return ObstacleChange(message.name, obstacle, message.header.frame_id or outer_header.frame_id)
 
 
 def _by_name(

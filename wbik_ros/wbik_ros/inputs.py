@@ -17,6 +17,7 @@ class Input(NamedTuple):
     type: str
     handle: Callable[[float, Any], None]  # takes the time and the message; raises a WbikError to refuse it
     depth: int  # how many messages may queue
+    reliable: bool = False  # a lost message would not be made good by the next
 
 
 _GOAL_TOPICS = (
@@ -33,9 +34,11 @@ def inputs_of(controller: Controller) -> list[Input]:
     ]
     if controller.settings.base.source == "odometry":
         inputs.append(Input("odom", "nav_msgs/msg/Odometry", partial(_odometry, controller), 1))
+    if controller.solver.collision:
+        inputs.append(Input("~/obstacles", "wbik_msgs/msg/ObstacleArray", partial(_obstacles, controller), 100, True))
     for name, task in controller.solver.tasks.items():
         for kind, message_type, convert in _GOAL_TOPICS:
-            if isinstance(task, kind):
+            if isinstance(task, kind) and task.takes_goals:
                 inputs.append(Input(f"~/goals/{name}", message_type, partial(_goal, controller, name, convert), 5))
                 break
     return inputs
@@ -63,4 +66,12 @@ def _task_goals(controller: Controller, now: float, message: Any) -> None:
     for entry in message.goals:
         with controller.refusing(f"the goal for {entry.task!r}"):
             goals.append(conversions.task_goal(entry, message.header))
-    controller.set_goals(now, goals)
+    controller.set_goals(now, goals, {contact.link: contact.active for contact in message.contacts})
+
+
+def _obstacles(controller: Controller, now: float, message: Any) -> None:
+    changes = []
+    for entry in message.obstacles:
+        with controller.refusing(f"the obstacle {entry.name!r}"):
+            changes.append(conversions.obstacle_change(entry, message.header))
+    controller.set_obstacles(now, changes)

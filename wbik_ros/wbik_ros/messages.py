@@ -1,6 +1,5 @@
 """From the core's types to messages."""
 
-import math
 from array import array
 
 from builtin_interfaces.msg import Duration
@@ -84,7 +83,9 @@ def status_message(status: ControlStatus) -> Status:
         lagging_joints=status.lagging_joints,
         gap=status.gap,
         contacts=status.contacts,
-        clearance=math.inf,
+        support_polygon=[point_message(corner) for corner in status.support_polygon],
+        clearance=status.clearance,
+        nearest_pair=status.nearest_pair,
         refused=status.refused,
         last_refusal=status.last_refusal,
     )

@@ -67,6 +67,9 @@ def random_runs(seeds: range, ticks: int = 500) -> Iterator[RandomRun]:
     """g1.yaml's tasks with random goals for both hands, every second one in the trunk. Odd seeds drop its speed limits."""
     judge, start = scenes.load(G1)[1], scenes.standing(G1)
     unlimited = {"limits.max_velocity": None, "limits.max_acceleration": 1e6}
+    unlimited |= {
+        f"base.max_{part}_{what}": 1e6 for part in ("linear", "angular") for what in ("velocity", "acceleration")
+    }
     configs = [shipped_config(), shipped_config(**unlimited)]
     solvers = [build_solver(config, build_robot(config)) for config in configs]
     pairs, feet = g1_collision().pairs.watched, np.array(judge.poses(start, list(G1.feet)))

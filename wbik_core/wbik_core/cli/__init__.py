@@ -4,10 +4,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from wbik_core.cli import fk, ik, info, warmup
+from wbik_core.cli import fk, ik, info, init, shapes, warmup
 from wbik_core.errors import WbikError
 
-COMMANDS = {"info": info, "fk": fk, "ik": ik, "warmup": warmup}
+COMMANDS = {"init": init, "shapes": shapes, "info": info, "fk": fk, "ik": ik, "warmup": warmup}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -16,7 +16,7 @@ from wbik_core.poses import as_vector, quaternion_of
 JOINTS_HELP = "NAME=VALUE pairs, one number for every joint, or an SRDF state"
 
 
-def add_robot_arguments(parser: argparse.ArgumentParser) -> None:
+def add_robot_arguments(parser: argparse.ArgumentParser, *, json: bool = True) -> None:
     # Before Python 3.13, argparse takes a number such as -1e-05 for an option.
     parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument("robot", help=f"a URDF or xacro file, a package:// URL, or one of {', '.join(EXAMPLE_ROBOTS)}")
@@ -25,7 +25,8 @@ def add_robot_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limits", metavar="FILE", help="limit overrides, as MoveIt's joint_limits.yaml")
     parser.add_argument("--package-dir", action="append", default=[], metavar="DIR", help="where package:// looks")
     parser.add_argument("--xacro-arg", action="append", default=[], metavar="NAME:=VALUE")
-    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+    if json:
+        parser.add_argument("--json", action="store_true", help="print JSON instead of text")
 
 
 def load_robot(options: argparse.Namespace) -> Robot:

@@ -9,6 +9,7 @@ from wbik_core.config.schema import Config
 from wbik_core.config.task_types import TASK_TYPES
 from wbik_core.constraints.obstacles import make_obstacle
 from wbik_core.constraints.self_collision import SelfCollision
+from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.control.controller import Controller
 from wbik_core.control.settings import BaseSettings, ControlSettings
 from wbik_core.control.world import Lookup
@@ -101,11 +102,12 @@ def build_collision(config: Config, robot: Robot) -> SelfCollision:
     options = config.under("collision")
     with _at("collision"):
         collision = SelfCollision(
-            shapes=options["shapes"] or None,
+            shapes=options["shapes"] or CollisionShapes.fit(robot),
             pairs=None if options.get("self", True) else [],
             ignore=[pair.split() for pair in options.get("ignore", [])],
+            reference=rest_configuration(config, robot),
             **{key: options[key] for key in ("margin", "gain", "max_speed") if key in options},
-        ).bind(robot, rest_configuration(config, robot))
+        ).bind(robot)
     for name in config.names("obstacles"):
         fields = config.under(f"obstacles.{name}")
         with _at(f"obstacles.{name}"):

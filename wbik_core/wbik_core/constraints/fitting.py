@@ -11,8 +11,9 @@ import numpy as np
 
 from wbik_core.kernels.jit import Array
 
-METHOD = 1  # part of the name of a cached fit; raise it when the fit changes
+METHOD = 2  # part of the name of a cached fit; raise it when the fit changes
 COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
+MANY = 6  # from this many capsules on, twice the tolerance will do
 SAMPLES, DIRECTIONS, STEPS = 700, 160, 120
 FINENESS = 24  # triangles are cut to this fraction of the solid's size, so that capsules can share a face
 
@@ -36,13 +37,14 @@ def fit_capsules(triangles: Array, tolerance: float, most: int) -> Fit:
     fine_support, best = _support(points, fine), None
     for count in [count for count in COUNTS if count < most] + [most]:
         ends, cost = _descend(_start(points, count, rng), points, directions, support, size)
-        if cost > tolerance and count < most:
+        enough = tolerance * (1 if count < MANY else 2)
+        if cost > enough and count < most:
             continue
         capsules = _enclose(ends, vertices, faces, _depths(ends, directions, support).min(axis=(1, 2)))
         reach = np.maximum(capsules[:, :3] @ fine.T, capsules[:, 3:6] @ fine.T) + capsules[:, 6:]
         fit = Fit(capsules, max(float((reach - fine_support).max()), 0.0))
         best = fit if best is None or fit.error < best.error else best
-        if best.error <= tolerance:
+        if best.error <= enough:
             break
     assert best
     return best

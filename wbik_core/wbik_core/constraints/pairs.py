@@ -16,6 +16,7 @@ from wbik_core.model.robot import Robot
 
 SAMPLES = 1500
 NEVER_NEAR = 0.15  # a pair that no sample brings this near its margin is left out
+APART = 0.002
 MAX_PAIRS = 2_000_000
 
 LinkPair = tuple[str, str]
@@ -61,7 +62,7 @@ def choose_pairs(
 ) -> Pairs:
     """The `given` pairs; else all but those that the SRDF disables; else all that sampling shows to matter.
 
-    A pair of shapes that is inside the margin at every one of the `references` gets a smaller one.
+    A pair that is inside the margin at every one of the `references` gets a smaller one.
     """
     links, groups = list(shapes.capsules), link_groups(robot, shapes)
     if not links:
@@ -102,9 +103,19 @@ def choose_pairs(
             left_out.setdefault(why, []).append(pair)
         watched = left_out.pop("", [])
     scene = scene_of(watched)
-    scene.pairs["margin"] = eased(survey(robot, scene, references)[1], margin)
+    scene.pairs["margin"] = _margins(robot, scene, references, margin)
     margins = zip(watched, by_group_pair(scene, scene.pairs["margin"]).tolist(), strict=True)
     return Pairs(links, scene, watched, {pair: least for pair, least in margins if least < margin}, left_out)
+
+
+def _margins(robot: Robot, scene: Scene, references: Array, margin: float) -> Array:
+    """One for each pair of shapes. Where two links' shapes overlap at rest, their other shapes still stay apart."""
+    distances = np.array([survey(robot, scene, q)[0] for q in references])
+    nearest = np.array([by_group_pair(scene, row) for row in distances])
+    owner = np.repeat(np.arange(len(scene.group_pairs)), scene.group_pairs["stop"] - scene.group_pairs["start"])
+    of_links = np.maximum(eased(nearest.min(axis=0), margin), min(APART, margin))
+    smaller = np.minimum(of_links[owner], eased(distances.min(axis=0), margin))
+    return np.where((nearest.max(axis=0) < margin)[owner], smaller, margin)
 
 
 def _samples(robot: Robot, references: Array, free: Array) -> Array:

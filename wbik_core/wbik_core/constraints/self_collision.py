@@ -1,6 +1,7 @@
 """The collision constraint."""
 
 import dataclasses
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -20,6 +21,10 @@ from wbik_core.model.robot import Robot
 from wbik_core.tasks.task import Slot, Task
 
 MAX_OBSTACLES = 1000
+
+
+class GeometryWarning(UserWarning):
+    """A link's visual geometry stands in for its collision geometry, or a mesh is missing."""
 
 
 class SelfCollision(Task):
@@ -96,7 +101,10 @@ class SelfCollision(Task):
         if self._robot is not None and self._robot.description.text != robot.description.text:
             raise InputError(f"this collision constraint belongs to robot {self._robot.name!r}")
         if self._robot is None:
-            self._shapes = self._shapes or CollisionShapes.fit(robot)
+            if self._shapes is None:
+                self._shapes = CollisionShapes.fit(robot)
+                if self._shapes.warnings:
+                    warnings.warn("; ".join(self._shapes.warnings), GeometryWarning, stacklevel=2)
             poses = [robot.configuration(), robot.configuration() if q is None else q]
             references = np.array([robot.checked(p) for p in (poses if self._reference is None else [self._reference])])
             free = ~np.isin(robot.velocity_names, robot.locked)
@@ -105,6 +113,18 @@ class SelfCollision(Task):
                 self.check(name, obstacle, robot)
             self._robot = robot
         return self
+
+    def notes(self) -> list[str]:
+        """What a user should know before relying on it: the pairs, the smaller margins and the warnings."""
+        pairs, worst = self.pairs, max(self.shapes.errors.values(), default=0.0)
+        left_out = ", ".join(f"{len(listed)} {reason}" for reason, listed in pairs.left_out.items())
+        notes = [f"watching {len(pairs.watched)} pairs of links" + (f"; left out: {left_out}" if left_out else "")]
+        notes += [f"the fitted shapes stick out by up to {1e3 * worst:.0f} mm"] * (worst > 0)
+        notes += [
+            f"{a} and {b} are near at rest, so their margin is {1e3 * m:.0f} mm"
+            for (a, b), m in pairs.smaller_margins.items()
+        ]
+        return notes + self.shapes.warnings
 
     def check(self, name: str, obstacle: Obstacle, robot: Robot | None = None) -> None:
         """Raise if `add` would."""

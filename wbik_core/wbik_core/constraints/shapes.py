@@ -34,8 +34,11 @@ class CollisionShapes:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def fit(cls, robot: Robot, *, tolerance: float = 0.01, max_shapes: int = 12) -> "CollisionShapes":
-        """Enclose each solid in up to `max_shapes` capsules, stopping once they stick out by at most `tolerance`."""
+    def fit(cls, robot: Robot, *, tolerance: float = 0.01, max_shapes: int = 16) -> "CollisionShapes":
+        """Enclose each solid in up to `max_shapes` capsules, as few as stick out by at most `tolerance`.
+
+        Shapes cost time at every step, so from six on twice the tolerance will do.
+        """
         if not (1e-4 <= tolerance <= 1 and max_shapes in range(1, 65)):
             raise InputError("tolerance must be from 0.0001 to 1 m, and max_shapes from 1 to 64")
         shapes = cls({})

@@ -2,22 +2,23 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
-from wbik_core.control.goals import Follower, Goal
+from wbik_core.control.goals import Action, Follower, Goal
 from wbik_core.control.measurements import Measurements, listing
 from wbik_core.control.settings import ControlSettings
+from wbik_core.control.stance import Stance
 from wbik_core.control.status import Command, ControlStatus, State, TaskView
+from wbik_core.control.surroundings import ObstacleChange, Surroundings
 from wbik_core.control.world import Lookup, World
 from wbik_core.errors import ConfigError, InputError, UnknownNameError, WbikError
 from wbik_core.kernels.jit import Array
 from wbik_core.solver.backends import load_backends
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step
-from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.task import Task
 
 AT_REST = 1e-4  # rad/s or m/s
@@ -56,9 +57,11 @@ class Controller:
         self._followers = {
             name: Follower(name, task, robot, self._world, settings) for name, task in solver.tasks.items()
         }
+        self._stance = Stance(robot, solver.tasks.values(), settings.base.feet, self._world)
+        self._surroundings = Surroundings(solver.collision, self._world)
         for foot in settings.base.feet:
             if not self._tasks_on(foot):
-                raise ConfigError(f"the foot {foot!r} needs a frame task to keep it planted")
+                raise ConfigError(f"the foot {foot!r} needs a frame task, or a position task, to keep it planted")
 
         self._enabled, self._starts_itself = False, settings.start_enabled
         self._q: Array | None = None  # the last command; None until it has started from the measured state
@@ -92,19 +95,49 @@ class Controller:
         with self.refusing("the odometry"):
             self._world.take_odometry(now, pose, frame.removeprefix("/"), link.removeprefix("/"), stamp)
 
-    def set_goals(self, now: float, goals: Sequence[Goal]) -> None:
-        """Take goals that belong together: all of them, or none."""
+    def set_goals(self, now: float, goals: Sequence[Goal], contacts: Mapping[str, bool] | None = None) -> None:
+        """Take goals, and changes to which links carry weight, that belong together: all of them, or none."""
         self._watch_clock(now)
-        checked = []
+        active, checked = self._stance.active, []
+        if contacts:
+            with self.refusing("the contacts"):
+                self._running()
+                active = self._stance.check(contacts)
         for goal in goals:
             with self.refusing(f"the goal for {goal.task!r}"):
                 if goal.task not in self._followers:
                     raise UnknownNameError("task", goal.task, self._followers)
-                if not self._enabled or self._q is None:
-                    raise InputError("the controller is not running" if self._enabled else "the controller is disabled")
-                checked.append(self._followers[goal.task].check(goal, self._q, now))
+                follower = self._followers[goal.task]
+                if goal.action in (Action.SET, Action.DISABLE) and self._stance.carries(follower.link, active):
+                    raise InputError(f"{follower.link!r} carries weight; release its contact first")
+                checked.append(follower.check(goal, self._running(), now))
+        if contacts:
+            for link in set(active) - set(self._stance.active):
+                for follower in self._tasks_on(link):
+                    follower.accept(Goal(follower.name, action=Action.ENABLE), None, now)
+                    follower.hold()
+            self._stance.apply(active)
         for goal, result in zip(goals, checked, strict=True):
             self._followers[goal.task].accept(goal, result, now)
+
+    def set_obstacles(self, now: float, changes: Sequence[ObstacleChange]) -> None:
+        """Add, move or remove obstacles: all of them, or none. They stay through disabling and enabling."""
+        self._watch_clock(now)
+
+        def pose_of(frame: str) -> Array:
+            if self._world.is_world(frame):
+                return np.eye(4)
+            if self._q is None and (problem := self._input_problem(now)):
+                raise InputError(f"the frame {frame!r} is not known yet: {problem}")
+            q = self._world.stand(self._measurements.positions) if self._q is None else self._q
+            return self._world.pose_of(frame, q, now)
+
+        obstacles = None
+        for change in changes:
+            with self.refusing(f"the obstacle {change.name!r}"):
+                obstacles = self._surroundings.after(obstacles, change, pose_of)
+        if obstacles is not None:
+            self._surroundings.take(obstacles)
 
     def enable(self, now: float) -> None:
         """Start from the measured state, with no goals. Raises if that is not known or not allowed."""
@@ -149,7 +182,7 @@ class Controller:
         if q is None or not (self._enabled or self.moving):
             return status
         gaps = self._gaps(q)
-        status.gap, status.step, status.contacts = float(gaps.max(initial=0.0)), self._step, list(world.planted)
+        status.gap, status.step, status.contacts = float(gaps.max(initial=0.0)), self._step, list(self._stance.active)
         status.lagging_joints = self._named(gaps > 0.9 * self.settings.max_gap)
         if status.lagging_joints and not status.reason:
             status.reason = f"waiting for {listing(status.lagging_joints)} to follow"
@@ -160,6 +193,12 @@ class Controller:
         status.base = world.from_model @ self.robot.frame_pose(q, self.robot.root_link)
         if self.robot.mass:
             status.center_of_mass = (world.from_model @ [*self.robot.center_of_mass(q), 1.0])[:3]
+        status.support_polygon = self._stance.polygon(q)
+        if self._stance.unloading and not status.reason:
+            status.reason = f"taking the weight off {listing(sorted(self._stance.unloading))}"
+        if collision := self.solver.collision:
+            nearest = collision.clearance(q)
+            status.clearance, status.nearest_pair = nearest.distance, list(nearest.pair)
         return status
 
     def measured_base(self, now: float) -> Array | None:
@@ -188,6 +227,12 @@ class Controller:
             self._rest()
             self._q, self._last_tick, self._notice = None, now, ("restarted: the clock went back", now + NOTICE)
 
+    def _running(self) -> Array:
+        """The last command, if goals can be taken."""
+        if not self._enabled or self._q is None:
+            raise InputError("the controller is not running" if self._enabled else "the controller is disabled")
+        return self._q
+
     def _input_problem(self, now: float) -> str:
         return self._measurements.problem(now) or self._world.problem(now)
 
@@ -200,6 +245,7 @@ class Controller:
             return f"too far outside their limits: {listing(too_far)}"
         self._q, self._step, self._entered = self._world.stand(joints), None, now + outside.max(initial=0) / ENTRY_SPEED
         self._rest()
+        self._stance.restart()
         for follower in self._followers.values():
             follower.restart()
         return ""
@@ -223,12 +269,15 @@ class Controller:
         self._braking = None
         self.solver.set_window(measured - gap, measured + gap)
         try:
+            self._surroundings.follow_world()
+            self._stance.update(q)
             for follower in self._followers.values():
-                follower.update(q, now, self.solver.dt)
+                if follower.link not in self._stance.unloading:
+                    follower.update(q, now, self.solver.dt)
             step = self.solver.step(q, only=() if now < self._entered else None)
         except Exception as error:  # a user's task can raise anything, and the robot must still stop
             self.state, self.reason = State.HOLDING, f"the solver failed: {type(error).__name__}: {error}"
-            return self._command(self.solver.step(q, only=()), now)
+            return self._brake(now)
         if step.failure:
             self.state, self.reason = State.HOLDING, f"the solver failed: {step.failure}"
         else:
@@ -236,13 +285,18 @@ class Controller:
         return self._command(step, now)
 
     def _brake(self, now: float) -> Command | None:
-        """Slow down as fast as the limits allow, with the feet still planted."""
+        """Slow down as fast as the limits allow, with the feet still planted and the balance kept."""
         assert self._q is not None
         if self._braking is None:
             feet = [follower for foot in self._world.planted for follower in self._tasks_on(foot)]
             self._braking = [follower.task for follower in feet if follower.goal is None]
+            if self._stance.balance and self._stance.balanced(self._q):
+                self._braking.append(self._stance.balance)
             self.solver.set_window()
-        return self._command(self.solver.step(self._q, only=self._braking), now)
+        try:
+            return self._command(self.solver.step(self._q, only=self._braking), now)
+        except WbikError:  # one of those tasks is itself at fault
+            return self._command(self.solver.step(self._q, only=()), now)
 
     def _command(self, step: Step, now: float) -> Command | None:
         robot, positions = self.robot, step.q[self.robot.joint_start :]
@@ -273,4 +327,4 @@ class Controller:
         return [self.robot.joint_names[index] for index in np.flatnonzero(mask)]
 
     def _tasks_on(self, link: str) -> list[Follower]:
-        return [f for f in self._followers.values() if isinstance(f.task, FrameTask) and f.task.link == link]
+        return [follower for follower in self._followers.values() if follower.link == link]

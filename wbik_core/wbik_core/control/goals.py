@@ -17,6 +17,8 @@ from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.poses import as_vector, blend, displaced, inverse, make_pose
 from wbik_core.tasks.builtin import PointTask, SpatialTask
+from wbik_core.tasks.frame import FrameTask
+from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.task import Task
 
@@ -62,7 +64,10 @@ class Follower:
 
     def __init__(self, name: str, task: Task, robot: Robot, world: World, settings: ControlSettings) -> None:
         self.name, self.task, self._robot, self._world, self._settings = name, task, robot, world, settings
+        self.link: str | None = task.link if isinstance(task, FrameTask | PositionTask) else None
         self._on_at_start, self._home = task.enabled, task.target
+        plain = isinstance(task, SpatialTask) and not task.reference and (task.reference_offset == np.eye(4)).all()
+        self._in_plain_world = plain and not world.external  # so that goals need no conversion
         self.goal: Checked | None = None
         self._arrived = self._taken = self._expires = -math.inf
         self._interval = self._glide = 0.0
@@ -85,6 +90,8 @@ class Follower:
             raise InputError("its lifetime is negative")
         if goal.action != Action.SET:
             return None
+        if not self.task.takes_goals:
+            raise InputError("the task takes no goal")
         if goal.stamp and heard_at(now, goal.stamp, self._settings) + self._lifetime(goal) < now:
             raise InputError("its lifetime was over when it arrived")
         checked = self._spatial(goal, q, now) if isinstance(self.task, SpatialTask) else self._plain(goal, q)
@@ -136,18 +143,15 @@ class Follower:
         task = self.task
         if not isinstance(task, SpatialTask) or task.target is None:
             return None
-        return np.asarray(self._world.from_model @ self._reference(task, q) @ task.target_pose())
+        return np.asarray(self._world.from_model @ task.reference_pose(self._robot, q) @ task.target_pose())
 
     def _aim(self, task: SpatialTask, q: Array, twist: Array | None) -> None:
         assert self.goal
         pose = self._value
-        if self.goal.in_world and (task.reference or self._world.external):
-            carry = inverse(self._reference(task, q)) @ self._world.to_model
+        if self.goal.in_world and not self._in_plain_world:
+            carry = inverse(task.reference_pose(self._robot, q)) @ self._world.to_model
             pose, twist = carry @ pose, None if twist is None else _turned(carry, twist)
         task.target, task.velocity = pose, None if twist is None else task.velocity_from_twist(twist)
-
-    def _reference(self, task: SpatialTask, q: Array) -> Array:
-        return self._robot.frame_pose(q, task.reference) if task.reference else np.eye(4)
 
     def _lifetime(self, goal: Goal) -> float:
         return goal.lifetime or self._settings.goal_timeouts.get(self.name) or math.inf
@@ -161,10 +165,9 @@ class Follower:
         position: Any = (0, 0, 0) if turns and not task.shape[0] else goal.position
         pose = make_pose(position, goal.quaternion if turns else None, what="the goal")
         twist = None if goal.twist is None else as_vector(goal.twist, 6, "its twist")
-        if frame == task.reference:
-            return Checked(pose, twist)
-        origin = self._world.pose_of(frame, q, now)
-        return Checked(origin @ pose, None if twist is None else _turned(origin, twist), in_world=True)
+        in_world = frame != task.reference
+        origin = self._world.pose_of(frame, q, now) if in_world else inverse(task.reference_offset)
+        return Checked(origin @ pose, None if twist is None else _turned(origin, twist), in_world)
 
     def _plain(self, goal: Goal, q: Array) -> Checked:
         task, robot = self.task, self._robot

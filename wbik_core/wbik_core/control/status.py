@@ -1,5 +1,6 @@
 """What a `Controller` gives back: commands, and its status."""
 
+import math
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -43,3 +44,6 @@ class ControlStatus:
     base: Array | None = None  # the root link's commanded 4x4 pose in the world
     center_of_mass: Array | None = None
     contacts: list[str] = field(default_factory=list)
+    support_polygon: list[Array] = field(default_factory=list)  # corners in the world
+    clearance: float = math.inf  # between the nearest pair of shapes
+    nearest_pair: list[str] = field(default_factory=list)

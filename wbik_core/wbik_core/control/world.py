@@ -28,6 +28,28 @@ def mean_pose(poses: list[Array]) -> Array:
     return mean
 
 
+def best_fit(points: Array, onto: Array) -> Array:
+    """The rigid motion that takes three or more points (n, 3) nearest to others."""
+    left, _, right = np.linalg.svd((onto - onto.mean(axis=0)).T @ (points - points.mean(axis=0)))
+    pose = np.eye(4)
+    pose[:3, :3] = (left * (1, 1, np.linalg.det(left @ right))) @ right
+    pose[:3, 3] = onto.mean(axis=0) - pose[:3, :3] @ points.mean(axis=0)
+    return pose
+
+
+def ground_under(feet: list[Array]) -> Array:
+    """A frame in the middle of the feet, z up. One or two are flat; more are points, which may roll."""
+    if len(feet) < 3:
+        return mean_pose(feet)
+    points = np.array(feet)[:, :3, 3]
+    up = np.linalg.svd(points - points.mean(axis=0))[2][2]
+    up *= np.sign(up[2]) or 1.0
+    left = np.cross(up, (1, 0, 0)) / np.linalg.norm(up[1:])
+    ground = make_pose(points.mean(axis=0))
+    ground[:3, :3] = np.column_stack([np.cross(left, up), left, up])
+    return ground
+
+
 class World:
     def __init__(self, robot: Robot, settings: ControlSettings, lookup: Lookup | None) -> None:
         self._robot, self._settings, self._lookup = robot, settings, lookup
@@ -78,8 +100,8 @@ class World:
         q[robot.joint_start :] = joints
         self.planted = list(base.feet)
         if base.feet:
-            soles = [foot @ make_pose(base.sole_offset) for foot in robot.frame_poses(q, base.feet)]
-            robot.set_base_pose(q, inverse(mean_pose(soles)))
+            feet = robot.frame_poses(q, base.feet)
+            robot.set_base_pose(q, inverse(ground_under(feet) @ make_pose(base.sole_offset)))
         self.follow(q, joints, math.inf)
         return q
 
@@ -88,9 +110,12 @@ class World:
         robot, result = self._robot, q.copy()
         result[robot.joint_start :] = joints
         if self.planted:
-            pairs = zip(robot.frame_poses(q, self.planted), robot.frame_poses(result, self.planted), strict=True)
-            root = robot.frame_pose(q, robot.root_link)
-            robot.set_base_pose(result, mean_pose([planted @ inverse(foot) @ root for planted, foot in pairs]))
+            planted, feet = (np.array(robot.frame_poses(each, self.planted)) for each in (q, result))
+            if len(feet) < 3:
+                motion = mean_pose([there @ inverse(here) for there, here in zip(planted, feet, strict=True)])
+            else:
+                motion = best_fit(feet[:, :3, 3], planted[:, :3, 3])
+            robot.set_base_pose(result, motion @ robot.frame_pose(q, robot.root_link))
         return result
 
     def follow(self, q: Array, joints: Array, dt: float) -> None:

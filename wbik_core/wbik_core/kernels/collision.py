@@ -19,7 +19,8 @@ from wbik_core.kernels.task_rows import Rows
 
 CAPSULE, BOX, GROUND = range(3)
 MAX_ROWS = 256
-REACH = 0.03  # a pair this near its margin always gets a row, and more while it moves
+REACH = 0.02  # a pair this near its margin always gets a row, and more while it moves
+RUNNER_UP = 0.003  # unless another pair of the same two groups is nearer by this much
 LEAP = 0.5
 GROWTH = 3.0  # one step may take a group REACH / 2 plus this many times as far as the last one did
 
@@ -140,7 +141,7 @@ def collision_rows(tree: Tree, at: Placement, scene: Scene, task: Any, rows: Row
     for both in scene.group_pairs:
         one, other = scene.groups[both["first"]], scene.groups[both["second"]]
         travelled, stride = one["travelled"] + other["travelled"], one["stride"] + other["stride"]
-        near = REACH + GROWTH * stride if moving else 0.0
+        near = min(REACH, max(both["budget"] - travelled, 0.0) + RUNNER_UP) + GROWTH * stride if moving else 0.0
         watch = travelled + near + (braking * stride * stride if moving else 0.0)
         if both["budget"] > watch:
             continue

@@ -13,7 +13,7 @@ from wbik_core.kernels.evaluate import evaluate
 from wbik_core.kernels.hierarchy import begin, choose_rows, keep_achieved, solve_chosen
 from wbik_core.kernels.jit import Array, inner
 from wbik_core.kernels.kinematics import integrate, place
-from wbik_core.kernels.linear import add_scaled, copy, fill, inner_product
+from wbik_core.kernels.linear import add_scaled, copy, fill, inner_product, is_finite
 from wbik_core.kernels.nullspace import factor_hessian, split_basis
 from wbik_core.kernels.problem import ERRORS, ERRORS_AND_JACOBIANS, Problem, ask_python
 from wbik_core.kernels.task_rows import COLLISION, PYTHON
@@ -38,7 +38,7 @@ def evaluate_tasks(p: Problem, first: int, last: int, derive: bool) -> bool:
         elif task["kind"] != PYTHON:
             evaluate(p.tree, p.at, p.q, task, p.rows, derive)
         error = p.rows.error[task["start"] : task["stop"]]
-        if not math.isfinite(inner_product(error, error)):
+        if not is_finite(inner_product(error, error)):
             state["failed_task"] = index
             return False
     return True
@@ -118,8 +118,7 @@ def take_step(p: Problem, q: Array, top: int) -> bool:
         fill(p.space.joint_damping, 0.0)
         for index in p.order[p.levels[top]["start"] : p.levels[top]["stop"]]:
             damping += PER_RESIDUAL * p.tasks[index]["residual"]
-    # Under acceleration limits a step differs too little from the last one to surprise the collision rows.
-    watched = tasks > 0 and p.tasks[p.order[0]]["kind"] == COLLISION and not state["accelerated"]
+    watched = tasks > 0 and p.tasks[p.order[0]]["kind"] == COLLISION and state["sudden"] != 0
     corrections = retreats = cuts = 0
     while True:
         integrate(p.tree.base, q, v.total, p.q)

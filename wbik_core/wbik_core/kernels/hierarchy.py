@@ -5,7 +5,7 @@ import math
 from wbik_core.kernels.active_set import move_inside, project, worst_bound
 from wbik_core.kernels.damping import damp_level, note_residuals
 from wbik_core.kernels.jit import Array, inner
-from wbik_core.kernels.linear import add_scaled, copy, fill, inner_product
+from wbik_core.kernels.linear import add_scaled, copy, fill, inner_product, is_finite
 from wbik_core.kernels.nullspace import apply_inverse, factor_hessian, reset_basis, split_basis
 from wbik_core.kernels.problem import SOLVE_QP, Problem, ask_python
 
@@ -51,7 +51,7 @@ def solve_chosen(p: Problem, slot: int, pace: float) -> bool:
     add_scaled(1.0, v.x, v.trial)
     inside = worst_bound(region, rows, region.counts[1], p.active.is_member, v.trial)[0] < 0
     solved = inside or (p.state[0]["use_active_set"] != 0 and project(p.space, region, rows, p.active, slot, v.trial))
-    if not (solved or ask_python(p.state[0], SOLVE_QP)) or not math.isfinite(inner_product(v.trial, v.trial)):
+    if not (solved or ask_python(p.state[0], SOLVE_QP)) or not is_finite(inner_product(v.trial, v.trial)):
         return False
     move_inside(region, rows, p.active.is_member, v.trial, v.x)
     return True

@@ -24,7 +24,8 @@ Array = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 
-# Sums may be reordered so that they vectorise. NaN and infinity keep their meaning.
+# Sums may be reordered so that they vectorise. That lets the compiler fold `math.isfinite`, which
+# tests x - x, to True: use `linear.is_finite`, which compares.
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from wbik_core.kernels.jit import Array, inline, inner, kernel
 
 
@@ -37,12 +35,17 @@ def add_scaled(factor: float, x: Array, out: Array) -> None:
         out[i] += factor * x[i]
 
 
+@inline
+def is_finite(value: float) -> bool:
+    return abs(value) < math.inf
+
+
 @kernel
 def all_finite(x: Array) -> bool:
     """Whether a vector holds neither NaN nor infinity."""
     finite = True
     for value in x:
-        finite &= np.isfinite(value)
+        finite &= is_finite(value)
     return finite
 
 

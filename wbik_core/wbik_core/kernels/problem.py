@@ -24,6 +24,7 @@ STATE = np.dtype(
         ("corrections", "i8"),
         ("use_active_set", "i8"),
         ("accelerated", "i8"),  # some acceleration limit is finite
+        ("sudden", "i8"),  # a step can differ from the last by enough to surprise the collision rows
         ("python_tasks", "i8"),
         ("callback", "i8"),  # the address of a function that serves `request`, and returns 1 if it could
         ("request", "i8"),

@@ -6,6 +6,7 @@ A `Rot` is three rows. A `Pose` is a rotation and a translation. Quaternions are
 import math
 
 from wbik_core.kernels.jit import Array, inline, inner, kernel
+from wbik_core.kernels.linear import is_finite
 
 Vec = tuple[float, float, float]
 Rot = tuple[Vec, Vec, Vec]
@@ -181,4 +182,4 @@ def is_rigid(m: Array) -> bool:
     (x, y, z), p = load_pose(m)
     flaw = abs(dot(x, x) - 1.0) + abs(dot(y, y) - 1.0) + abs(dot(x, y)) + norm(sub(cross(x, y), z))
     flaw += norm(load(m[3], 0)) + abs(m[3, 3] - 1.0)
-    return flaw < 1e-3 and math.isfinite(dot(p, p))
+    return flaw < 1e-3 and is_finite(dot(p, p))

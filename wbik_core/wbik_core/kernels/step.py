@@ -9,7 +9,7 @@ from wbik_core.kernels.damping import note_shaking
 from wbik_core.kernels.hierarchy import solve_levels
 from wbik_core.kernels.jit import Array, Handle, inner, kernel
 from wbik_core.kernels.kinematics import FLOATING, integrate, place
-from wbik_core.kernels.linear import copy, inner_product
+from wbik_core.kernels.linear import copy, inner_product, is_finite
 from wbik_core.kernels.problem import Problem
 from wbik_core.kernels.report import AT_REST, FAILED, flag_limits, judge_tasks
 from wbik_core.kernels.task_rows import Rows
@@ -112,7 +112,7 @@ def step(handle: Handle[Problem], q: Array, out: Array) -> int:
     """
     p = view(handle)
     nq, nv, taken = len(q), len(p.dofs), p.vectors.total
-    if not math.isfinite(inner_product(q, q)) or (p.tree.base == FLOATING and inner_product(q[3:7], q[3:7]) < 1e-12):
+    if not is_finite(inner_product(q, q)) or (p.tree.base == FLOATING and inner_product(q[3:7], q[3:7]) < 1e-12):
         return BAD_CONFIGURATION
     solved = advance(p, q)
     if not solved:

@@ -1,5 +1,6 @@
 """The robot: names, limits, groups and kinematics."""
 
+import fnmatch
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ class Robot:
         base: "fixed", "planar" or "floating".
         srdf: An SRDF's path, URL or text, for groups and named states.
         package_dirs: Where to look for `package://` URLs before the ROS workspace.
-        locked: Joints that solvers leave where they are. They stay in `q`.
+        locked: Joints that solvers leave where they are. They stay in `q`. "finger_*" names several.
         limits: Limit overrides: the path of a MoveIt joint_limits.yaml, or a mapping like it.
         soft_limits: Keep inside each joint's <safety_controller> range too.
         base_limits: Limits of a planar or floating base; it has none by default.
@@ -74,7 +75,7 @@ class Robot:
         self.velocity_names = [f"base/{name}" for name in _BASE_NAMES[base]] + self.joint_names
         self.mass = float(self.tree.bodies["mass"][1:].sum())
 
-        self.locked = tuple(self.joint_names[self.joint_index(name)] for name in locked)
+        self.locked = tuple(name for pattern in locked for name in self._matching(pattern))
         if limits is not None and not isinstance(limits, Mapping):
             limits = read_yaml(resolve(limits, self.package_dirs))
         self.limits = joint_limits(self.description, self.joint_names, limits or {}, soft_limits)
@@ -210,6 +211,10 @@ class Robot:
     def require_mass(self) -> None:
         if self.mass <= 0:
             raise ModelError(f"robot {self.name!r} has no centre of mass: no moving link has an <inertial>")
+
+    def _matching(self, pattern: str) -> list[str]:
+        names = fnmatch.filter(self.joint_names, pattern) if "*" in pattern else []
+        return names or [self.joint_names[self.joint_index(pattern)]]
 
     def _srdf_text(self, srdf: PathLike) -> str | bytes:
         if isinstance(srdf, str) and "<" in srdf:

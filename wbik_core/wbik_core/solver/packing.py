@@ -83,6 +83,8 @@ class Packing:
         rearrange = only is not self._only
         for link in self._links:
             task = link.task
+            if only is not None and task not in only and not isinstance(task, SelfCollision):
+                continue  # so that a task that is broken cannot keep the robot from stopping
             if task.revision != link.revision:
                 rearrange |= self._watch_for(task, link, q) if isinstance(task, SelfCollision) else True
                 self._describe(link)

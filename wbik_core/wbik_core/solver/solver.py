@@ -23,6 +23,8 @@ from wbik_core.solver.packing import Packing
 from wbik_core.solver.step import STATUSES, Layout, Status, Step
 from wbik_core.tasks.task import Task
 
+SUDDEN = 5e-3  # rad or m: a change from one step to the next that could cross the reach of a collision row
+
 
 class Solver:
     """Moves a robot towards its tasks, one step of `dt` at a time, by strict priorities.
@@ -167,6 +169,7 @@ class Solver:
             self._dofs = problem.dofs
             problem.state[["corrections", "use_active_set", "calm"]] = self._corrections, self._active_set, 1.0
             problem.state["accelerated"] = np.isfinite(self._dofs["max_change"]).any()
+            problem.state["sudden"] = (self._dofs["max_change"][self._dofs["locked"] == 0] > SUDDEN).any()
             self._layout = Layout(robot.nq, robot.nv, robot.velocity_names, list(tasks))
             self._shape, self._size = (robot.nq,), robot.nq + 2 * robot.nv + 3 * len(tasks)
             self._connect(packing)

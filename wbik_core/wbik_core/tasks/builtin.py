@@ -81,7 +81,8 @@ class SpatialTask(KernelTask):
     ) -> None:
         super().__init__(name=name or link, **options)
         self._link, self.offset, self.reference, self.axes_frame = link, offset, reference, axes_frame
-        self._reference_offset = as_offset(reference_offset, f"the reference_offset of task {self.name!r}")
+        self.reference_offset = as_offset(reference_offset, f"the reference_offset of task {self.name!r}")
+        self.reference_offset.flags.writeable = False
 
     @property
     def link(self) -> str | None:
@@ -101,7 +102,7 @@ class SpatialTask(KernelTask):
     def reference_pose(self, robot: Robot, q: Array) -> Array:
         """The world pose of the frame in which the target is given."""
         link = np.eye(4) if self.reference is None else robot.frame_pose(q, self.reference)
-        return np.asarray(link @ self._reference_offset)
+        return np.asarray(link @ self.reference_offset)
 
     def pose(self, robot: Robot, q: Array) -> Array:
         """The tool frame's pose in the reference."""
@@ -130,7 +131,7 @@ class SpatialTask(KernelTask):
         record = slot.record
         record["body"], record["offset"] = robot.frame(self.link or robot.root_link, self.offset)
         reference = Frame(0, np.eye(4)) if self.reference is None else robot.frame(self.reference)
-        record["reference"], record["reference_offset"] = reference.body, reference.offset @ self._reference_offset
+        record["reference"], record["reference_offset"] = reference.body, reference.offset @ self.reference_offset
         record["target_axes"] = self.axes_frame == "target"
 
     def write_velocity(self, robot: Robot, slot: Slot) -> None:

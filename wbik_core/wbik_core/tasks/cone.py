@@ -24,6 +24,7 @@ class ConeTask(RegionTask):
 
     kind = task_rows.CONE
     shape = (0, 5)
+    takes_goals = False
 
     def __init__(
         self, link: str, *, angle: float, axis: str | ArrayLike = "z", direction: str | ArrayLike = "z", **options: Any

@@ -15,6 +15,7 @@ class DistanceTask(RegionTask):
 
     kind = task_rows.DISTANCE
     shape = (2, 0)
+    takes_goals = False
 
     def __init__(
         self,

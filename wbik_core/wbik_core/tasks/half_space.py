@@ -21,6 +21,7 @@ class HalfSpaceTask(RegionTask):
 
     kind = task_rows.PLANES
     shape = (1, 0)
+    takes_goals = False
 
     def __init__(self, link: str, *, normal: str | ArrayLike, point: ArrayLike = (0, 0, 0), **options: Any) -> None:
         super().__init__(link, **options)

@@ -70,6 +70,7 @@ class Task:
 
     kind: ClassVar[int] = task_rows.PYTHON
     default_gain: ClassVar[float] = math.inf
+    takes_goals: ClassVar[bool] = True  # whether a controller lets goals set its target
     one_sided: ClassVar[bool] = False  # an inequality: a row is met while its error is zero or less
     yields: ClassVar[bool] = False  # a preference, which may fall short without being out of reach
 

@@ -23,6 +23,8 @@ class Peer:
         folder = VENVS / name
         python, installed = folder / "bin" / "python", folder / "installed.txt"
         if not installed.exists() or installed.read_text().split() != list(packages):
+            VENVS.mkdir(parents=True, exist_ok=True)
+            (VENVS / "COLCON_IGNORE").touch()
             print(f"Installing {' '.join(packages)} into {folder}", file=sys.stderr)
             subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
             subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True, env=environment)

@@ -1,0 +1,72 @@
+# PAL Tiago with two arms. Its wheels are driven through cmd_vel, and odom says where it is.
+/**/wbik:
+  ros__parameters:
+    urdf: tiago_dual
+    rate: 100
+    world_frame: odom
+    locked_joints: ["hand_*", "wheel_*", "caster_*", "suspension_*"]
+
+    limits:
+      max_velocity: 1.0
+      max_acceleration: 10.0
+
+    collision:
+      enabled: true
+      margin: 0.02
+
+    base:
+      type: planar
+      source: odometry
+      commanded: true
+      correction_rate: 2.0  # slow against the wheels' delay, or the base would hunt
+      max_linear_velocity: 0.3
+      max_angular_velocity: 0.6
+      max_linear_acceleration: 1.5
+      max_angular_acceleration: 3.0
+
+    tasks:
+      wheels: {type: differential_drive, priority: 0}
+      left_hand: {link: arm_left_tool_link, priority: 1}
+      right_hand: {link: arm_right_tool_link, priority: 1}
+      gaze: {type: look_at, link: xtion_link, axis: "x", enabled: false, priority: 2}
+      posture: {type: posture, priority: 3}
+
+    rest_posture:
+      torso_lift_joint: 0.2
+      arm_left_1_joint: 0.3
+      arm_left_2_joint: 0.3
+      arm_left_3_joint: 1.5
+      arm_left_4_joint: 1.4
+      arm_left_6_joint: 0.5
+      arm_right_1_joint: 0.3
+      arm_right_2_joint: 0.3
+      arm_right_3_joint: 1.5
+      arm_right_4_joint: 1.4
+      arm_right_6_joint: 0.5
+
+    controllers:
+      torso_controller:
+        joints:
+          - torso_lift_joint
+      head_controller:
+        joints:
+          - head_1_joint
+          - head_2_joint
+      arm_left_controller:
+        joints:
+          - arm_left_1_joint
+          - arm_left_2_joint
+          - arm_left_3_joint
+          - arm_left_4_joint
+          - arm_left_5_joint
+          - arm_left_6_joint
+          - arm_left_7_joint
+      arm_right_controller:
+        joints:
+          - arm_right_1_joint
+          - arm_right_2_joint
+          - arm_right_3_joint
+          - arm_right_4_joint
+          - arm_right_5_joint
+          - arm_right_6_joint
+          - arm_right_7_joint

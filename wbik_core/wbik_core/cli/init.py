@@ -1,0 +1,42 @@
+"""Write a commented starting config for a robot."""
+
+import argparse
+from pathlib import Path
+
+from wbik_core.cli.arguments import add_robot_arguments, load_robot
+from wbik_core.config.starter import starter_config
+from wbik_core.errors import InputError
+from wbik_core.files import replacing
+from wbik_core.model.limbs import find_feet, find_limbs
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_robot_arguments(parser, json=False)
+    parser.set_defaults(base=None)
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="a new file; by default it is printed")
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.output and options.output.exists():
+        raise InputError(f"{options.output} exists already; remove it, or name another file")
+    if options.xacro_arg:
+        raise InputError("a config takes no xacro arguments; expand the file with xacro first")
+    if options.base is None:
+        options.base = "fixed"
+        robot = load_robot(options)
+        options.base = "floating" if find_feet(robot, find_limbs(robot)) else "fixed"
+    files = {"urdf": options.robot, "srdf": options.srdf, "limits.file": options.limits}
+    model: dict[str, object] = {key: _absolute(value) for key, value in files.items() if value}
+    if options.package_dir:
+        model["package_dirs"] = list(map(_absolute, options.package_dir))
+    text = starter_config(load_robot(options), model)
+    if options.output:
+        with replacing(options.output) as file:
+            file.write_text(text, encoding="utf-8")
+    else:
+        print(text, end="")
+    return 0
+
+
+def _absolute(location: str) -> str:
+    return str(Path(location).absolute()) if Path(location).exists() else location

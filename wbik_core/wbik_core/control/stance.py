@@ -1,0 +1,66 @@
+"""Which contacts carry the robot, and when a foot may move."""
+
+from collections.abc import Iterable, Mapping
+
+from wbik_core.control.world import World
+from wbik_core.errors import InputError, UnknownNameError
+from wbik_core.kernels.jit import Array
+from wbik_core.model.robot import Robot
+from wbik_core.tasks.support_polygon import SupportPolygonTask
+from wbik_core.tasks.task import Task
+
+
+class Stance:
+    """Keeps the balance task and the base estimate on the same contacts.
+
+    A foot that is released goes on standing, and its goals wait, until the weight has come off it.
+    """
+
+    def __init__(self, robot: Robot, tasks: Iterable[Task], feet: Iterable[str], world: World) -> None:
+        self._robot, self._feet, self._world = robot, list(feet), world
+        self.balance = next((task for task in tasks if isinstance(task, SupportPolygonTask)), None)
+        self._known = list(dict.fromkeys([*self._feet, *(self.balance.contacts if self.balance else ())]))
+        self.active: list[str] = []
+        self.unloading: set[str] = set()
+        self.restart()
+
+    def restart(self) -> None:
+        self.apply(self._known)
+
+    def check(self, changes: Mapping[str, bool]) -> list[str]:
+        """The contacts that would be active after these changes."""
+        for link in changes:
+            if link not in self._known:
+                raise UnknownNameError("contact", link, self._known)
+        active = [link for link in self._known if changes.get(link, link in self.active)]
+        if self._feet and not set(active) & set(self._feet):
+            raise InputError("no foot would be left on the ground")
+        if self.balance:
+            self.balance.check_active(link for link in active if link in self.balance.contacts)
+        return active
+
+    def apply(self, active: list[str]) -> None:
+        released = set(self.active) - set(active)
+        self.active, self._world.planted = active, [foot for foot in self._feet if foot in active]
+        if self.balance:
+            self.balance.active = [link for link in active if link in self.balance.contacts]
+            self.unloading = (self.unloading | released) - set(active)
+
+    def carries(self, link: str | None, active: list[str]) -> bool:
+        """Whether the balance would rest on this link, so that it must not be moved."""
+        return bool(self.balance and self.balance.enabled and link in active and link in self.balance.contacts)
+
+    def balanced(self, q: Array) -> bool:
+        """Whether the centre of mass is at least half of the margin inside the polygon."""
+        balance = self.balance
+        return not (balance and balance.enabled) or balance.error(self._robot, q).max() <= balance.margin / 2 + 1e-4
+
+    def update(self, q: Array) -> None:
+        if self.unloading and self.balanced(q):
+            self.unloading = set()
+
+    def polygon(self, q: Array) -> list[Array]:
+        """Its corners in the world."""
+        if not self.balance:
+            return []
+        return [self._world.from_model[:3] @ [*corner, 1.0] for corner in self.balance.polygon(self._robot, q)]

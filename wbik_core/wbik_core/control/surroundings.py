@@ -1,0 +1,70 @@
+"""Obstacles as they arrive: in any frame, and fixed in the world or in a hand from then on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wbik_core.constraints.obstacles import Obstacle
+from wbik_core.constraints.self_collision import MAX_OBSTACLES, SelfCollision
+from wbik_core.control.world import World
+from wbik_core.errors import InputError
+from wbik_core.kernels.jit import Array
+from wbik_core.poses import inverse
+
+DRIFT = 2e-4  # the model frame may move this far before the obstacles are placed in it again
+
+
+@dataclass(frozen=True)
+class ObstacleChange:
+    """Add or move an obstacle. With no `obstacle` it removes the one of that name, and with no name all."""
+
+    name: str = ""
+    obstacle: Obstacle | None = None
+    frame: str = ""  # of its pose: by default the world, or the link that holds it
+
+
+class Surroundings:
+    def __init__(self, collision: SelfCollision | None, world: World) -> None:
+        self._collision, self._world = collision, world
+        self._obstacles = dict(collision.obstacles) if collision else {}
+        self._placed_by = np.eye(4)
+
+    def after(
+        self, obstacles: dict[str, Obstacle] | None, change: ObstacleChange, pose_of: Callable[[str], Array]
+    ) -> dict[str, Obstacle]:
+        """`obstacles`, or the present ones, with one change made. Raises if it cannot be made."""
+        if self._collision is None:
+            raise InputError("collision avoidance is off")
+        obstacles = dict(self._obstacles) if obstacles is None else obstacles
+        obstacle, frame = change.obstacle, change.frame.removeprefix("/")
+        if obstacle is None:
+            return {name: kept for name, kept in obstacles.items() if change.name and name != change.name}
+        self._collision.check(change.name, obstacle)
+        if frame not in ("", obstacle.attached_to):
+            holder = inverse(pose_of(obstacle.attached_to)) if obstacle.attached_to else np.eye(4)
+            obstacle = replace(obstacle, pose=holder @ pose_of(frame) @ obstacle.pose)
+        obstacles[change.name] = obstacle
+        if len(obstacles) > MAX_OBSTACLES:
+            raise InputError(f"there can be at most {MAX_OBSTACLES} obstacles")
+        return obstacles
+
+    def take(self, obstacles: dict[str, Obstacle]) -> None:
+        assert self._collision
+        before, self._obstacles = self._obstacles, obstacles
+        for name in before.keys() - obstacles.keys():
+            self._collision.remove(name)
+        self._place([name for name in obstacles if obstacles[name] is not before.get(name)])
+
+    def follow_world(self) -> None:
+        """Keep what stands in the world there, while the model frame drifts."""
+        if self._obstacles and np.abs(self._world.to_model - self._placed_by).max() > DRIFT:
+            self._placed_by = self._world.to_model
+            self._place([name for name, obstacle in self._obstacles.items() if not obstacle.attached_to])
+
+    def _place(self, names: list[str]) -> None:
+        assert self._collision
+        for name in names:
+            obstacle = self._obstacles[name]
+            carried = obstacle if obstacle.attached_to else replace(obstacle, pose=self._placed_by @ obstacle.pose)
+            self._collision.add(name, carried)

@@ -1,0 +1,65 @@
+"""Find a robot's limbs from the shape of its tree, whatever its links are called."""
+
+from typing import NamedTuple
+
+from wbik_core.model.robot import Robot
+
+SHORTEST, LONGEST = 3, 7  # joints in a limb; what follows the seventh is a gripper
+LEVEL = 0.03  # feet stand within this of one height
+LEAST_DROP = 0.15  # and at least this far under the root link
+
+
+class Limb(NamedTuple):
+    joints: tuple[str, ...]
+    tip: str  # its last link, through fixed joints
+    beyond: tuple[str, ...]  # the joints that it carries, such as fingers
+
+
+def find_limbs(robot: Robot) -> list[Limb]:
+    """Unbranched runs of joints that carry no longer run. A robot with none is taken as one limb."""
+    below: dict[int, list[str]] = {}
+    for name in robot.joint_names:
+        below.setdefault(robot.frame(robot.description.joints[name].parent).body, []).append(name)
+
+    def body_of(joint: str) -> int:
+        return robot.frame(robot.description.joints[joint].child).body
+
+    def runs_under(body: int) -> list[list[str]]:
+        """Each run that starts on this body, followed by the runs under it."""
+        runs = []
+        for first in below.get(body, []):
+            run = [first]
+            while len(below.get(body_of(run[-1]), [])) == 1:
+                run += below[body_of(run[-1])]
+            runs += [run, *runs_under(body_of(run[-1]))]
+        return runs
+
+    runs, limbs, taken = runs_under(robot.tree.base), [], set[str]()
+    for run in runs:
+        carried = runs_under(body_of(run[-1]))
+        long_enough = len(run) >= min(SHORTEST, max(map(len, runs)))
+        if run[0] not in taken and long_enough and all(len(other) <= len(run) for other in carried):
+            joints, beyond = run[:LONGEST], [*run[LONGEST:], *(joint for other in carried for joint in other)]
+            limbs.append(Limb(tuple(joints), _tip(robot, joints[-1]), tuple(beyond)))
+            taken |= set(beyond)
+    return limbs
+
+
+def find_feet(robot: Robot, limbs: list[Limb]) -> list[Limb]:
+    """The two or more limbs that reach lowest with all joints at zero, if they are well under the root link."""
+    q = robot.configuration()
+    heights = [robot.frame_pose(q, limb.tip, reference=robot.root_link)[2, 3] for limb in limbs]
+    lowest = min(heights, default=0.0)
+    feet = [limb for limb, height in zip(limbs, heights, strict=True) if height < lowest + LEVEL]
+    return feet if len(feet) >= 2 and lowest < -LEAST_DROP else []
+
+
+def _tip(robot: Robot, joint: str) -> str:
+    """The joint's link, or the end of the single line of fixed links that hangs from it."""
+    link = robot.description.joints[joint].child
+    while (
+        len(after := [j for j in robot.description.joints.values() if j.parent == link]) == 1
+        and after[0].type == "fixed"
+    ):
+        link = after[0].child
+    return link
