@@ -4,7 +4,7 @@ PACKAGES := wbik_core wbik_ros wbik_bringup wbik_tests
 MANIFESTS := colcon.meta $(wildcard */package.xml */setup.py */setup.cfg wbik_msgs/CMakeLists.txt wbik_msgs/*/* \
 	wbik_bringup/config wbik_bringup/launch)
 
-.PHONY: env demo test lint bench lock clean
+.PHONY: env demo test lint bench soak lock clean
 
 env: install/.built
 
@@ -30,6 +30,9 @@ test: lint
 
 bench: env
 	$(RUN) python -m wbik_tests.bench $(ARGS)
+
+soak: env
+	$(RUN) python -m wbik_tests.soak $(ARGS)
 
 # Needs uv. Keeps the pinned versions where it can; ARGS=--upgrade moves them.
 lock:

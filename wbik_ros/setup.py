@@ -10,11 +10,15 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/wbik_ros"]),
         ("share/wbik_ros", ["package.xml"]),
     ],
-    extras_require={"test": ["pytest"]},
+    package_data={"wbik_ros.replay": ["report.html"]},
+    extras_require={"replay": ["jinja2", "rich", "rosbags>=0.11"], "test": ["pytest"]},
     entry_points={
         "console_scripts": [
             "controller = wbik_ros.controller:main",
             "ik_server = wbik_ros.ik_server.node:main",
+            "replay = wbik_ros.replay.cli:main",
+            "teleop = wbik_ros.teleop:main",
+            "viewer = wbik_ros.viewer:main",
         ]
     },
 )

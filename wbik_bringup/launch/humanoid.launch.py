@@ -12,6 +12,7 @@ TEXTS = {
     "config": ("", "Your own parameter file, instead of a shipped one."),
     "urdf": ("", "Your own URDF or xacro file, instead of the config's."),
     "srdf": ("", "Your own SRDF."),
+    "record": ("", "A new folder in which the controller records its run, as a bag for replay."),
 }
 FLAGS = {
     "sim": ("true", "Start a simulated robot and enable the controller. Use false on hardware."),

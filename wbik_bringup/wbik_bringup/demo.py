@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -82,6 +83,7 @@ def main() -> int:
     parser.add_argument("--robot", default="g1", help="a shipped config with left_hand and right_hand tasks")
     parser.add_argument("--seconds", type=float, default=12.0, help="how long the goals move")
     parser.add_argument("--plot", type=Path, default=Path("out/demo.png"), help="where to save the plot")
+    parser.add_argument("--record", default="", metavar="DIR", help="a new folder to record the run in, as a bag")
     options = parser.parse_args()
     if not 1 <= options.seconds <= 3600:
         parser.error("--seconds must be from 1 to 3600")
@@ -89,7 +91,7 @@ def main() -> int:
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     os.environ["ROS_DOMAIN_ID"] = os.environ.get("WBIK_DEMO_DOMAIN_ID", "87")
     try:
-        nodes = [*plan_nodes(robot=options.robot), NodePlan("wbik_bringup", "moving_goal")]
+        nodes = [*plan_nodes(robot=options.robot, record=options.record), NodePlan("wbik_bringup", "moving_goal")]
         print(
             f"ROS_DOMAIN_ID={os.environ['ROS_DOMAIN_ID']}. The first start compiles for a minute.",
             flush=True,
@@ -106,6 +108,11 @@ def main() -> int:
         return 130
     print(f"\n{tracking.summary()}\n\n{monitor.rate:.1f} ticks a second; {monitor.rejected} commands rejected.")
     print(f"The measured error includes the simulated joints' lag. Plot: {options.plot}")
+    if options.record:
+        bag, config = options.record, str(find_config(options.robot))
+        print(
+            "To replay it:", shlex.join(["python", "-m", "wbik_ros.replay", bag, "--config", config, "--expect", bag])
+        )
     return 1 if monitor.rejected else 0
 
 

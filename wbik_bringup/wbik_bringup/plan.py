@@ -28,7 +28,7 @@ class NodePlan:
         for file in self.files:
             words += ["--params-file", file]
         for name, value in self.parameters.items():
-            words += ["-p", f"{name}:={json.dumps(value)}"]
+            words += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
         for source, target in self.remappings:
             words += ["-r", f"{source}:={target}"]
         return words
@@ -57,6 +57,7 @@ def plan_nodes(
     use_sim_time: bool = False,
     ik_server: bool = False,
     move_group_names: bool = False,
+    record: str = "",
 ) -> list[NodePlan]:
     """The controller, a simulated robot and the IK server. The config is checked before anything starts."""
     file = str(find_config(robot, config))
@@ -64,6 +65,10 @@ def plan_nodes(
     checked = Config(read_parameter_file(file) | model)
     clock = {"use_sim_time": use_sim_time}
     nodes = [NodePlan("wbik_ros", "controller", [file], model | clock | ({"start_enabled": True} if sim else {}))]
+    if record:
+        if (folder := Path(record).expanduser().absolute()).exists():
+            raise ConfigError(f"cannot record to {record}: it exists already, and a bag is never overwritten")
+        nodes[0].parameters["record"] = str(folder)
     if sim:
         if not (checked["urdf"] or checked["robot_description"]):
             raise ConfigError("the simulated robot needs a model: give urdf, in the config or as an argument")

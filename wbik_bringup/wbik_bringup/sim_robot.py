@@ -93,7 +93,10 @@ class SimRobot(ConfiguredNode):
         self._positions, self._time = self._positions + share * self._free * (self._commands - self._positions), now
         self._readings.append(self._positions + self.config["bias"])
         self._state.header.stamp, self._state.position = time.to_msg(), self._readings[0].tolist()
-        self._states.publish(self._state)
+        self._publish(self._state)
+
+    def _publish(self, state: JointState) -> None:
+        self._states.publish(state)
 
     def _take_twist(self, message: TwistStamped) -> None:
         self._twist, self._twist_time = np.array([*xyz(message.twist.linear), *xyz(message.twist.angular)]), self.now()

@@ -2,16 +2,21 @@
 
 import sys
 import time
+from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from geometry_msgs.msg import TwistStamped
 from rclpy.clock import Clock, ClockType
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+from std_msgs.msg import Bool, Float64, String
 from std_srvs.srv import SetBool
 
 from wbik_core.config.build import build_controller, build_outputs
+from wbik_core.config.parameter import text
 from wbik_core.config.schema import SCHEMA
 from wbik_core.control.status import Command
 from wbik_core.errors import ConfigError, WbikError
@@ -20,6 +25,8 @@ from wbik_ros.description import load_robot
 from wbik_ros.inputs import Input, inputs_of
 from wbik_ros.messages import CommandMessage, twist_message
 from wbik_ros.parameters import ConfiguredNode
+from wbik_ros.replay import importing_extras
+from wbik_ros.replay.topics import ENABLE, TICK
 from wbik_ros.reporter import Reporter
 from wbik_ros.spin import run
 from wbik_ros.tf import connect_tf
@@ -29,9 +36,13 @@ WIND_DOWN = 2.0  # the most seconds that it spends braking after Ctrl-C
 
 class ControllerNode(ConfiguredNode):
     def __init__(self, **options: Any) -> None:
-        super().__init__("wbik", SCHEMA, **options)
+        self._polled: dict[Subscription, int] = {}  # with how many messages may be taken at a time
+        super().__init__(
+            "wbik", SCHEMA | {"record": text("", "A new folder to record the run in, as a bag.")}, **options
+        )
         config, robot = self.config, load_robot(self)
-        self._tf = connect_tf(self, config["world_frame"])
+        self._recorder: Any = None
+        self._tf = connect_tf(self, config["world_frame"], self._record)
         if config["base.source"] == "tf" and self._tf is None:
             raise ConfigError("base.source tf needs tf2_ros")
         self.controller = build_controller(config, robot, lookup=self._tf.lookup if self._tf else None)
@@ -42,37 +53,83 @@ class ControllerNode(ConfiguredNode):
         self._outputs = []
         for output in build_outputs(config, robot):
             message = CommandMessage(output)
-            self._outputs.append((self.create_publisher(type(message.message), output.topic, 1), message))
+            self._outputs.append((output.topic, self.create_publisher(type(message.message), output.topic, 1), message))
         self._base = self.create_publisher(TwistStamped, "cmd_vel", 1) if config["base.commanded"] else None
-        self._reporter = Reporter(self, self.controller)
+        self._reporter = Reporter(self, self.controller, self._record)
         for entry in inputs_of(self.controller):
             # Best effort matches every publisher; a reliable subscription would miss a best-effort driver.
             qos = QoSProfile(depth=entry.depth, reliability=ReliabilityPolicy.BEST_EFFORT)
             package, _, name = entry.type.rpartition("/")
             message_type = getattr(import_module(package.replace("/", ".")), name)
-            self.create_subscription(message_type, entry.topic, partial(self._receive, entry), qos)
+            subscription = self.create_subscription(message_type, entry.topic, partial(self._receive, entry), qos)
+            if entry.topic.startswith("~"):
+                self._polled[subscription] = entry.depth
         self.create_service(SetBool, "~/enable", self._enable)
         self._last_time = self._deadline = 0.0
         self.create_timer(1 / config["rate"], self._tick)
         self.create_timer(1 / config["status_rate"], self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        if config["record"]:
+            self._start_recording(Path(config["record"]).expanduser())
         self.get_logger().info(f"ready: {robot.name}, {len(self.controller.commanded)} joints at {config['rate']:g} Hz")
+
+    @property
+    def subscriptions(self) -> Iterator[Subscription]:
+        """Those that the executor serves. It would queue a flood of goals ahead of the ticks, so ticks fetch them."""
+        return (subscription for subscription in super().subscriptions if subscription not in self._polled)
 
     def wind_down(self) -> bool:
         """Brake before exiting, so that the last command leaves the robot at rest."""
-        self.controller.disable()
-        self._deadline = self._deadline or time.monotonic() + WIND_DOWN
+        if not self._deadline:
+            self._enable(SetBool.Request(data=False), SetBool.Response())
+            self._deadline = time.monotonic() + WIND_DOWN
         return self.controller.moving and time.monotonic() < self._deadline
 
+    def destroy_node(self) -> None:
+        if self._recorder:
+            self._recorder.close()
+        super().destroy_node()
+
+    def _start_recording(self, folder: Path) -> None:
+        with importing_extras():
+            from wbik_ros.recorder import Recorder
+        opening = [("robot_description", String(data=self.controller.robot.description.text))]
+        if not self.config["start_enabled"]:
+            opening.append((ENABLE, Bool(data=False)))
+        self._recorder, self._period = Recorder(self, folder, opening), Float64(data=self.controller.solver.dt)
+        self.get_logger().info(f"recording to {folder}")
+
+    def _record(self, topic: str, message: Any, at: int | None = None) -> None:
+        if self._recorder:
+            self._recorder.add(topic, message, self._nanoseconds() if at is None else at)
+
+    def _nanoseconds(self) -> int:
+        return int(self.get_clock().now().nanoseconds)
+
+    def _poll(self) -> None:
+        for subscription, depth in self._polled.items():
+            for _ in range(depth):
+                if (taken := subscription.handle.take_message(subscription.msg_type, False)) is None:
+                    break
+                subscription.callback(taken[0])
+
     def _receive(self, entry: Input, message: Any) -> None:
+        if not (at := self._nanoseconds()):  # simulated time that has not begun
+            return
+        self._record(entry.topic, message, at)
         try:
-            entry.handle(self.now(), message)
+            entry.handle(at * 1e-9, message)
         except WbikError as error:
             self.get_logger().warning(str(error), throttle_duration_sec=1.0)
 
     def _enable(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        if self._deadline:
+            response.success, response.message = not request.data, "it is shutting down"
+            return response
+        self._poll()  # goals from before the call must not outlive it
+        self._record(ENABLE, Bool(data=request.data), at := self._nanoseconds())
         try:
             if request.data:
-                self.controller.enable(self.now())
+                self.controller.enable(at * 1e-9)
             else:
                 self.controller.disable()
             response.success, response.message = True, "enabled" if request.data else "disabled"
@@ -81,23 +138,28 @@ class ControllerNode(ConfiguredNode):
         return response
 
     def _tick(self) -> None:
-        start, now = time.perf_counter(), self.now()
-        if now == 0:  # simulated time that has not begun
+        start = time.perf_counter()
+        self._poll()
+        if not (now := (at := self._nanoseconds()) * 1e-9):
             return
+        if self._recorder:
+            self._record(TICK, self._period, at)
         if now < self._last_time and self._tf:
             self._tf.clear()
         self._last_time = now
         if command := self.controller.tick(now):
-            self._send(command)
+            self._send(command, at)
         self._reporter.note_tick(start, now)
 
-    def _send(self, command: Command) -> None:
-        for publisher, message in self._outputs:
+    def _send(self, command: Command, at: int) -> None:
+        for topic, publisher, message in self._outputs:
             publisher.publish(message.fill(command))
+            self._record(topic, message.message, at)
         if self._base and command.base_twist is not None:
             twist = TwistStamped(twist=twist_message(command.base_twist))
             twist.header.frame_id, twist.header.stamp = self.controller.robot.root_link, self.get_clock().now().to_msg()
             self._base.publish(twist)
+            self._record("cmd_vel", twist, at)
 
     def _report(self) -> None:
         now = self.now()

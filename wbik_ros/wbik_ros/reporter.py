@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Callable
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
@@ -13,8 +15,9 @@ from wbik_ros.messages import diagnostic_message, status_message
 
 
 class Reporter:
-    def __init__(self, node: Node, controller: Controller) -> None:
-        self._node, self._controller = node, controller
+    def __init__(self, node: Node, controller: Controller, sent: Callable[[str, Any], None]) -> None:
+        """`sent` is told the topic and the message of each status."""
+        self._node, self._controller, self._sent = node, controller, sent
         self._status = node.create_publisher(Status, "~/status", 10)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._told: tuple[State, str] | None = None
@@ -45,6 +48,7 @@ class Reporter:
         message.ticks, message.tick_time, message.tick_period = self._ticks, self._longest_tick, self._longest_period
         self._longest_tick = self._longest_period = 0.0
         self._status.publish(message)
+        self._sent("~/status", message)
         if abs(now - self._diagnosed) >= 1.0:
             self._diagnosed = now
             entry = diagnostic_message(self._node.get_fully_qualified_name(), controller.robot.name, status)

@@ -1,6 +1,8 @@
 """The one place that uses tf2_ros."""
 
+from collections.abc import Callable
 from importlib.util import find_spec
+from typing import Any
 
 from geometry_msgs.msg import TransformStamped
 from rclpy.node import Node
@@ -11,16 +13,27 @@ from wbik_core.kernels.jit import Array
 from wbik_ros.conversions import seconds, transform_matrix
 from wbik_ros.messages import transform_message
 
+Heard = Callable[[str, Any], None]  # is told the topic and the message of all that goes into the buffer
+
 
 class Transforms:
     """Looks up and broadcasts frames."""
 
-    def __init__(self, node: Node, world_frame: str) -> None:
+    def __init__(self, node: Node, world_frame: str, heard: Heard) -> None:
         import tf2_ros
+
+        class Listener(tf2_ros.TransformListener):
+            def callback(self, message: Any) -> None:
+                heard("/tf", message)
+                super().callback(message)
+
+            def static_callback(self, message: Any) -> None:
+                heard("/tf_static", message)
+                super().static_callback(message)
 
         self._tf2, self._node, self._world = tf2_ros, node, world_frame
         self._buffer = tf2_ros.Buffer()
-        self._listener = tf2_ros.TransformListener(self._buffer, node)
+        self._listener = Listener(self._buffer, node)
         self._broadcaster = None
 
     def lookup(self, frame: str) -> tuple[Array, float]:
@@ -42,9 +55,9 @@ class Transforms:
         self._buffer.clear()
 
 
-def connect_tf(node: Node, world_frame: str) -> Transforms | None:
+def connect_tf(node: Node, world_frame: str, heard: Heard = lambda *_: None) -> Transforms | None:
     """None, with a note in the log, where tf2_ros is not installed."""
     if find_spec("tf2_ros") is None:
         node.get_logger().info("tf2_ros is not installed, so frames outside the robot and TF broadcasts are off")
         return None
-    return Transforms(node, world_frame)
+    return Transforms(node, world_frame, heard)

@@ -3,21 +3,22 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
 
-from wbik_core.cli import fk, ik, info, init, shapes, warmup
 from wbik_core.errors import WbikError
-
-COMMANDS = {"init": init, "shapes": shapes, "info": info, "fk": fk, "ik": ik, "warmup": warmup}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="wbik", description="Whole-body inverse kinematics.")
     subparsers = parser.add_subparsers(dest="command", required=True)
-    for name, module in COMMANDS.items():
+    modules = {entry.name: import_module(f"{__name__}.{entry.name}") for entry in iter_modules(__path__)}
+    commands = {name: module for name, module in modules.items() if hasattr(module, "run")}
+    for name, module in commands.items():
         module.add_arguments(subparsers.add_parser(name, help=module.__doc__, description=module.__doc__))
     options = parser.parse_args(arguments)
     try:
-        return int(COMMANDS[options.command].run(options))
+        return int(commands[options.command].run(options))
     except WbikError as error:
         print(f"wbik {options.command}: {error}", file=sys.stderr)
         return 2

@@ -14,6 +14,14 @@ from wbik_core.model.robot import Robot
 SAME_CLOCK = 10.0  # a stamp further than this many seconds from now is on another clock, and says nothing of age
 REORDERING = 1.0  # a stamp further back than this is a publisher that restarted, not a message out of order
 STEADY = 0.5  # seconds that a joint must go without a jump before it is believed
+FLAWS = (
+    "",
+    "the readings are not finite",
+    "they come out of order",
+    "they arrive late",
+    "their arrays differ in length",
+)
+_NOT_FINITE, _OUT_OF_ORDER, _LATE, _MISMATCHED = range(1, len(FLAWS))
 
 
 def heard_at(now: float, stamp: float | None, settings: ControlSettings) -> float:
@@ -39,23 +47,35 @@ class Measurements:
 
     def forget(self) -> None:
         self._heard, self._stamps, self._jumped = np.full((3, len(self.positions)), -math.inf)
+        self._flaws = np.zeros(len(self.positions), np.int64)  # of each joint's latest reading, in FLAWS
 
-    def update(self, now: float, names: Sequence[str], positions: Sequence[float], stamp: float | None) -> None:
-        """Take one message. Unknown names, NaN and readings older than the last are passed over."""
-        if len(names) != len(positions):
-            raise InputError(f"joint_states has {len(names)} names and {len(positions)} positions")
+    def update(self, now: float, names: Sequence[str], positions: Sequence[float], stamp: float | None) -> bool:
+        """Take one message, and return whether it was in order.
+
+        Unknown names, NaN and readings older than the last are passed over.
+        """
         entries, joints = self._match(tuple(names))
+        if len(names) != len(positions):
+            self._flaws[joints] = _MISMATCHED
+            raise InputError(f"joint_states has {len(names)} names and {len(positions)} positions")
         values = np.asarray(positions, dtype=float)[entries]
-        good = np.abs(values) < 1e9
+        good = finite = np.abs(values) < 1e9
         if stamp and self._settings.use_stamps:
             behind = self._stamps[joints] - stamp
-            good &= (behind <= 0) | (behind > REORDERING)
-        if not good.all():
+            good = finite & ((behind <= 0) | (behind > REORDERING))
+        if not (all_good := good.all()):
+            self._flaws[joints] = np.where(finite, _OUT_OF_ORDER, _NOT_FINITE)
             joints, values = joints[good], values[good]
         change, heard = values - self.positions[joints], heard_at(now, stamp, self._settings)
+        self._flaws[joints] = _LATE * (now - heard > self._settings.state_timeout)
         if (np.abs(change) > self._settings.max_gap).any():
             values = self._after_leap(now, joints, change)
         self.positions[joints], self._heard[joints], self._stamps[joints] = values, heard, stamp or -math.inf
+        return bool(all_good or (good == finite).all())
+
+    def heard_since(self, time: float) -> Array:
+        """A mask of the joints."""
+        return self._heard >= time
 
     def missing(self) -> list[str]:
         return self._named(np.isinf(self._heard))
@@ -68,7 +88,8 @@ class Measurements:
         if stale := self.stale(now):
             if missing := self.missing():
                 return f"no position heard for {listing(missing)}"
-            return f"joint_states are stale or late for {listing(stale)}"
+            flaw = FLAWS[self._flaws[self._required & ~self.heard_since(now - self._settings.state_timeout)].max()]
+            return f"joint_states are stale or late for {listing(stale)}" + f": {flaw}" * bool(flaw)
         jumping = self._named(self._jumped > now - STEADY)
         return f"joint_states jump for {listing(jumping)}" if jumping else ""
 

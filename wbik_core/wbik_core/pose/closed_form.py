@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wbik_core.errors import WbikError
+from wbik_core.extras import importing
 from wbik_core.kernels.descent import Chain
 from wbik_core.kernels.jit import Array
 from wbik_core.kernels.kinematics import new_placement, place_all
@@ -19,10 +19,8 @@ def branches(chain: Chain, goal: Array, seed: Array) -> Array | None:
     full_pose = len(chain.tips) == 1 and np.isfinite(chain.tips["tolerance"]).all() and not chain.tips["axis"].any()
     if not (len(axes) == chain.moving == 6 and plain and full_pose):
         return None
-    try:
+    with importing("closed-form"):
         from eaik.IK_HP import HPRobot
-    except ImportError as error:
-        raise WbikError("solve_all needs EAIK for a six-joint arm: pip install eaik") from error
 
     # EAIK describes an arm at zero by its axes and the steps between them, all in the root's axes.
     x, at = seed[chain.joints["index"]], new_placement(chain.tree)

@@ -9,7 +9,11 @@ from pathlib import Path
 
 from wbik_core.files import replacing
 
-SUITES = ["quality", "tick", "node", "pose", "pose_batch", "pose_whole_body", "ik_service"]
+SUITES = [
+    *("quality", "tick", "collide", "node"),
+    *("pose", "pose_batch", "pose_whole_body", "methods", "ik_service"),
+    *("replay", "retarget"),
+]
 OUT = Path("out/bench")
 
 

@@ -1,0 +1,28 @@
+"""Optional dependencies, which only the features that need them import."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from wbik_core.errors import WbikError
+
+EXTRAS = {  # as in setup.py
+    "bags": ["rosbags", "jinja2"],
+    "closed-form": ["eaik"],
+    "cluster": ["dask[distributed]"],
+    "plots": ["matplotlib"],
+    "robots": ["example-robot-data"],
+    "viewer": ["viser"],
+}
+
+
+def install_command(extra: str) -> str:
+    return "pip install " + " ".join(f"'{name}'" if "[" in name else name for name in EXTRAS[extra])
+
+
+@contextmanager
+def importing(extra: str) -> Iterator[None]:
+    """Turn an import that fails inside the block into a refusal that says what to install."""
+    try:
+        yield
+    except ImportError as error:
+        raise WbikError(f"this needs the {extra!r} extra ({error}): {install_command(extra)}") from error

@@ -1,0 +1,152 @@
+"""Checks on every tick of a replay."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from wbik_core.control.controller import AT_REST
+from wbik_core.errors import ConfigError, UnknownNameError
+from wbik_core.kernels.jit import Array
+from wbik_core.tasks.builtin import SpatialTask
+from wbik_ros.replay.options import PerTask
+from wbik_ros.replay.prepare import Setup
+from wbik_ros.replay.trace import Block, Curves, Tracer
+
+ROUNDING = 1e-6  # the share by which a difference of commands may pass a limit
+
+
+class Check(NamedTuple):
+    name: str
+    passed: bool | None  # None if no limit was given, so that it only measures
+    message: str
+    time: float | None = None  # of the first failure, in seconds from the start of the bag
+    culprit: str = ""  # the joint, task or foot that failed first
+
+
+class Bound:
+    """Watches that named quantities stay under their limits, or over them with `least`.
+
+    Args:
+        limits: One for each name; NaN where there is none.
+        patience: For how many seconds on end a limit may be passed.
+        needed: Whether it fails if it has a limit and never gets a value.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        unit: str,
+        curves: Curves,
+        limits: Array | float,
+        *,
+        least: bool = False,
+        patience: float = 0.0,
+        needed: bool = True,
+    ) -> None:
+        self._needed = needed
+        self.name, self.unit, self.curves, self._patience = name, unit, curves, patience
+        self.limits, self._sign = np.broadcast_to(limits, len(curves.names)), -1.0 if least else 1.0
+        self._since = np.full(len(curves.names), math.inf)  # when each one's present excess began
+        self._worst: tuple[float, float, int] = (-math.inf, 0.0, 0)
+        self.failure: Check | None = None
+
+    def add(self, time: Array, values: Array) -> None:
+        """`values` has a row for each time, with NaN for what does not count."""
+        if not values.size:
+            return
+        self.curves.add(time, values)
+        signed = np.where(np.isnan(values), -math.inf, self._sign * values)
+        row, column = divmod(int(signed.argmax()), signed.shape[1])
+        if signed[row, column] > self._worst[0]:
+            self._worst = float(signed[row, column]), float(time[row]), column
+        over = signed > self._sign * self.limits
+        for row in range(len(time)) if over.any() and not self.failure else ():
+            self._since = np.where(over[row], np.minimum(self._since, time[row]), math.inf)
+            if (late := time[row] - self._since >= self._patience).any():
+                self._fail(float(time[row]), values[row], int(np.where(late, signed[row], -math.inf).argmax()))
+                break
+        self._since[~over[-1]] = math.inf
+
+    def result(self) -> Check | None:
+        """None if there was nothing to measure and nothing was asked."""
+        value, time, column = self._worst
+        asked = not np.isnan(self.limits).all()
+        if value == -math.inf:
+            return Check(self.name, False, "there was nothing to measure") if asked and self._needed else None
+        worst = f"worst {self._sign * value:.3g} {self.unit}, {self.curves.names[column]} at {time:.3f} s"
+        if self.failure:
+            return self.failure._replace(message=f"{self.failure.message}; {worst}")
+        return Check(self.name, asked or None, worst)
+
+    def _fail(self, time: float, values: Array, column: int) -> None:
+        name, side = self.curves.names[column], "over" if self._sign > 0 else "under"
+        message = f"first at {time:.3f} s: {name}, {values[column]:.4g} {self.unit}, {side} {self.limits[column]:.4g}"
+        self.failure = Check(
+            self.name, False, message + f" for {self._patience:g} s" * bool(self._patience), time, name
+        )
+
+
+class Checks:
+    """Joint limits, from the commands themselves; then task errors, foot slip and clearance."""
+
+    def __init__(self, setup: Setup, tracer: Tracer) -> None:
+        options, config, limits, duration = setup.options, setup.config, setup.robot.limits, setup.bag.duration
+        joints, self._dt = setup.controller.commanded, setup.controller.solver.dt
+        self._joints = own = np.array([setup.robot.joint_index(name) for name in joints])
+        self._lower, self._upper = limits.lower[own], limits.upper[own]
+        speed = np.minimum(limits.velocity[own], config["limits.max_velocity"] or math.inf)
+        acceleration = np.minimum(limits.acceleration[own], config["limits.max_acceleration"])
+        self._last = np.full((2, len(own)), math.nan)  # the last tick's positions and velocities
+        self._spatial = np.array([isinstance(task, SpatialTask) for task in setup.controller.solver.tasks.values()])
+        self.commands = Curves(joints, duration)
+
+        def bound(name: str, unit: str, names: list[str], limit: Array | float) -> Bound:
+            return Bound(name, unit, Curves(names, duration), limit, needed=False)
+
+        self._position = bound("position limits", "rad or m outside", joints, 0.0)
+        self._velocity = bound("velocity limits", "rad/s or m/s", joints, speed * (1 + ROUNDING))
+        self._acceleration = bound(
+            "acceleration limits", "rad/s² or m/s²", joints, acceleration * (1 + ROUNDING) + AT_REST / self._dt
+        )
+        self._errors = []
+        for name, unit, given in (
+            ("task error", "m", options.max_error),
+            ("angular task error", "rad", options.max_angular_error),
+        ):
+            task_limits, named = _task_limits(given, tracer.tasks)
+            curves = Curves(tracer.tasks, duration)
+            self._errors.append((Bound(name, unit, curves, task_limits, patience=options.settle), named))
+        self._slip = bound("foot slip", "m", tracer.feet, options.max_slip)
+        watched = bool(getattr(setup.controller.solver, "constraints", ()))
+        if options.min_clearance is not None and not watched:
+            raise ConfigError("min_clearance needs a config with collision avoidance")
+        least = math.nan if options.min_clearance is None else options.min_clearance
+        self._clearance = Bound("clearance", "m", Curves(["the nearest pair"], duration), least, least=True)
+        self.bounds = [self._position, self._velocity, self._acceleration, *(b for b, _ in self._errors)]
+        self.bounds += [self._slip, self._clearance]
+
+    def add(self, block: Block) -> None:
+        time, positions = block.time, block.positions[:, self._joints]
+        self.commands.add(time, positions)
+        outside = np.maximum(np.maximum(self._lower - positions, positions - self._upper), 0.0)
+        outside[~np.isfinite(positions)] = math.inf
+        self._position.add(time, np.where(block.sent[:, None], outside, math.nan))
+        velocity = np.diff(positions, axis=0, prepend=self._last[:1]) / self._dt
+        velocity[~block.continues] = math.nan
+        self._velocity.add(time, np.abs(velocity))
+        self._acceleration.add(time, np.abs(np.diff(velocity, axis=0, prepend=self._last[1:])) / self._dt)
+        self._last = np.array([positions[-1], velocity[-1]])
+        for part, (bound, named) in enumerate(self._errors):
+            bound.add(time, np.where(named | (block.has_goal & self._spatial), block.errors[:, :, part], math.nan))
+        self._slip.add(time, block.slip)
+        self._clearance.add(time, block.clearance)
+
+
+def _task_limits(given: PerTask | None, tasks: list[str]) -> tuple[Array, Array]:
+    """Each task's limit, and whether it was named. The name "" stands for all the others."""
+    limits = dict(given) if isinstance(given, Mapping) else {"": math.nan if given is None else given}
+    for name in limits.keys() - {"", *tasks}:
+        raise UnknownNameError("task", name, tasks)
+    return np.array([limits.get(name, limits.get("", math.nan)) for name in tasks]), np.isin(tasks, list(limits))

@@ -1,0 +1,118 @@
+"""Feed a bag's messages to the controller, and tick it, in the order of bag time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from wbik_core.control.status import Command, State
+from wbik_core.errors import WbikError
+from wbik_ros.replay.definitions import STATUS, TRANSFORMS
+from wbik_ros.replay.positions import PositionReader
+from wbik_ros.replay.prepare import Setup
+from wbik_ros.replay.simulation import Simulation
+from wbik_ros.replay.topics import ENABLE, REWIND
+
+Handler = Callable[[float, Any], None]
+
+
+class Tick(NamedTuple):
+    time: int  # log time in nanoseconds
+    now: float  # the controller's time
+    command: Command | None
+
+
+class Player:
+    """Does for a bag what the node does for DDS. `first_refusal` is a log time and what was refused then."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._controller = setup, setup.controller
+        self.first_refusal: tuple[int, str] | None = None
+        self._rewound, self._last_now = 0, 0.0
+        self._recorded_on, self._enabling = True, False
+        self._simulation = None
+        handlers: dict[str, tuple[str, Handler]] = {entry.topic: (entry.type, entry.handle) for entry in setup.inputs}
+        handlers["/tf"] = TRANSFORMS, setup.frames.take
+        handlers["/tf_static"] = TRANSFORMS, partial(setup.frames.take, static=True)
+        if setup.by_node:
+            handlers[ENABLE] = "std_msgs/msg/Bool", self._take_enable
+            handlers[REWIND] = "std_msgs/msg/Int64", self._take_rewind
+        else:
+            handlers["~/status"] = STATUS, self._take_status
+        if setup.options.simulate:
+            self._simulate(handlers)
+        self._handlers = {
+            setup.topics(name): handle
+            for name, (message_type, handle) in handlers.items()
+            if setup.bag.has(setup.topics(name), message_type)
+        }
+        self._decoders: dict[str, Callable[[bytes], Any]] = {
+            topic: PositionReader(setup.bag, topic)
+            if topic == setup.topics("joint_states")
+            else partial(setup.bag.decode, topic)
+            for topic in self._handlers
+        }
+
+    def ticks(self) -> Iterator[Tick]:
+        """A message is handled before a regular tick of the same time."""
+        bag, tick_topic, period = self._setup.bag, self._setup.tick_topic, 1e9 * self._controller.solver.dt
+        count, due = 0, bag.end + 1 if tick_topic else bag.start
+        for topic, time, data in bag.raw({*self._handlers, tick_topic}):
+            while due < time:
+                yield self._tick(due)
+                due = bag.start + round((count := count + 1) * period)
+            if topic == tick_topic:
+                yield self._tick(time)
+            elif (message := self._decoders[topic](data)) is not None:
+                try:
+                    self._handlers[topic]((time - self._rewound) * 1e-9, message)
+                except WbikError as error:
+                    self.first_refusal = self.first_refusal or (time, str(error))
+        while due <= bag.end:
+            yield self._tick(due)
+            due = bag.start + round((count := count + 1) * period)
+
+    def _simulate(self, handlers: dict[str, tuple[str, Handler]]) -> None:
+        setup = self._setup
+        self._simulation = simulation = Simulation(self._controller, setup.first, setup.options.lag)
+        handlers["joint_states"] = handlers["joint_states"][0], simulation.take_joint_states
+        if simulation.drives and setup.bag.has(topic := setup.topics("odom"), handlers.pop("odom")[0]):
+            for _, _, message in setup.bag.messages([topic]):
+                simulation.place(message)
+                break
+        if not setup.tick_topic:
+            self._tick(setup.bag.start - round(1e9 * self._controller.solver.dt))  # a goal may be the first message
+
+    def _tick(self, time: int) -> Tick:
+        now = (time - self._rewound) * 1e-9
+        if now < self._last_now:
+            self._setup.frames.clear()
+        self._last_now = now
+        if self._simulation:
+            with suppress(WbikError):  # the status counts it
+                self._simulation.measure(now)
+        if self._enabling:
+            with suppress(WbikError):
+                self._controller.enable(now)
+                self._enabling = False
+        command = self._controller.tick(now)
+        if self._simulation:
+            self._simulation.follow(command)
+        return Tick(time, now, command)
+
+    def _take_enable(self, now: float, message: Any) -> None:
+        if message.data:
+            self._controller.enable(now)
+        else:
+            self._controller.disable()
+
+    def _take_rewind(self, _: float, message: Any) -> None:
+        self._rewound = message.data
+
+    def _take_status(self, _: float, message: Any) -> None:
+        """Bags hold no service calls, but the recorded status shows when the node was enabled."""
+        on = message.state in (State.ACTIVE, State.HOLDING)
+        if on != self._recorded_on:
+            self._recorded_on = self._enabling = on
+            if not on:
+                self._controller.disable()

@@ -1,0 +1,73 @@
+"""Read the positions of a stream of JointState or JointTrajectory messages quickly.
+
+Decoding the joints' names costs more than a tick. They are the same in message after message, so
+where all between the stamp and the positions is as in an earlier one, only those two are read.
+"""
+
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from wbik_core.kernels.jit import Array
+from wbik_ros.replay.bag import Bag
+from wbik_ros.replay.definitions import TRAJECTORY
+
+MAX_LAYOUTS = 16
+_START, _LITTLE_ENDIAN_CDR = 12, b"\0\1"  # what follows the stamp starts here
+_STAMP = struct.Struct("<4xiI").unpack_from
+
+
+class Stamp(NamedTuple):
+    sec: int
+    nanosec: int
+
+
+class Header(NamedTuple):
+    stamp: Stamp
+
+
+class Positions(NamedTuple):
+    """Stands in for a JointState. Those of a trajectory are its last point's."""
+
+    header: Header
+    name: list[str]
+    position: Array
+
+
+class PositionReader:
+    def __init__(self, bag: Bag, topic: str) -> None:
+        self._bag, self._topic, self._trajectory = bag, topic, bag.topics[topic].type == TRAJECTORY
+        self._layouts: dict[
+            int, tuple[bytes, int, list[str]]
+        ] = {}  # by length: the constant bytes, where positions are
+
+    def __call__(self, data: bytes) -> Positions | None:
+        """None for a message that is not valid, or a trajectory without points."""
+        if (layout := self._layouts.get(len(data))) and data.startswith(layout[0], _START) and data[1] == 1:
+            return Positions(
+                Header(Stamp(*_STAMP(data))), layout[2], np.frombuffer(data, "<f8", len(layout[2]), layout[1])
+            )
+        message = self._bag.decode(self._topic, data)
+        if message is None or (self._trajectory and not message.points):
+            return None
+        names = message.joint_names if self._trajectory else message.name
+        positions = message.points[-1].positions if self._trajectory else message.position
+        plain = len(names) == len(positions) > 0 and not (self._trajectory and len(message.points) > 1)
+        if plain and not self._bag.ros1 and data.startswith(_LITTLE_ENDIAN_CDR):
+            self._remember(data, names)
+        return Positions(message.header, names, positions)
+
+    def _remember(self, data: bytes, names: list[str]) -> None:
+        """A string is a length and its bytes, a sequence a count and its items; each starts at a multiple of four."""
+
+        def after_string(at: int) -> int:
+            return at + 4 + (int.from_bytes(data[at : at + 4], "little") + 3) // 4 * 4
+
+        at = after_string(_START) + 4
+        for _ in names:
+            at = after_string(at)
+        at += 8 if self._trajectory else 4
+        if len(self._layouts) == MAX_LAYOUTS:
+            self._layouts.clear()
+        self._layouts[len(data)] = data[_START:at], at + (4 - at) % 8, names
