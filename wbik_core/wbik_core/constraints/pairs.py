@@ -16,7 +16,9 @@ from wbik_core.model.robot import Robot
 
 SAMPLES = 1500
 NEVER_NEAR = 0.15  # a pair that no sample brings this near its margin is left out
+COARSENESS = 0.25  # nor within this share of the span of its distances: samples of a wide span are far apart
 APART = 0.002
+TOUCHING, SWING = 0.005, 1.0  # metres, radians
 MAX_PAIRS = 2_000_000
 
 LinkPair = tuple[str, str]
@@ -32,15 +34,19 @@ class Pairs(NamedTuple):
     left_out: dict[str, list[LinkPair]]  # by reason
 
 
-def can_move(robot: Robot, free: Array, first: int, second: int) -> bool:
-    """Whether any of the `free` (nv,) entries of a velocity moves one body against the other."""
-    bodies = robot.tree.bodies
+def columns_between(robot: Robot, first: int, second: int) -> list[int]:
+    """The entries of a velocity that move one body against the other."""
+    bodies, columns = robot.tree.bodies, []
     while first != second:
         first, second = max(first, second), min(first, second)
-        if free[bodies["column"][first]]:
-            return True
+        columns.append(int(bodies["column"][first]))
         first = bodies["parent"][first]
-    return False
+    return columns
+
+
+def can_move(robot: Robot, free: Array, first: int, second: int) -> bool:
+    """Whether any of the `free` (nv,) entries of a velocity moves one body against the other."""
+    return bool(free[columns_between(robot, first, second)].any())
 
 
 def carrier(robot: Robot, body: int, shaped: Collection[int]) -> int:
@@ -99,7 +105,8 @@ def choose_pairs(
         scene = scene_of(watched)
         spans = survey(robot, scene, _samples(robot, references, free), margin + NEVER_NEAR)
         for pair, least, greatest in zip(watched, *(by_group_pair(scene, span) for span in spans), strict=True):
-            why = "always inside the margin" if greatest < margin else "never near" * bool(least > margin + NEVER_NEAR)
+            far = least > margin + max(NEVER_NEAR, COARSENESS * (greatest - least))
+            why = "always inside the margin" if greatest < margin else "never near" * bool(far)
             left_out.setdefault(why, []).append(pair)
         watched = left_out.pop("", [])
     scene = scene_of(watched)
@@ -115,7 +122,26 @@ def _margins(robot: Robot, scene: Scene, references: Array, margin: float) -> Ar
     owner = np.repeat(np.arange(len(scene.group_pairs)), scene.group_pairs["stop"] - scene.group_pairs["start"])
     of_links = np.maximum(eased(nearest.min(axis=0), margin), min(APART, margin))
     smaller = np.minimum(of_links[owner], eased(distances.min(axis=0), margin))
+    for both in scene.group_pairs[nearest.max(axis=0) < TOUCHING]:
+        columns = columns_between(robot, *scene.groups["body"][[both["first"], both["second"]]])
+        if len(columns) == 2:
+            span = slice(both["start"], both["stop"])
+            swept = survey(robot, scene._replace(pairs=scene.pairs[span]), _swings(robot, references[-1], columns))[0]
+            smaller[span] = np.minimum(smaller[span], eased(swept, margin))
     return np.where((nearest.max(axis=0) < margin)[owner], smaller, margin)
+
+
+def _swings(robot: Robot, q: Array, columns: list[int]) -> Array:
+    """q with each of these joints in turn swung by up to SWING.
+
+    The two outer housings of a hip or a shoulder slide past each other more closely than any fit can
+    follow. Held at their overlap at rest, the joint could hardly move.
+    """
+    path = np.tile(q, (len(columns), 25, 1))
+    for poses, joint in zip(path, np.array(columns) - robot.tree.base, strict=True):
+        swung = q[robot.joint_start + joint] + np.linspace(-SWING, SWING, len(poses))
+        poses[:, robot.joint_start + joint] = np.clip(swung, robot.limits.lower[joint], robot.limits.upper[joint])
+    return path.reshape(-1, len(q))
 
 
 def _samples(robot: Robot, references: Array, free: Array) -> Array:
