@@ -11,7 +11,7 @@ setup(
         ("share/wbik_ros", ["package.xml"]),
     ],
     package_data={"wbik_ros.replay": ["report.html"]},
-    extras_require={"replay": ["jinja2", "rich", "rosbags>=0.11"], "test": ["pytest"]},
+    extras_require={"bags": ["jinja2", "rosbags>=0.11"], "test": ["pytest"]},
     entry_points={
         "console_scripts": [
             "controller = wbik_ros.controller:main",

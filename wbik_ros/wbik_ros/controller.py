@@ -20,12 +20,12 @@ from wbik_core.config.parameter import text
 from wbik_core.config.schema import SCHEMA
 from wbik_core.control.status import Command
 from wbik_core.errors import ConfigError, WbikError
+from wbik_core.extras import importing
 from wbik_core.solver.warmup import warm_up
 from wbik_ros.description import load_robot
 from wbik_ros.inputs import Input, inputs_of
 from wbik_ros.messages import CommandMessage, twist_message
 from wbik_ros.parameters import ConfiguredNode
-from wbik_ros.replay import importing_extras
 from wbik_ros.replay.topics import ENABLE, TICK
 from wbik_ros.reporter import Reporter
 from wbik_ros.spin import run
@@ -45,10 +45,13 @@ class ControllerNode(ConfiguredNode):
         self._tf = connect_tf(self, config["world_frame"], self._record)
         if config["base.source"] == "tf" and self._tf is None:
             raise ConfigError("base.source tf needs tf2_ros")
-        self.controller = build_controller(config, robot, lookup=self._tf.lookup if self._tf else None)
-        self.get_logger().info("loading the kernels; the first time this takes a minute or two")
+        self.get_logger().info("loading the kernels and shapes; the first time this takes a minute or two")
         warm_up()
+        self.controller = build_controller(config, robot, lookup=self._tf.lookup if self._tf else None)
         self.controller.rehearse()
+        collision = self.controller.solver.collision
+        for note in collision.notes() if collision else ():
+            self.get_logger().info(f"collision: {note}")
 
         self._outputs = []
         for output in build_outputs(config, robot):
@@ -58,7 +61,8 @@ class ControllerNode(ConfiguredNode):
         self._reporter = Reporter(self, self.controller, self._record)
         for entry in inputs_of(self.controller):
             # Best effort matches every publisher; a reliable subscription would miss a best-effort driver.
-            qos = QoSProfile(depth=entry.depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+            reliability = ReliabilityPolicy.RELIABLE if entry.reliable else ReliabilityPolicy.BEST_EFFORT
+            qos = QoSProfile(depth=entry.depth, reliability=reliability)
             package, _, name = entry.type.rpartition("/")
             message_type = getattr(import_module(package.replace("/", ".")), name)
             subscription = self.create_subscription(message_type, entry.topic, partial(self._receive, entry), qos)
@@ -90,7 +94,7 @@ class ControllerNode(ConfiguredNode):
         super().destroy_node()
 
     def _start_recording(self, folder: Path) -> None:
-        with importing_extras():
+        with importing("bags"):
             from wbik_ros.recorder import Recorder
         opening = [("robot_description", String(data=self.controller.robot.description.text))]
         if not self.config["start_enabled"]:

@@ -1,9 +1,12 @@
 """Real nodes in real processes, and a probe that talks to them over DDS."""
 
+import fcntl
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +29,20 @@ from wbik_core.testing import Judge
 from wbik_msgs.msg import Status
 
 PATIENCE = 60.0  # only a failing test waits this long
+DOMAINS = range(88, 102)
+
+
+def _claim_domain() -> tuple[int, int]:
+    """A domain that no other `Graph` on this machine is in, and a descriptor that holds it until it is closed."""
+    for domain in DOMAINS:
+        with suppress(OSError):
+            lock = os.open(Path(tempfile.gettempdir()) / f"wbik-domain-{domain}.lock", os.O_CREAT | os.O_RDONLY, 0o644)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return domain, lock
+            except OSError:
+                os.close(lock)
+    raise RuntimeError("every test domain is in use")
 
 
 class Graph(Processes):
@@ -36,7 +53,8 @@ class Graph(Processes):
         warm_up()
         self.folder, self.log = folder, folder / "nodes.log"
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-        os.environ["ROS_DOMAIN_ID"] = os.environ.get("WBIK_TEST_DOMAIN_ID", str(90 + os.getpid() % 10))
+        domain, self._lock = _claim_domain()
+        os.environ["ROS_DOMAIN_ID"] = os.environ.get("WBIK_TEST_DOMAIN_ID", str(domain))
         os.environ["ROS_LOG_DIR"] = str(folder)
         self.context = rclpy.Context()
         rclpy.init(args=[], context=self.context, signal_handler_options=SignalHandlerOptions.NO)
@@ -52,6 +70,7 @@ class Graph(Processes):
         self.executor.shutdown()
         self.node.destroy_node()
         self.context.try_shutdown()
+        os.close(self._lock)
 
     def run(self, command: NodePlan | Sequence[str]) -> subprocess.Popen[bytes]:
         """Start a node or a command, with its output going to `log`."""

@@ -9,9 +9,10 @@ import numpy as np
 
 from wbik_core.control.goals import Action, Follower, Goal
 from wbik_core.control.measurements import Measurements, listing
+from wbik_core.control.motion import Motion
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.stance import Stance
-from wbik_core.control.status import Command, ControlStatus, State, TaskView
+from wbik_core.control.status import Command, ControlStatus, Glance, Notices, State, TaskView
 from wbik_core.control.surroundings import ObstacleChange, Surroundings
 from wbik_core.control.world import Lookup, World
 from wbik_core.errors import ConfigError, InputError, UnknownNameError, WbikError
@@ -20,10 +21,6 @@ from wbik_core.solver.backends import load_backends
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step
 from wbik_core.tasks.task import Task
-
-AT_REST = 1e-4  # rad/s or m/s
-ENTRY_SPEED = 0.25  # rad/s or m/s at which a joint that starts outside its range is brought to it
-NOTICE = 2.0  # seconds for which the status tells of a restart
 
 
 class Controller:
@@ -48,11 +45,11 @@ class Controller:
         robot, names = self.robot, np.array(self.robot.joint_names)
         free = [name for name in robot.joint_names if name not in robot.locked]
         self.commanded = free if settings.commanded is None else list(settings.commanded)
-        self._sent = np.isin(np.arange(len(names)), [robot.joint_index(name) for name in self.commanded])
+        sent = np.isin(np.arange(len(names)), [robot.joint_index(name) for name in self.commanded])
         base_moves = settings.base.feet or settings.base.commanded
-        solver.lock([*names[~self._sent], *["base"] * (not base_moves)])
+        solver.lock([*names[~sent], *["base"] * (not base_moves)])
         defaults = (robot.configuration() if solver.rest is None else solver.rest)[robot.joint_start :]
-        self._measurements = Measurements(robot, settings, self._sent | np.isin(names, free), defaults)
+        self._measurements = Measurements(robot, settings, sent | np.isin(names, free), defaults)
         self._world = World(robot, settings, lookup)
         self._followers = {
             name: Follower(name, task, robot, self._world, settings) for name, task in solver.tasks.items()
@@ -64,28 +61,31 @@ class Controller:
                 raise ConfigError(f"the foot {foot!r} needs a frame task, or a position task, to keep it planted")
 
         self._enabled, self._starts_itself = False, settings.start_enabled
-        self._q: Array | None = None  # the last command; None until it has started from the measured state
-        self._step: Step | None = None
-        self.moving = False
-        self._braking: list[Task] | None = None  # the tasks that stay on while it stops
-        self._last_tick = self._entered = -math.inf
-        self._notice = ("", -math.inf)
+        self._motion, self._notices, self._last_tick = Motion(solver, settings, sent), Notices(), -math.inf
         self.state, self.reason = State.WAITING, "no tick yet"
-        self._refused, self._last_refusal = 0, ""
+        self.refused, self.last_refusal = 0, ""
+
+    @property
+    def moving(self) -> bool:
+        return self._motion.moving
 
     def rehearse(self) -> None:
-        """Take a step with a copy of the solver, so that the first real one loads and imports nothing."""
+        """Take a step with a copy of the solver, so that no tick or status loads or imports anything."""
         load_backends()
         solver = copy.deepcopy(self.solver)
-        solver.step(self.robot.configuration() if solver.rest is None else solver.rest)
+        q = solver.step(self.robot.configuration() if solver.rest is None else solver.rest).q
+        self._stance.polygon(q)
+        if solver.collision:
+            solver.collision.clearance(q)
 
     def measure_joints(
         self, now: float, names: Sequence[str], positions: Sequence[float], *, stamp: float | None = None
     ) -> None:
-        """Take the positions of some joints, in any order."""
+        """Take the positions of some joints, in any order. A message that comes out of order is only counted."""
         self._watch_clock(now)
         with self.refusing():
-            self._measurements.update(now, names, positions, stamp)
+            if not self._measurements.update(now, names, positions, stamp):
+                self._count_refusal("passed over joint_states that came out of order")
 
     def measure_base(
         self, now: float, pose: Array, *, frame: str = "", link: str = "", stamp: float | None = None
@@ -127,10 +127,9 @@ class Controller:
         def pose_of(frame: str) -> Array:
             if self._world.is_world(frame):
                 return np.eye(4)
-            if self._q is None and (problem := self._input_problem(now)):
+            if (q := self._motion.q) is None and (problem := self._input_problem(now)):
                 raise InputError(f"the frame {frame!r} is not known yet: {problem}")
-            q = self._world.stand(self._measurements.positions) if self._q is None else self._q
-            return self._world.pose_of(frame, q, now)
+            return self._world.pose_of(frame, self._world.stand(self._measurements.positions) if q is None else q, now)
 
         obstacles = None
         for change in changes:
@@ -155,19 +154,25 @@ class Controller:
     def tick(self, now: float) -> Command | None:
         """The next command, or None when there is nothing to send. However late it is called, it moves one dt."""
         self._watch_clock(now)
-        if now - self._last_tick > self.settings.state_timeout + self.solver.dt:
-            self._rest()  # the robot has long since stopped at the last command
+        silence = now - self._last_tick
+        if paused := self.settings.state_timeout + self.solver.dt < silence < math.inf:
+            self._motion.rest()  # the robot has long since stopped at the last command
+            self._notices.post("tick", f"{silence:.1f} s without a tick: the node was held up or the clock leapt", now)
         self._last_tick = now
         problem = self._input_problem(now)
         if self._starts_itself and not problem:
             self._enabled, self._starts_itself = True, False
         if self._enabled and not problem:
-            problem = self._start(now) if self._q is None else self._gap_problem(now)
+            problem = (
+                self._start(now)
+                if self._motion.q is None
+                else self._gap_problem(now, paused or self.state is not State.ACTIVE)
+            )
         if self._enabled and not problem:
             return self._advance(now)
         if self._enabled:
             self.state, self.reason = State.HOLDING, problem
-        elif problem and self._q is None:
+        elif problem and self._motion.q is None:
             self.state, self.reason = State.WAITING, problem
         else:
             self.state, self.reason = State.DISABLED, "disabled"
@@ -175,17 +180,19 @@ class Controller:
 
     def status(self, now: float) -> ControlStatus:
         """The state after the last tick. It costs about as much as a tick."""
-        status = ControlStatus(
-            self.state, self.reason, self._refused, self._last_refusal, self._measurements.stale(now)
-        )
-        q, world = self._q, self._world
+        status = ControlStatus(self.state, self.reason, self.refused, self.last_refusal, self._measurements.stale(now))
+        q, world = self._motion.q, self._world
         if q is None or not (self._enabled or self.moving):
             return status
-        gaps = self._gaps(q)
-        status.gap, status.step, status.contacts = float(gaps.max(initial=0.0)), self._step, list(self._stance.active)
+        gaps, status.step = self._motion.gaps(self._measurements.positions), self._motion.step
+        status.gap, status.contacts = float(gaps.max(initial=0.0)), list(self._stance.active)
         status.lagging_joints = self._named(gaps > 0.9 * self.settings.max_gap)
-        if status.lagging_joints and not status.reason:
-            status.reason = f"waiting for {listing(status.lagging_joints)} to follow"
+        reasons = [self.reason]
+        if status.lagging_joints and self.state is State.ACTIVE:
+            reasons.append(f"waiting for {listing(status.lagging_joints)} to follow")
+        if self._stance.unloading and self.state is State.ACTIVE:
+            reasons.append(f"taking the weight off {listing(sorted(self._stance.unloading))}")
+        status.reason = "; ".join(filter(None, reasons))
         status.tasks = {
             name: TaskView(follower.task.priority, follower.goal is not None, follower.target_in_world(q))
             for name, follower in self._followers.items()
@@ -194,19 +201,24 @@ class Controller:
         if self.robot.mass:
             status.center_of_mass = (world.from_model @ [*self.robot.center_of_mass(q), 1.0])[:3]
         status.support_polygon = self._stance.polygon(q)
-        if self._stance.unloading and not status.reason:
-            status.reason = f"taking the weight off {listing(sorted(self._stance.unloading))}"
         if collision := self.solver.collision:
             nearest = collision.clearance(q)
             status.clearance, status.nearest_pair = nearest.distance, list(nearest.pair)
         return status
 
+    def glance(self) -> Glance:
+        """What is cheap to know after a tick that gave a command."""
+        motion = self._motion
+        assert motion.step
+        has_goal = [follower.goal is not None for follower in self._followers.values()]
+        return Glance(motion.step, self._stance.active, has_goal, motion.starts, motion.rests)
+
     def measured_base(self, now: float) -> Array | None:
         """The root link's 4x4 pose in the world, by the measurements; None while they are not good."""
         if self._input_problem(now):
             return None
-        joints = self._measurements.positions
-        q = self._world.stand(joints) if self._q is None else self._world.measured(self._q, joints)
+        joints, last = self._measurements.positions, self._motion.q
+        q = self._world.stand(joints) if last is None else self._world.measured(last, joints)
         return np.asarray(self._world.from_model @ self.robot.frame_pose(q, self.robot.root_link))
 
     @contextmanager
@@ -215,8 +227,11 @@ class Controller:
         try:
             yield
         except WbikError as error:
-            self._refused, self._last_refusal = self._refused + 1, f"refused {what}: {error}" if what else str(error)
-            raise InputError(self._last_refusal) from error
+            self._count_refusal(f"refused {what}: {error}" if what else str(error))
+            raise InputError(self.last_refusal) from error
+
+    def _count_refusal(self, text: str) -> None:
+        self.refused, self.last_refusal = self.refused + 1, text
 
     def _watch_clock(self, now: float) -> None:
         if not math.isfinite(now):
@@ -224,104 +239,75 @@ class Controller:
         if now < self._last_tick:
             self._measurements.forget()
             self._world.forget()
-            self._rest()
-            self._q, self._last_tick, self._notice = None, now, ("restarted: the clock went back", now + NOTICE)
+            self._motion.rest()
+            self._motion.q, self._last_tick, self._notices = None, now, Notices()
+            self._notices.post("restart", "restarted: the clock went back", now)
 
     def _running(self) -> Array:
         """The last command, if goals can be taken."""
-        if not self._enabled or self._q is None:
+        if not self._enabled or self._motion.q is None:
             raise InputError("the controller is not running" if self._enabled else "the controller is disabled")
-        return self._q
+        return self._motion.q
 
     def _input_problem(self, now: float) -> str:
         return self._measurements.problem(now) or self._world.problem(now)
 
     def _start(self, now: float) -> str:
         """Start from the measured state, or say why not."""
-        measured, limits = self._measurements.positions, self.robot.limits
-        joints = np.where(self._sent, np.clip(measured, limits.lower, limits.upper), measured)
-        outside = np.abs(joints - measured)
+        joints = self._motion.within_limits(self._measurements.positions)
+        outside = np.abs(joints - self._measurements.positions)
         if too_far := self._named(outside > self.settings.max_gap):
             return f"too far outside their limits: {listing(too_far)}"
-        self._q, self._step, self._entered = self._world.stand(joints), None, now + outside.max(initial=0) / ENTRY_SPEED
-        self._rest()
+        self._motion.start(self._world.stand(joints), now, outside)
         self._stance.restart()
         for follower in self._followers.values():
             follower.restart()
         return ""
 
-    def _gap_problem(self, now: float) -> str:
+    def _gap_problem(self, now: float, resuming: bool) -> str:
         """Once at rest, start again where the robot is if it is no longer where it was sent."""
-        assert self._q is not None
-        away = self._named(self._gaps(self._q) > (2.0 if self.state is State.ACTIVE else 1.2) * self.settings.max_gap)
-        if not away:
+        heard = self._measurements
+        if (strayed := self._motion.strayed(heard.positions, heard.news(), resuming=resuming)) is None:
             return ""
+        away = listing(self._named(strayed))
         if self.moving:
-            return f"far from their commands: {listing(away)}"
-        self._q, self._notice = None, (f"restarted from the measured state: {listing(away)} moved", now + NOTICE)
+            return f"far from their commands: {away}"
+        self._motion.q = None
+        self._notices.post("restart", f"restarted from the measured state: {away} moved", now)
         return self._start(now)
 
     def _advance(self, now: float) -> Command | None:
-        assert self._q is not None
-        q, measured, gap = self._q, self._measurements.positions, self.settings.max_gap
-        np.copyto(q[self.robot.joint_start :], measured, where=~self._sent)
-        self._world.follow(q, measured, self.solver.dt)
-        self._braking = None
-        self.solver.set_window(measured - gap, measured + gap)
+        measured, dt = self._measurements.positions, self.solver.dt
+        q = self._motion.take(measured)
+        self._world.follow(q, measured, dt)
         try:
             self._surroundings.follow_world()
             self._stance.update(q)
             for follower in self._followers.values():
-                if follower.link not in self._stance.unloading:
-                    follower.update(q, now, self.solver.dt)
-            step = self.solver.step(q, only=() if now < self._entered else None)
+                if follower.goal and follower.link not in self._stance.unloading:
+                    follower.update(q, now, dt, self._notices)
+            step = self._motion.advance(now)
         except Exception as error:  # a user's task can raise anything, and the robot must still stop
             self.state, self.reason = State.HOLDING, f"the solver failed: {type(error).__name__}: {error}"
             return self._brake(now)
         if step.failure:
             self.state, self.reason = State.HOLDING, f"the solver failed: {step.failure}"
         else:
-            self.state, self.reason = State.ACTIVE, self._notice[0] if now < self._notice[1] else ""
+            self.state, self.reason = State.ACTIVE, self._notices.text(now)
         return self._command(step, now)
 
     def _brake(self, now: float) -> Command | None:
-        """Slow down as fast as the limits allow, with the feet still planted and the balance kept."""
-        assert self._q is not None
-        if self._braking is None:
-            feet = [follower for foot in self._world.planted for follower in self._tasks_on(foot)]
-            self._braking = [follower.task for follower in feet if follower.goal is None]
-            if self._stance.balance and self._stance.balanced(self._q):
-                self._braking.append(self._stance.balance)
-            self.solver.set_window()
-        try:
-            return self._command(self.solver.step(self._q, only=self._braking), now)
-        except WbikError:  # one of those tasks is itself at fault
-            return self._command(self.solver.step(self._q, only=()), now)
+        return self._command(self._motion.brake(self._standing_tasks), now)
+
+    def _standing_tasks(self, q: Array) -> list[Task]:
+        """Those that keep the feet planted and the balance."""
+        tasks = [each.task for foot in self._world.planted for each in self._tasks_on(foot) if each.goal is None]
+        return [*tasks, self._stance.balance] if self._stance.balance and self._stance.balanced(q) else tasks
 
     def _command(self, step: Step, now: float) -> Command | None:
-        robot, positions = self.robot, step.q[self.robot.joint_start :]
-        if not ((positions >= robot.limits.lower) & (positions <= robot.limits.upper) | ~self._sent).all():
-            self.state, self.reason, self._q, self.moving = State.HOLDING, "the solver left a limit", None, False
-            return None
-        self._q, self._step = step.q.copy(), step
-        self.moving = bool(np.abs(step.velocity).max(initial=0.0) > AT_REST)
-        duration = max(self.settings.lookahead * self.solver.dt, self._entered - now)
-        return Command(positions, duration, self._base_twist(step) if self.settings.base.commanded else None)
-
-    def _base_twist(self, step: Step) -> Array:
-        twist = np.zeros(6)
-        if self.moving:
-            twist[[0, 1, 5] if self.robot.base == "planar" else slice(6)] = step.velocity[: self.robot.tree.base]
-        return np.asarray(
-            (twist.reshape(2, 3) @ self.robot.frame_pose(step.q, self.robot.root_link)[:3, :3]).reshape(6)
-        )
-
-    def _rest(self) -> None:
-        self.solver.reset()
-        self.moving = False
-
-    def _gaps(self, q: Array) -> Array:
-        return np.asarray(np.abs(q[self.robot.joint_start :] - self._measurements.positions) * self._sent)
+        if (command := self._motion.command(step, now)) is None:
+            self.state, self.reason = State.HOLDING, "the solver left a limit"
+        return command
 
     def _named(self, mask: Array) -> list[str]:
         return [self.robot.joint_names[index] for index in np.flatnonzero(mask)]

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from wbik_core.control.measurements import heard_at
 from wbik_core.control.settings import ControlSettings
+from wbik_core.control.status import Notices
 from wbik_core.control.world import World
 from wbik_core.errors import InputError
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_vector, blend, displaced, inverse, make_pose
+from wbik_core.poses import as_vector, displaced, displacement, inverse, make_pose
 from wbik_core.tasks.builtin import PointTask, SpatialTask
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.position import PositionTask
@@ -23,7 +24,9 @@ from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.task import Task
 
 STREAM_GAP = 0.2  # goals closer in time than this are one motion, and a goal's velocity holds this long
+FLOOD = 3.0  # goals a tick, as a running mean
 FARTHEST = 1e6  # no number in a goal may be larger
+_IDENTITY = np.eye(4)
 
 
 class Action(IntEnum):
@@ -70,8 +73,10 @@ class Follower:
         self._in_plain_world = plain and not world.external  # so that goals need no conversion
         self.goal: Checked | None = None
         self._arrived = self._taken = self._expires = -math.inf
-        self._interval = self._glide = 0.0
+        self._interval = self._glide = self._inflow = 0.0
+        self._news = 0  # goals since the last update
         self._value = np.zeros(0)
+        self._stride: Array | None = None  # the change at each tick of a glide
 
     def restart(self) -> None:
         """As at enabling: no goal, and the configured target if there is one."""
@@ -79,12 +84,12 @@ class Follower:
         self.task.enabled, self.task.target = self._on_at_start, self._home
 
     def hold(self) -> None:
-        self.goal, self._arrived = None, -math.inf
+        self.goal, self._arrived, self._inflow = None, -math.inf, 0.0
         self.task.hold()
 
     def check(self, goal: Goal, q: Array, now: float) -> Checked | None:
         """Raise if the goal cannot be followed; change nothing. A goal that only switches gives None."""
-        if goal.action not in list(Action):
+        if goal.action not in range(len(Action)):
             raise InputError(f"unknown action {goal.action}")
         if not goal.lifetime >= 0:
             raise InputError("its lifetime is negative")
@@ -95,7 +100,9 @@ class Follower:
         if goal.stamp and heard_at(now, goal.stamp, self._settings) + self._lifetime(goal) < now:
             raise InputError("its lifetime was over when it arrived")
         checked = self._spatial(goal, q, now) if isinstance(self.task, SpatialTask) else self._plain(goal, q)
-        if any(part is not None and (np.abs(part) > FARTHEST).any() for part in (checked.value, checked.velocity)):
+        if any(
+            part is not None and np.abs(part).max(initial=0) > FARTHEST for part in (checked.value, checked.velocity)
+        ):
             raise InputError(f"it has a number over {FARTHEST:g}")
         return checked
 
@@ -106,31 +113,31 @@ class Follower:
             if goal.action != Action.HOLD:
                 self.task.enabled = goal.action == Action.ENABLE
             return
-        interval = now - self._arrived
+        interval, self._news = now - self._arrived, self._news + 1
         if self.goal and self.goal.in_world == checked.in_world and interval < STREAM_GAP:
             self._interval += 0.2 * (interval - self._interval) if self._interval else interval
         else:
             self._interval, self._value = 0.0, checked.value
-        self._glide = self._settings.goal_smoothing * self._interval
+        self._glide, self._stride = self._settings.goal_smoothing * self._interval, None
         taken = heard_at(now, goal.stamp, self._settings)
         self._arrived, self._taken = now, taken if now - taken < STREAM_GAP else now
         self.goal, self._expires, self.task.enabled = checked, now + self._lifetime(goal), True
 
-    def update(self, q: Array, now: float, dt: float) -> None:
-        """Set the task's target for the step that starts now."""
-        if self.goal and now > self._expires:
-            self.hold()
-        if self.goal is None:
-            return
+    def update(self, q: Array, now: float, dt: float, notices: Notices) -> None:
+        """Set the task's target, from its goal, for the step that starts now."""
+        assert self.goal
+        if now > self._expires:
+            notices.post(f"goal {self.name}", f"the goal for {self.name} has expired", now)
+            return self.hold()
+        self._inflow, self._news = self._inflow + 0.05 * (min(self._news, 2 * FLOOD) - self._inflow), 0
+        if self._inflow > FLOOD:
+            notices.post(f"goal {self.name}", f"goals for {self.name} flood in; each tick follows the newest", now)
         goal, age, is_pose = self.goal, now - self._taken, isinstance(self.task, SpatialTask)
         velocity = goal.velocity if age < STREAM_GAP else None
         if velocity is not None:
             self._value = displaced(goal.value, velocity * age) if is_pose else goal.value + velocity * age
         elif self._glide > dt:
-            share, self._glide = dt / self._glide, self._glide - dt
-            self._value = (
-                blend(self._value, goal.value, share) if is_pose else self._value + share * (goal.value - self._value)
-            )
+            self._glide_to(goal.value, dt, is_pose)
         else:
             self._value = goal.value
         if isinstance(self.task, SpatialTask):
@@ -144,6 +151,17 @@ class Follower:
         if not isinstance(task, SpatialTask) or task.target is None:
             return None
         return np.asarray(self._world.from_model @ task.reference_pose(self._robot, q) @ task.target_pose())
+
+    def _glide_to(self, goal: Array, dt: float, is_pose: bool) -> None:
+        """One tick along the straight line and the shortest turn."""
+        value, share, self._glide = self._value, dt / self._glide, self._glide - dt
+        if not is_pose:
+            self._value = value + share * (goal - value)
+            return
+        if self._stride is None:
+            self._stride = displaced(_IDENTITY, share * displacement(value, goal))
+        self._value = self._stride @ value
+        self._value[:3, 3] = value[:3, 3] + self._stride[:3, 3]
 
     def _aim(self, task: SpatialTask, q: Array, twist: Array | None) -> None:
         assert self.goal
@@ -166,6 +184,8 @@ class Follower:
         pose = make_pose(position, goal.quaternion if turns else None, what="the goal")
         twist = None if goal.twist is None else as_vector(goal.twist, 6, "its twist")
         in_world = frame != task.reference
+        if in_world and self._world.is_world(frame):
+            return Checked(pose, twist, True)
         origin = self._world.pose_of(frame, q, now) if in_world else inverse(task.reference_offset)
         return Checked(origin @ pose, None if twist is None else _turned(origin, twist), in_world)
 

@@ -48,6 +48,9 @@ class Measurements:
     def forget(self) -> None:
         self._heard, self._stamps, self._jumped = np.full((3, len(self.positions)), -math.inf)
         self._flaws = np.zeros(len(self.positions), np.int64)  # of each joint's latest reading, in FLAWS
+        self._news = np.zeros(len(self.positions), bool)
+        self._newest = -math.inf  # no stamp is later
+        self._sound_until = -math.inf  # there is no problem before then, so no need to look
 
     def update(self, now: float, names: Sequence[str], positions: Sequence[float], stamp: float | None) -> bool:
         """Take one message, and return whether it was in order.
@@ -58,24 +61,28 @@ class Measurements:
         if len(names) != len(positions):
             self._flaws[joints] = _MISMATCHED
             raise InputError(f"joint_states has {len(names)} names and {len(positions)} positions")
-        values = np.asarray(positions, dtype=float)[entries]
-        good = finite = np.abs(values) < 1e9
-        if stamp and self._settings.use_stamps:
-            behind = self._stamps[joints] - stamp
-            good = finite & ((behind <= 0) | (behind > REORDERING))
-        if not (all_good := good.all()):
-            self._flaws[joints] = np.where(finite, _OUT_OF_ORDER, _NOT_FINITE)
-            joints, values = joints[good], values[good]
-        change, heard = values - self.positions[joints], heard_at(now, stamp, self._settings)
-        self._flaws[joints] = _LATE * (now - heard > self._settings.state_timeout)
-        if (np.abs(change) > self._settings.max_gap).any():
-            values = self._after_leap(now, joints, change)
+        values, settings = np.asarray(positions, dtype=float)[entries], self._settings
+        heard, ordered = heard_at(now, stamp, settings), stamp and settings.use_stamps
+        in_order, change = True, np.abs(values - self.positions[joints]).max(initial=0.0)
+        if not (plain := change <= settings.max_gap and not (ordered and (stamp or 0.0) < self._newest)):
+            good = finite = np.abs(values) < 1e9
+            if ordered:
+                behind = self._stamps[joints] - stamp
+                good = finite & ((behind <= 0) | (behind > REORDERING))
+            self._flaws[joints], in_order = np.where(finite, _OUT_OF_ORDER, _NOT_FINITE), bool((good == finite).all())
+            joints = joints[good]
+            values = self._after_leap(now, joints, values[good])
         self.positions[joints], self._heard[joints], self._stamps[joints] = values, heard, stamp or -math.inf
-        return bool(all_good or (good == finite).all())
+        self._flaws[joints], self._news[joints] = _LATE * (now - heard > settings.state_timeout), True
+        self._newest = max(self._newest, stamp or -math.inf) if plain else float(self._stamps.max(initial=-math.inf))
+        if not plain or heard + settings.state_timeout < self._sound_until:
+            self._sound_until = -math.inf
+        return in_order
 
-    def heard_since(self, time: float) -> Array:
-        """A mask of the joints."""
-        return self._heard >= time
+    def news(self) -> Array:
+        """A mask of the joints that have been heard since the last call."""
+        news, self._news = self._news, np.zeros(len(self._news), bool)
+        return news
 
     def missing(self) -> list[str]:
         return self._named(np.isinf(self._heard))
@@ -85,22 +92,26 @@ class Measurements:
 
     def problem(self, now: float) -> str:
         """Why the measurements cannot be relied on, or nothing."""
+        if now < self._sound_until:
+            return ""
         if stale := self.stale(now):
             if missing := self.missing():
                 return f"no position heard for {listing(missing)}"
-            flaw = FLAWS[self._flaws[self._required & ~self.heard_since(now - self._settings.state_timeout)].max()]
+            flaw = FLAWS[self._flaws[self._required & (self._heard < now - self._settings.state_timeout)].max()]
             return f"joint_states are stale or late for {listing(stale)}" + f": {flaw}" * bool(flaw)
-        jumping = self._named(self._jumped > now - STEADY)
-        return f"joint_states jump for {listing(jumping)}" if jumping else ""
+        if jumping := self._named(self._jumped > now - STEADY):
+            return f"joint_states jump for {listing(jumping)}"
+        self._sound_until = self._heard[self._required].min(initial=math.inf) + self._settings.state_timeout
+        return ""
 
-    def _after_leap(self, now: float, joints: Array, change: Array) -> Array:
+    def _after_leap(self, now: float, joints: Array, values: Array) -> Array:
         """Undo a driver's wrapping of continuous joints, and note what no motion explains."""
-        known = np.isfinite(self._heard[joints])
+        known, change = np.isfinite(self._heard[joints]), values - self.positions[joints]
         change = np.where(known & self._continuous[joints], (change + math.pi) % math.tau - math.pi, change)
         elapsed = np.clip(now - self._heard[joints], 1e-9, self._settings.state_timeout)
         possible = self._settings.max_gap + self._speeds[joints] * elapsed
         self._jumped[joints[known & (np.abs(change) > possible)]] = now
-        return np.asarray(self.positions[joints] + change)
+        return np.where(known & self._continuous[joints], self.positions[joints] + change, values)
 
     def _named(self, mask: Array) -> list[str]:
         mask &= self._required

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 
+import numpy as np
+
 from wbik_core.control.world import World
 from wbik_core.errors import InputError, UnknownNameError
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.support_polygon import SupportPolygonTask
 from wbik_core.tasks.task import Task
+
+MOVED = 1e-4  # m or rad: contacts that have moved less keep their polygon
 
 
 class Stance:
@@ -40,6 +44,7 @@ class Stance:
         return active
 
     def apply(self, active: list[str]) -> None:
+        self._hull: tuple[Array, Array] | None = None  # the contacts' poses, and the corners that they gave
         released = set(self.active) - set(active)
         self.active, self._world.planted = active, [foot for foot in self._feet if foot in active]
         if self.balance:
@@ -63,4 +68,7 @@ class Stance:
         """Its corners in the world."""
         if not self.balance:
             return []
-        return [self._world.from_model[:3] @ [*corner, 1.0] for corner in self.balance.polygon(self._robot, q)]
+        poses, to_world = np.array(self._robot.frame_poses(q, self.balance.active)), self._world.from_model
+        if self._hull is None or poses.shape != self._hull[0].shape or np.abs(poses - self._hull[0]).max() > MOVED:
+            self._hull = poses, self.balance.polygon(self._robot, q)
+        return list(self._hull[1] @ to_world[:3, :3].T + to_world[:3, 3])

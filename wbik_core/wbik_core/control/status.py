@@ -8,6 +8,8 @@ from typing import NamedTuple
 from wbik_core.kernels.jit import Array
 from wbik_core.solver.step import Step
 
+NOTICE = 2.0  # seconds for which the status tells of an event
+
 
 class State(IntEnum):
     WAITING = 0  # a joint or the base has not been heard yet
@@ -22,6 +24,30 @@ class Command(NamedTuple):
     positions: Array  # one for each of the robot's `joint_names`; send those of the commanded joints
     duration: float  # seconds in which to get there
     base_twist: Array | None  # (6,) in the root link's own axes, if the base is commanded
+
+
+class Glance(NamedTuple):
+    step: Step
+    contacts: list[str]
+    has_goal: list[bool]  # in the order of the solver's tasks
+    starts: int  # changes when it starts again from the measured state
+    rests: int  # changes when it takes the robot to be at rest, whatever the last commands were
+
+
+class Notices:
+    """Recent events that did not stop the controller; the latest of each kind."""
+
+    def __init__(self) -> None:
+        self._posted: dict[str, tuple[str, float]] = {}
+
+    def post(self, kind: str, text: str, now: float) -> None:
+        self._posted[kind] = text, now + NOTICE
+
+    def text(self, now: float) -> str:
+        if not self._posted:
+            return ""
+        self._posted = {kind: entry for kind, entry in self._posted.items() if now < entry[1]}
+        return "; ".join(text for text, _ in self._posted.values())
 
 
 class TaskView(NamedTuple):

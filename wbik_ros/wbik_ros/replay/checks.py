@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wbik_core.control.controller import AT_REST
+from wbik_core.control.motion import AT_REST
 from wbik_core.errors import ConfigError, UnknownNameError
 from wbik_core.kernels.jit import Array
 from wbik_core.tasks.builtin import SpatialTask
@@ -22,7 +22,7 @@ class Check(NamedTuple):
     passed: bool | None  # None if no limit was given, so that it only measures
     message: str
     time: float | None = None  # of the first failure, in seconds from the start of the bag
-    culprit: str = ""  # the joint, task or foot that failed first
+    culprit: str = ""  # the joint, task, foot or pair of shapes that failed first
 
 
 class Bound:
@@ -49,43 +49,46 @@ class Bound:
         self.name, self.unit, self.curves, self._patience = name, unit, curves, patience
         self.limits, self._sign = np.broadcast_to(limits, len(curves.names)), -1.0 if least else 1.0
         self._since = np.full(len(curves.names), math.inf)  # when each one's present excess began
-        self._worst: tuple[float, float, int] = (-math.inf, 0.0, 0)
+        self._worst = -math.inf, 0.0, ""
         self.failure: Check | None = None
 
-    def add(self, time: Array, values: Array) -> None:
-        """`values` has a row for each time, with NaN for what does not count."""
+    def add(self, time: Array, values: Array, culprits: Array | None = None) -> None:
+        """`values` has a row for each time, with NaN for what does not count. `culprits` names each row's cause."""
         if not values.size:
             return
+
+        def name(row: int, column: int) -> str:
+            return self.curves.names[column] if culprits is None else str(culprits[row])
+
         self.curves.add(time, values)
         signed = np.where(np.isnan(values), -math.inf, self._sign * values)
         row, column = divmod(int(signed.argmax()), signed.shape[1])
         if signed[row, column] > self._worst[0]:
-            self._worst = float(signed[row, column]), float(time[row]), column
+            self._worst = float(signed[row, column]), float(time[row]), name(row, column)
         over = signed > self._sign * self.limits
         for row in range(len(time)) if over.any() and not self.failure else ():
             self._since = np.where(over[row], np.minimum(self._since, time[row]), math.inf)
             if (late := time[row] - self._since >= self._patience).any():
-                self._fail(float(time[row]), values[row], int(np.where(late, signed[row], -math.inf).argmax()))
+                column = int(np.where(late, signed[row], -math.inf).argmax())
+                self._fail(float(time[row]), name(row, column), values[row, column], self.limits[column])
                 break
         self._since[~over[-1]] = math.inf
 
     def result(self) -> Check | None:
         """None if there was nothing to measure and nothing was asked."""
-        value, time, column = self._worst
+        value, time, culprit = self._worst
         asked = not np.isnan(self.limits).all()
         if value == -math.inf:
             return Check(self.name, False, "there was nothing to measure") if asked and self._needed else None
-        worst = f"worst {self._sign * value:.3g} {self.unit}, {self.curves.names[column]} at {time:.3f} s"
+        worst = f"worst {self._sign * value:.3g} {self.unit}, {culprit} at {time:.3f} s"
         if self.failure:
             return self.failure._replace(message=f"{self.failure.message}; {worst}")
         return Check(self.name, asked or None, worst)
 
-    def _fail(self, time: float, values: Array, column: int) -> None:
-        name, side = self.curves.names[column], "over" if self._sign > 0 else "under"
-        message = f"first at {time:.3f} s: {name}, {values[column]:.4g} {self.unit}, {side} {self.limits[column]:.4g}"
-        self.failure = Check(
-            self.name, False, message + f" for {self._patience:g} s" * bool(self._patience), time, name
-        )
+    def _fail(self, time: float, name: str, value: float, limit: float) -> None:
+        side, lasting = "over" if self._sign > 0 else "under", f" for {self._patience:g} s" * bool(self._patience)
+        message = f"first at {time:.3f} s: {name}, {value:.4g} {self.unit}, {side} {limit:.4g}{lasting}"
+        self.failure = Check(self.name, False, message, time, name)
 
 
 class Checks:
@@ -119,9 +122,8 @@ class Checks:
             curves = Curves(tracer.tasks, duration)
             self._errors.append((Bound(name, unit, curves, task_limits, patience=options.settle), named))
         self._slip = bound("foot slip", "m", tracer.feet, options.max_slip)
-        watched = bool(getattr(setup.controller.solver, "constraints", ()))
-        if options.min_clearance is not None and not watched:
-            raise ConfigError("min_clearance needs a config with collision avoidance")
+        if options.min_clearance is not None and not setup.controller.solver.collision:
+            raise ConfigError("min_clearance needs a config with collision.enabled")
         least = math.nan if options.min_clearance is None else options.min_clearance
         self._clearance = Bound("clearance", "m", Curves(["the nearest pair"], duration), least, least=True)
         self.bounds = [self._position, self._velocity, self._acceleration, *(b for b, _ in self._errors)]
@@ -141,7 +143,7 @@ class Checks:
         for part, (bound, named) in enumerate(self._errors):
             bound.add(time, np.where(named | (block.has_goal & self._spatial), block.errors[:, :, part], math.nan))
         self._slip.add(time, block.slip)
-        self._clearance.add(time, block.clearance)
+        self._clearance.add(time, block.clearance, block.nearest)
 
 
 def _task_limits(given: PerTask | None, tasks: list[str]) -> tuple[Array, Array]:

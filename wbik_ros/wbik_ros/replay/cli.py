@@ -14,7 +14,7 @@ import yaml
 from wbik_core.config.build import build_robot
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.errors import WbikError
-from wbik_ros.replay import importing_extras
+from wbik_core.extras import importing
 from wbik_ros.replay.options import Options
 from wbik_ros.replay.topics import Topics
 
@@ -89,7 +89,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if not inspecting and "config" not in given:
         parser.error("give --config FILE, or --inspect")
     try:
-        with importing_extras():
+        with importing("bags"):
             from wbik_ros.replay.reports import printable
             from wbik_ros.replay.run import replay
 

@@ -64,10 +64,10 @@ class Player:
             if topic == tick_topic:
                 yield self._tick(time)
             elif (message := self._decoders[topic](data)) is not None:
-                try:
+                with suppress(WbikError):  # the controller counts it
                     self._handlers[topic]((time - self._rewound) * 1e-9, message)
-                except WbikError as error:
-                    self.first_refusal = self.first_refusal or (time, str(error))
+                if self._controller.refused and not self.first_refusal:
+                    self.first_refusal = time, self._controller.last_refusal
         while due <= bag.end:
             yield self._tick(due)
             due = bag.start + round((count := count + 1) * period)

@@ -54,7 +54,9 @@ def write_html(result: Result, path: PathLike) -> None:
         if len(lines) > MAX_LINES:
             greatest = np.fmax.reduce(curves.high, axis=1)
             lines = [("the greatest of all", greatest, greatest)]
-        if lines and (bound.failure or np.nanmax(np.abs(curves.high)) or (bound is result.bounds[0] and result.expected)):
+        if lines and (
+            bound.failure or np.nanmax(np.abs(curves.high)) or (bound is result.bounds[0] and result.expected)
+        ):
             failure = bound.failure and (bound.failure.time or 0.0) / curves.duration
             limit = float(shared[0]) if len(shared) == 1 else math.nan
             measures.append(_plot(f"{bound.name}, {bound.unit}", lines, limit=limit, failure=failure, from_zero=True))

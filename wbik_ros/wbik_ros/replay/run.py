@@ -23,6 +23,7 @@ from wbik_ros.replay.trace import Block, Tracer
 from wbik_ros.replay.writer import writing_bag
 
 MAX_EVENTS = 200
+SPARSE = 50  # ticks between looks at the clearance, when no limit is set on it
 
 Progress = Callable[[float, float], object]  # takes the seconds of the bag that are done, and their total
 
@@ -74,10 +75,11 @@ class History:
 
 def _play(setup: Setup, expectation: Expectation | None, output: Any, progress: Progress | None) -> Result:
     bag, controller = setup.bag, setup.controller
-    tracer, history = Tracer(controller, bag.start), History(controller, bag.start, setup.config["status_rate"])
+    tracer = Tracer(controller, bag.start, sparse=SPARSE if setup.options.min_clearance is None else 1)
+    history = History(controller, bag.start, setup.config["status_rate"] if output else 2.0)
     checks = Checks(setup, tracer)
     controller.rehearse()
-    player, began, ticks, commands, now = Player(setup), time.perf_counter(), 0, 0, 0.0
+    player, began, ticks, commands = Player(setup), time.perf_counter(), 0, 0
 
     def judge(block: Block | None) -> None:
         if block is None:
@@ -89,7 +91,7 @@ def _play(setup: Setup, expectation: Expectation | None, output: Any, progress: 
             progress(float(block.time[-1]), bag.duration)
 
     for tick in player.ticks():
-        ticks, commands, now = ticks + 1, commands + (tick.command is not None), tick.now
+        ticks, commands = ticks + 1, commands + (tick.command is not None)
         status = history.sample(tick)
         if output and tick.command:
             output.add_command(tick, tick.command)
@@ -103,7 +105,7 @@ def _play(setup: Setup, expectation: Expectation | None, output: Any, progress: 
         notes.append(f"{history.first_lag}; --simulate has a robot follow them instead")
     if player.first_refusal:
         at, what = (player.first_refusal[0] - bag.start) * 1e-9, player.first_refusal[1]
-        notes.append(f"{controller.status(now).refused} inputs were refused, first at {at:.3f} s: {what}")
+        notes.append(f"{controller.refused} inputs were refused, first at {at:.3f} s: {what}")
     if not commands:
         raise InputError("; ".join([f"the controller never ran: {controller.reason}", *bag.damage, *notes]))
     results = [Check("whole bag", not bag.damage, "; ".join(bag.damage) or "it was read to its end")]

@@ -1,0 +1,113 @@
+"""The stream of commands: each one is a step of the solver from the one before."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from wbik_core.control.settings import ControlSettings
+from wbik_core.control.status import Command
+from wbik_core.errors import WbikError
+from wbik_core.kernels.jit import Array
+from wbik_core.solver.solver import Solver
+from wbik_core.solver.step import Step
+from wbik_core.tasks.task import Task
+
+AT_REST = 1e-4  # rad/s or m/s
+DRIFT = 0.1  # of max_gap: how much further than before a joint may be from its command after a pause
+ENTRY_SPEED = 0.25  # rad/s or m/s at which a joint that starts outside its range is brought to it
+
+
+class Motion:
+    """Args:
+        sent: A mask of the joints that get commands.
+
+    Attributes:
+        q: The last command, as a configuration; None until it has started.
+        starts, rests: How often it has started, and how often it has taken the robot to be at rest.
+    """
+
+    def __init__(self, solver: Solver, settings: ControlSettings, sent: Array) -> None:
+        self._solver, self._robot, self._settings, self._sent = solver, solver.robot, settings, sent
+        self._joints = slice(solver.robot.joint_start, None)
+        self._unsent = np.flatnonzero(~sent)
+        limits = solver.robot.limits
+        self._lower, self._upper = np.where(sent, limits.lower, -math.inf), np.where(sent, limits.upper, math.inf)
+        self.q: Array | None = None
+        self.step: Step | None = None
+        self.moving = False
+        self.starts = self.rests = 0
+        self._braking: list[Task] | None = None  # the tasks that stay on while it stops
+        self._entered = -math.inf
+        self._usual = np.zeros(len(sent))  # each joint's gap when it was last heard
+
+    def within_limits(self, joints: Array) -> Array:
+        return np.asarray(np.clip(joints, self._lower, self._upper))
+
+    def start(self, q: Array, now: float, outside: Array) -> None:
+        """Start at rest at q. The joints are `outside` from there, and get time to come."""
+        self.q, self.step, self._entered = q, None, now + outside.max(initial=0.0) / ENTRY_SPEED
+        self.starts, self._usual = self.starts + 1, outside.copy()
+        self.rest()
+
+    def rest(self) -> None:
+        self._solver.reset()
+        self.moving, self.rests = False, self.rests + 1
+
+    def gaps(self, measured: Array) -> Array:
+        """How far each joint is from its command."""
+        assert self.q is not None
+        return np.asarray(np.abs(self.q[self._joints] - measured) * self._sent)
+
+    def strayed(self, measured: Array, news: Array, *, resuming: bool) -> Array | None:
+        """A mask of the joints for which the next command would be a jump, if there are any.
+
+        After a pause a joint must be about as near as it was when it was last heard: it may sag, but not have moved.
+        """
+        gaps, most = self.gaps(measured), self._settings.max_gap
+        away = gaps > (np.minimum(self._usual, 1.1 * most) + DRIFT * most if resuming else 2 * most)
+        if away.any():
+            return np.asarray(away)
+        np.copyto(self._usual, gaps, where=news)
+        return None
+
+    def take(self, measured: Array) -> Array:
+        """Bring the joints that get no commands to where they are, and keep the others near. Returns q."""
+        assert self.q is not None
+        if len(self._unsent):
+            self.q[self._joints][self._unsent] = measured[self._unsent]
+        self._solver.set_window(measured - self._settings.max_gap, measured + self._settings.max_gap)
+        return self.q
+
+    def advance(self, now: float) -> Step:
+        assert self.q is not None
+        self._braking = None
+        return self._solver.step(self.q, only=() if now < self._entered else None)
+
+    def brake(self, keep: Callable[[Array], list[Task]]) -> Step:
+        """Slow down as fast as the limits allow. At the first step, `keep` says from q which tasks stay on."""
+        assert self.q is not None
+        if self._braking is None:
+            self._braking = keep(self.q)
+            self._solver.set_window()
+        try:
+            return self._solver.step(self.q, only=self._braking)
+        except WbikError:  # one of those tasks is itself at fault
+            return self._solver.step(self.q, only=())
+
+    def command(self, step: Step, now: float) -> Command | None:
+        """Go on from a step. If it is outside a limit there is no command, and it must be started again."""
+        positions = step.q[self._joints]
+        if not ((positions >= self._lower) & (positions <= self._upper)).all():
+            self.q, self.moving = None, False
+            return None
+        self.q, self.step = step.q.copy(), step
+        self.moving = bool(np.abs(step.velocity).max(initial=0.0) > AT_REST)
+        duration = max(self._settings.lookahead * self._solver.dt, self._entered - now)
+        return Command(positions, duration, self._base_twist(step) if self._settings.base.commanded else None)
+
+    def _base_twist(self, step: Step) -> Array:
+        robot, twist = self._robot, np.zeros(6)
+        if self.moving:
+            twist[[0, 1, 5] if robot.base == "planar" else slice(6)] = step.velocity[: robot.tree.base]
+        return np.asarray((twist.reshape(2, 3) @ robot.frame_pose(step.q, robot.root_link)[:3, :3]).reshape(6))
