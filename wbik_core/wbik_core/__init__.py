@@ -10,6 +10,7 @@ from wbik_core.control.surroundings import ObstacleChange
 from wbik_core.errors import ConfigError, InputError, ModelError, UnknownNameError, WbikError
 from wbik_core.model.limits import BaseLimits
 from wbik_core.model.robot import Robot
+from wbik_core.pose.reachability import ReachabilityMap
 from wbik_core.pose.result import BatchResult, Cause, PathResult, PoseResult
 from wbik_core.pose.solver import PoseSolver
 from wbik_core.pose.whole_body import WholeBodySolver
@@ -67,6 +68,7 @@ __all__ = [
     "PoseSolver",
     "PositionTask",
     "PostureTask",
+    "ReachabilityMap",
     "RelativeFrameTask",
     "Robot",
     "SelfCollision",

@@ -36,8 +36,11 @@ def as_pose(value: Any, what: str) -> Array:
     if pose.shape != (4, 4):
         raise InputError(f"{what} must be a 4x4 pose, not an array of shape {pose.shape}")
     if not is_rigid(pose):
-        flaw = "is not a rotation and a translation" if np.isfinite(pose).all() else "is not finite"
-        raise InputError(f"{what} {flaw}")
+        if not np.isfinite(pose).all():
+            raise InputError(f"{what} is not finite")
+        if np.abs(pose[:3, 3]).max() > 1e150:
+            raise InputError(f"{what} is so far away that the square of its distance is not finite")
+        raise InputError(f"{what} is not a rotation and a translation")
     return pose
 
 

@@ -11,9 +11,12 @@ from wbik_core.errors import InputError
 from wbik_core.kernels.jit import Array
 from wbik_core.model.locate import EXAMPLE_ROBOTS
 from wbik_core.model.robot import BASES, Robot
-from wbik_core.poses import as_vector, quaternion_of
+from wbik_core.pose.options import TOLERANCE
+from wbik_core.poses import as_vector, make_pose, quaternion_of, rotation_from_rpy
 
 JOINTS_HELP = "NAME=VALUE pairs, one number for every joint, or an SRDF state"
+POSE_HELP = "x y z (the position alone), x y z roll pitch yaw, or x y z qx qy qz qw"
+NUMBERS: dict[str, Any] = {"nargs": "+", "type": float, "metavar": "N"}
 
 
 def add_robot_arguments(parser: argparse.ArgumentParser, *, json: bool = True) -> None:
@@ -41,6 +44,35 @@ def load_robot(options: argparse.Namespace) -> Robot:
         package_dirs=options.package_dir,
         xacro_args=dict(entry.split(":=", 1) for entry in options.xacro_arg),
     )
+
+
+def add_chain_arguments(parser: argparse.ArgumentParser) -> None:
+    """What goes with a command's own --tip."""
+    parser.add_argument("--root", metavar="LINK", help="the frame of poses; default: the group's or the robot's root")
+    parser.add_argument("--group", help="an SRDF group; only its joints move")
+    parser.add_argument("--offset", help="a tool frame in the tip, written as a pose", **NUMBERS)
+    parser.add_argument("--seed", nargs="+", metavar="VALUE", help=f"where to start: {JOINTS_HELP}")
+    parser.add_argument("--free-axis", choices=("x", "y", "z"), help="the tip may turn about this axis of its own")
+    parser.add_argument("--position-tolerance", type=float, default=TOLERANCE, metavar="METRES")
+    parser.add_argument("--orientation-tolerance", type=float, default=TOLERANCE, metavar="RADIANS")
+
+
+def read_chain(options: argparse.Namespace) -> dict[str, Any]:
+    """`PoseSolver`'s arguments from those of `add_chain_arguments`, but for the seed."""
+    if options.tip is None and options.group is None:
+        raise InputError(f"give --tip or --group; 'wbik info {options.robot}' lists the frames and groups")
+    same = ("root", "group", "free_axis", "position_tolerance", "orientation_tolerance")
+    offset = None if options.offset is None else read_pose(options.offset, "--offset")
+    return {name: getattr(options, name) for name in same} | {"offset": offset}
+
+
+def read_pose(numbers: list[float], what: str) -> Array:
+    if len(numbers) not in (3, 6, 7):
+        raise InputError(f"{what} takes {POSE_HELP}, not {len(numbers)} numbers")
+    pose = make_pose(numbers[:3], numbers[3:] if len(numbers) == 7 else None, what=what)
+    if len(numbers) == 6:
+        pose[:3, :3] = rotation_from_rpy(*as_vector(numbers[3:], 3, f"the rotation of {what}"))
+    return pose
 
 
 def read_configuration(robot: Robot, words: Sequence[str], what: str, short: Sequence[str] = ()) -> Array:

@@ -5,38 +5,30 @@ import math
 from typing import Any
 
 from wbik_core.cli.arguments import (
-    JOINTS_HELP,
+    NUMBERS,
+    POSE_HELP,
+    add_chain_arguments,
     add_robot_arguments,
     fixed,
     load_robot,
     print_json,
     print_table,
+    read_chain,
     read_configuration,
+    read_pose,
 )
 from wbik_core.errors import InputError
-from wbik_core.kernels.jit import Array
-from wbik_core.pose.options import MODES, TOLERANCE
+from wbik_core.pose.options import METHODS, MODES
 from wbik_core.pose.result import PoseResult
 from wbik_core.pose.solver import PoseSolver
-from wbik_core.poses import as_vector, make_pose, rotation_from_rpy
-
-POSE_HELP = "x y z (the position alone), x y z roll pitch yaw, or x y z qx qy qz qw"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_robot_arguments(parser)
-    numbers: dict[str, Any] = {"nargs": "+", "type": float, "metavar": "N"}
-    parser.add_argument("--pose", action="append", required=True, help=f"{POSE_HELP}; once for each tip", **numbers)
+    parser.add_argument("--pose", action="append", required=True, help=f"{POSE_HELP}; once for each tip", **NUMBERS)
     parser.add_argument("--tip", nargs="+", action="extend", metavar="LINK", help="default: the group's tips")
-    parser.add_argument(
-        "--root", metavar="LINK", help="the frame of the pose; default: the group's or the robot's root"
-    )
-    parser.add_argument("--group", help="an SRDF group; only its joints move")
-    parser.add_argument("--offset", help="a tool frame in the tip, written as a pose", **numbers)
-    parser.add_argument("--seed", nargs="+", metavar="VALUE", help=f"{JOINTS_HELP}; default: mid-range")
-    parser.add_argument("--free-axis", choices=("x", "y", "z"), help="the tip may turn about this axis of its own")
-    parser.add_argument("--position-tolerance", type=float, default=TOLERANCE, metavar="METRES")
-    parser.add_argument("--orientation-tolerance", type=float, default=TOLERANCE, metavar="RADIANS")
+    add_chain_arguments(parser)
+    parser.add_argument("--method", choices=METHODS, default="lm", help="default: Levenberg-Marquardt")
     parser.add_argument("--mode", choices=MODES, default="first")
     parser.add_argument("--max-distance", type=float, default=math.inf, metavar="D", help="of any joint from the seed")
     parser.add_argument("--timeout", type=float, default=0.1, metavar="SECONDS")
@@ -46,23 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     robot = load_robot(options)
-    if options.tip is None and options.group is None:
-        raise InputError(f"give --tip or --group; 'wbik info {options.robot}' lists the frames and groups")
-    offset = None if options.offset is None else _pose(options.offset, "--offset")
-    solver = PoseSolver(robot, tips=options.tip, root=options.root, group=options.group, offset=offset)
+    solver = PoseSolver(robot, tips=options.tip, **read_chain(options))
     if len(options.pose) != len(solver.tips):
         raise InputError(f"give one --pose for each of {', '.join(solver.tips)}")
-    poses = [_pose(numbers, "--pose") for numbers in options.pose]
-    passed = (
-        "free_axis",
-        "position_tolerance",
-        "orientation_tolerance",
-        "mode",
-        "max_distance",
-        "timeout",
-        "approximate",
-    )
-    query = {name: getattr(options, name) for name in passed}
+    poses = [read_pose(numbers, "--pose") for numbers in options.pose]
+    query = {name: getattr(options, name) for name in ("method", "mode", "max_distance", "timeout", "approximate")}
     query["position_only"] = {tip: len(numbers) == 3 for tip, numbers in zip(solver.tips, options.pose, strict=True)}
     query["seed"] = options.seed and read_configuration(robot, options.seed, "--seed", solver.joint_names)
     results = [] if options.all is None else solver.solve_all(poses, count=options.all, **query)
@@ -73,15 +53,6 @@ def run(options: argparse.Namespace) -> int:
     else:
         _print(solver, results)
     return 0 if results[0] else 1
-
-
-def _pose(numbers: list[float], what: str) -> Array:
-    if len(numbers) not in (3, 6, 7):
-        raise InputError(f"{what} takes {POSE_HELP}, not {len(numbers)} numbers")
-    pose = make_pose(numbers[:3], numbers[3:] if len(numbers) == 7 else None, what=what)
-    if len(numbers) == 6:
-        pose[:3, :3] = rotation_from_rpy(*as_vector(numbers[3:], 3, f"the rotation of {what}"))
-    return pose
 
 
 def _joints(solver: PoseSolver, result: PoseResult) -> dict[str, float]:

@@ -64,12 +64,12 @@ class Desk(NamedTuple):
     work: Work
 
 
-def new_desk(query: Query) -> Handle[Desk]:
+def new_desk(query: Query) -> tuple[Handle[Desk], Work]:
     chain = query.chain
     size, moving, rows = len(chain.joints), chain.moving, 6 * len(chain.tips)
     shapes = moving, moving, (len(chain.tips), 2), rows, (size, rows), (rows, rows), rows, moving, size
     work = Work(new_placement(chain.tree), *(np.zeros(shape) for shape in shapes))
-    return _handle(Desk(query, Points(*(np.zeros(length) for length in (size, size, size, size, moving))), work))
+    return _handle(Desk(query, Points(*(np.zeros(length) for length in (size, size, size, size, moving))), work)), work
 
 
 @kernel
@@ -274,3 +274,11 @@ def search(desk: Handle[Desk], goals: Array, q: Array, attempt: int, timeout: fl
             return n
         _answer(query, goals[n], q[n], points, work, attempt, timeout, reports[n])
     return -1
+
+
+@kernel
+def look(desk: Handle[Desk], goals: Array, x: Array) -> bool:
+    """`linearize` at the chain's configuration x, for searches written in Python. True if x is a solution."""
+    chain, work = view(desk).query.chain, view(desk).work
+    linearize(chain, goals, x, work)
+    return _accepts(chain, work, x)

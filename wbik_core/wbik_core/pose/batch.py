@@ -15,6 +15,7 @@ from wbik_core.pose.searcher import Searcher
 MAX_BATCH = 10**7
 MAX_THREADS = 1024
 LONGEST_CHUNK = 1.0  # seconds that one call of the kernel can take, so that Ctrl-C is heard
+LONGEST_ATTEMPT = 1e-4
 
 
 def usable_cores() -> int:
@@ -27,7 +28,8 @@ def solve_batch(searcher: Searcher, goals: Array, q: Array, timeout: float, thre
         raise InputError("a batch takes neither accept nor approximate; a row that failed holds its best attempt")
     threads = usable_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
     reports = np.empty((len(goals), searcher.width))
-    size = max(1, int(min(LONGEST_CHUNK / timeout, len(goals) / (4 * threads))))
+    longest = min(timeout, LONGEST_ATTEMPT * searcher.query.max_attempts)
+    size = max(1, int(min(LONGEST_CHUNK / longest, len(goals) / (4 * threads))))
 
     def solve_chunk(start: int) -> None:
         rows = slice(start, start + size)

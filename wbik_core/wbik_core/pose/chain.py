@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from wbik_core.kernels.descent import JOINT, TIP, Chain
+from wbik_core.kernels.descent import JOINT, TIP, TURN, Chain
 from wbik_core.kernels.jit import Array
 from wbik_core.kernels.kinematics import BODY, FIXED, Tree
 from wbik_core.model.robot import Robot
@@ -44,6 +44,20 @@ def cut_chain(robot: Robot, root: Frame, tips: Sequence[Frame], movable: Collect
     tree = Tree(FIXED, np.concatenate(bodies).astype(BODY))
     joints, moving = _renumber(robot, tree.bodies[1:], movable)
     return Chain(tree, ends, joints, moving, _length(tree, ends, joints))
+
+
+def random_positions(fractions: Array, lower: Array, upper: Array, seed: Array) -> Array:
+    """The points `fractions` along the joints' ranges; along the turn around the seed for a joint with no ends."""
+    endless, middle = np.isinf(upper - lower), np.clip(seed, lower, upper)
+    lower = np.where(endless, np.maximum(lower, middle - np.pi), lower)
+    upper = np.where(endless, np.minimum(upper, middle + np.pi), upper)
+    return np.asarray(lower + fractions * (upper - lower))
+
+
+def nearest_turns(angles: Array, lower: Array, upper: Array, seed: Array) -> Array:
+    """The angles, moved by whole turns as near the seed as the limits allow. NaN where no turn is inside them."""
+    fewest, most = np.ceil((lower - angles) / TURN), np.floor((upper - angles) / TURN)
+    return np.where(fewest <= most, angles + TURN * np.clip(np.rint((seed - angles) / TURN), fewest, most), np.nan)
 
 
 def _origin(bodies: Array, body: int) -> Array:

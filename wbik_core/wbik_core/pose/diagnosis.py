@@ -18,6 +18,7 @@ def explain(searcher: Searcher, goals: Array, seed: Array, result: PoseResult) -
     options, joints = searcher.options, searcher.query.chain.joints[: len(searcher.joints)]
     probes = min(MAX_PROBES, 8 + result.attempts // 8)
     lifted = {"mode": "first", "max_attempts": probes, "max_distance": math.inf, "bounds": None}
+    lifted |= {"method": "lm", "rest": None}
 
     def probe(asker: Searcher) -> Array | None:
         answer = asker.run(goals, seed, PROBE_TIMEOUT)

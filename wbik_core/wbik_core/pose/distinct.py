@@ -7,6 +7,7 @@ import numpy as np
 
 from wbik_core.kernels.descent import TURN
 from wbik_core.kernels.jit import Array
+from wbik_core.pose.chain import nearest_turns
 from wbik_core.pose.closed_form import branches
 from wbik_core.pose.options import MAX_TIMEOUT
 from wbik_core.pose.result import PoseResult
@@ -36,11 +37,9 @@ def _checked(local: Searcher, goals: Array, seed: Array, candidates: Array) -> I
     """Move each candidate by whole turns to where the limits let it be nearest the seed, and have it checked."""
     joints, start = local.query.chain.joints[: len(local.indices)], seed[0, local.indices]
     for angles in candidates:
-        fewest = np.ceil((joints["lower"] - SAME_BRANCH - angles) / TURN)
-        most = np.floor((joints["upper"] + SAME_BRANCH - angles) / TURN)
-        if (fewest <= most).all():
-            q = seed.copy()
-            q[0, local.indices] = angles + TURN * np.clip(np.rint((start - angles) / TURN), fewest, most)
+        q = seed.copy()
+        q[0, local.indices] = nearest_turns(angles, joints["lower"] - SAME_BRANCH, joints["upper"] + SAME_BRANCH, start)
+        if np.isfinite(q).all():
             result = local.run(goals, q, MAX_TIMEOUT)
             stayed = np.abs(result.q - q[0]).max() < 0.05  # one that wanders off was no branch
             if stayed and np.abs(result.q - seed[0]).max() <= local.query.max_distance:

@@ -20,6 +20,7 @@ MAX_TIMEOUT = 60.0
 MAX_ATTEMPTS = 10**9
 MAX_RANDOM_SEED = 2**23 - 1
 MODES = {"first": search.FIRST, "nearest": search.NEAREST, "manipulability": search.MANIPULABILITY}
+METHODS = ("lm", "transpose", "pseudoinverse", "dls", "ccd", "fabrik")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,8 @@ class Options:
         orientation_tolerance: Radians. Infinity leaves the orientation free.
         position_only: Ignore the goal's orientation.
         free_axis: "x", "y", "z" or a vector, in the tip's frame, about which it may turn.
+        method: One of `METHODS`: the compiled Levenberg-Marquardt, or a classic one from `wbik_core.pose.methods`.
+        rest: The null-space goal of the pseudoinverse, by joint; by default the middle of each range.
         mode: "first" found, "nearest" the seed, or best "manipulability".
         candidates: The attempts that the last two modes choose among.
         max_distance: How far any one joint may be from the seed, in radians or metres.
@@ -47,6 +50,8 @@ class Options:
     orientation_tolerance: float | Mapping[str, float] = TOLERANCE
     position_only: bool | Mapping[str, bool] = False
     free_axis: ArrayLike | Mapping[str, ArrayLike] | None = None
+    method: str = "lm"
+    rest: Mapping[str, float] | None = None
     mode: str = "first"
     candidates: int = 64
     max_distance: float = math.inf
@@ -66,6 +71,10 @@ class Options:
         """The kernel's form of these options, for a chain whose tips and moving joints have these names."""
         if not isinstance(self.mode, str) or self.mode not in MODES:
             raise UnknownNameError("mode", self.mode, MODES)
+        if self.method not in METHODS:
+            raise UnknownNameError("method", self.method, METHODS)
+        if self.rest is not None and not (isinstance(self.rest, Mapping) and self.method == "pseudoinverse"):
+            raise InputError("rest maps joint names to positions, and only the method 'pseudoinverse' takes it")
         if self.accept is not None and not callable(self.accept):
             raise InputError("accept must be a function of a configuration")
         return search.Query(

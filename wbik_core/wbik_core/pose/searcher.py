@@ -12,6 +12,7 @@ from wbik_core.kernels import search as kernels
 from wbik_core.kernels.descent import Chain
 from wbik_core.kernels.jit import Array, Handle
 from wbik_core.kernels.search import ATTEMPTS, ERRORS, ITERATIONS, SOLVED, TIMED_OUT
+from wbik_core.pose.classic import ClassicSearch
 from wbik_core.pose.options import Options
 from wbik_core.pose.result import PoseResult
 from wbik_core.poses import as_pose
@@ -36,18 +37,21 @@ class Searcher:
         self.query = options.pack(chain, tips, joints)
         self.indices = chain.joints["index"][: chain.moving]
         self.width = ERRORS + 2 * len(tips)
-        self._idle = [kernels.new_desk(self.query)]  # those that no thread is using
+        self._idle = [kernels.new_desk(self.query)[0]]  # those that no thread is using
         self._search = _compiled(self._idle[0])
+        self._classic = None if options.method == "lm" else ClassicSearch(self.query, joints, options)
 
     def varied(self, **changes: object) -> "Searcher":
         return Searcher(self.chain, self.tips, self.joints, self.options.updated(changes))
 
     def search(self, goals: Array, q: Array, attempt: int, timeout: float, reports: Array) -> int:
         """The kernel, at a desk that this thread has to itself."""
+        if self._classic:
+            return self._classic.search(goals, q, attempt, timeout, reports)
         try:
             desk = self._idle.pop()
         except IndexError:
-            desk = kernels.new_desk(self.query)
+            desk = kernels.new_desk(self.query)[0]
         bad = self._search(desk, goals, q, attempt, timeout, reports)
         self._idle.append(desk)
         return bad
