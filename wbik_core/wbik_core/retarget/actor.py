@@ -1,0 +1,112 @@
+"""A human measured from a clip: which body is which, which way is up, how tall, and what a flat foot looks like."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from wbik_core.errors import ConfigError, UnknownNameError
+from wbik_core.kernels.jit import Array
+from wbik_core.retarget.clip import Clip
+from wbik_core.retarget.mapping import AXES, Mapping, completed
+from wbik_core.retarget.parts import LIMBS, SIDES, UP, cross, frame_from, leftness, length, unit
+from wbik_core.retarget.skeleton import find_human_parts
+
+FRAMES = 3000  # how many are looked at
+# Lengths are in leg lengths, from hip to ankle, and speeds in those a second.
+STILL = 0.25
+LOW = 0.03  # a foot this near its lowest is on the floor
+UNEVEN = 0.05  # a foot whose lowest is this much above the other's never stood
+UPRIGHT = math.radians(15)
+
+
+class Actor:
+    """Turns a clip's numbers into leg lengths, with z up and the floor at zero.
+
+    Attributes:
+        mapping: The given one, with the human's side completed.
+        limbs: (4, 3) bodies: hip, knee and ankle of each leg, then shoulder, elbow and wrist of each arm.
+        soles: (2, 2) bodies: each foot's ankle and toe, or the ankle twice.
+        levels: (2, 2): how high those are while the foot is flat on the floor.
+    """
+
+    def __init__(self, clip: Clip, given: Mapping) -> None:
+        parts = completed("human", find_human_parts(clip), given.human)
+        for name in parts.values():
+            if name not in clip.names:
+                raise UnknownNameError("body", name, clip.names)
+        self.bodies = {part: clip.names.index(name) for part, name in parts.items()}
+        self.limbs = np.array([[self.bodies[part] for part in limb] for limb in LIMBS])
+        ankles = self.limbs[:2, 2]
+        self.soles = np.array([(a, self.bodies.get(f"{side}_foot", a)) for side, a in zip(SIDES, ankles, strict=True)])
+        frames = np.unique(np.linspace(0, len(clip.positions) - 1, FRAMES).astype(int))
+        joints = clip.positions[frames][:, self.limbs]
+        bones = np.median(length(np.diff(joints, axis=2)), axis=0)
+        if not bones.min() > 0.01 * bones.max():
+            raise ConfigError(f"two of the human's {', '.join(LIMBS[np.argmin(bones) // 2])} are in one place")
+        self.leg_length = float(bones[:2].sum() / 2)
+
+        rise = (joints[:, 2:, 0] - joints[:, :2, 2]).sum(axis=(0, 1))
+        up = given.up or AXES[int(np.argmax([*rise, *-rise]))]
+        first, sign = (AXES.index(up) + 1) % 3, -1.0 if up[0] == "-" else 1.0
+        self._turn = np.roll(np.eye(3), -first, axis=0) * [[1.0], [sign], [sign]]
+        self._floor = 0.0
+        at, later = (self.place(clip.positions[np.minimum(frames + n, len(clip.positions) - 1)]) for n in (0, 1))
+        self.levels, pitches = self._flat_feet(at[:, self.soles], length(later - at)[:, self.soles] * clip.fps)
+        self._floor = self.levels.min() - 0.02
+        self.levels -= self._floor
+
+        found = {
+            "trunk_lean": self._lean(at[:, self.limbs]),
+            "left_foot_pitch": pitches[0],
+            "right_foot_pitch": pitches[1],
+        }
+        angles = {key: round(math.degrees(angle), 1) for key, angle in found.items() if getattr(given, key) is None}
+        self.mapping = replace(given, human=parts, up=up, notes=[], **angles)
+        if leftness(parts["left_knee"]) < 0 < leftness(parts["right_knee"]):
+            self.mapping.notes.append(
+                "the bodies named right are on the left: the clip is mirrored, and so is the robot"
+            )
+        self._head = None
+        if clip.rotations is not None and "head" in self.bodies:
+            self._head = self._head_offset(at, self._turn @ clip.rotations[frames, self.bodies["head"]])
+
+    def place(self, positions: Array) -> Array:
+        """The clip's positions (..., 3) in leg lengths, with z up from the floor."""
+        return np.asarray(positions @ (self._turn.T / self.leg_length) - self._floor * UP)
+
+    def head(self, rotations: Array | None) -> Array | None:
+        """The head's frames (frames, 3, 3), x forwards and z up, from all the bodies' rotations."""
+        if self._head is None or rotations is None:
+            return None
+        return np.asarray(self._turn @ rotations[:, self.bodies["head"]] @ self._head)
+
+    def _flat_feet(self, feet: Array, speeds: Array) -> tuple[Array, Array]:
+        """The levels, and each foot's pitch, from the frames in which it rests lowest. Takes (frames, 2, 2, ...)."""
+        levels, pitches = np.zeros((2, 2)), np.zeros(2)
+        for side in range(2):
+            foot, speed = feet[:, side], speeds[:, side].max(axis=1)
+            foot = foot[speed <= max(STILL, np.quantile(speed, 0.15))]
+            flat = foot[foot[:, 0, 2] <= np.quantile(foot[:, 0, 2], 0.1) + LOW]
+            levels[side] = np.median(flat[..., 2], axis=0)
+            pitches[side] = np.median(-np.arcsin(unit(flat[:, 1] - flat[:, 0])[:, 2]))
+        lower = int(np.argmin(levels[:, 0]))
+        if levels[1 - lower, 0] > levels[lower, 0] + UNEVEN:
+            levels[1 - lower], pitches[1 - lower] = levels[lower], pitches[lower]
+        return levels, pitches
+
+    def _lean(self, joints: Array) -> float:
+        """The trunk's forward lean in the frames where the human stands tallest; zero if never upright."""
+        trunk = unit((joints[:, 2:, 0] - joints[:, :2, 0]).sum(axis=1))
+        forward = unit(cross(joints[:, 0, 0] - joints[:, 1, 0], UP))
+        lean = np.arctan2(np.sum(trunk * forward, axis=1), trunk[:, 2])
+        height = joints[:, 2:, 0, 2].mean(axis=1) - joints[:, :2, 2, 2].min(axis=1)
+        lean = lean[(height >= np.quantile(height, 0.8)) & (np.abs(lean) < UPRIGHT)]
+        return float(np.median(lean)) if len(lean) else 0.0
+
+    def _head_offset(self, at: Array, heads: Array) -> Array:
+        """Whatever the head bone's own axes, on average the head is upright and faces as the shoulders do."""
+        level = frame_from(2, UP, 1, at[:, self.limbs[2, 0]] - at[:, self.limbs[3, 0]])
+        trunk = unit((at[:, self.limbs[2:, 0]] - at[:, self.limbs[:2, 0]]).sum(axis=1))
+        mean = np.einsum("t,tji,tjk->ik", np.maximum(trunk[:, 2], 0.01) ** 16, heads, level)
+        return frame_from(2, mean[:, 2], 1, mean[:, 1])

@@ -1,0 +1,126 @@
+"""A human's motion as it was captured: any axes, any unit."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from wbik_core.errors import InputError
+from wbik_core.files import PathLike
+from wbik_core.kernels.jit import Array
+from wbik_core.poses import as_array
+from wbik_core.retarget.motion import checked_rate, read_arrays
+
+MAX_BODIES, MAX_FRAMES = 1000, 2_000_000
+LARGEST = 1e9
+
+# The body joints that SMPL, SMPL-H and SMPL-X share, which come first in their arrays, with their parents.
+SMPL_BODY = {
+    **{"pelvis": -1, "left_hip": 0, "right_hip": 0, "spine1": 0, "left_knee": 1, "right_knee": 2, "spine2": 3},
+    **{"left_ankle": 4, "right_ankle": 5, "spine3": 6, "left_foot": 7, "right_foot": 8, "neck": 9},
+    **{"left_collar": 9, "right_collar": 9, "head": 12, "left_shoulder": 13, "right_shoulder": 14},
+    **{"left_elbow": 16, "right_elbow": 17, "left_wrist": 18, "right_wrist": 19},
+}
+SMPL_SIZES = (22, 24, 45, 52, 55, 73, 127, 144)
+
+
+@dataclass
+class Clip:
+    """Where a human's joints are, frame by frame.
+
+    Attributes:
+        positions: (frames, bodies, 3).
+        fps: Frames a second.
+        names: Each body's name.
+        parents: (bodies,): each body's parent, or -1. Without them, bodies are known by their names;
+            without either, the order must be SMPL's or SMPL-X's.
+        rotations: (frames, bodies, 3, 3), in the world. Only the head's is used.
+    """
+
+    positions: Array
+    fps: float
+    names: Any = None
+    parents: Any = None
+    rotations: Array | None = None
+
+    def __post_init__(self) -> None:
+        self.positions, self.fps = as_array(self.positions, "the positions"), checked_rate(self.fps, "the clip's fps")
+        shape = self.positions.shape
+        if len(shape) != 3 or shape[2] != 3 or not (0 < shape[0] <= MAX_FRAMES and 0 < shape[1] <= MAX_BODIES):
+            raise InputError(
+                f"the positions must be (1 to {MAX_FRAMES} frames, 1 to {MAX_BODIES} bodies, 3), not {shape}"
+            )
+        if self.rotations is not None and np.shape(self.rotations) != (*shape, 3):
+            raise InputError(f"the rotations must have shape {(*shape, 3)}, not {np.shape(self.rotations)}")
+        if self.names is None and self.parents is None:
+            if shape[1] not in SMPL_SIZES:
+                raise InputError(f"{shape[1]} bodies are not SMPL's or SMPL-X's joints: give their names or parents")
+            self.names, self.parents = list(SMPL_BODY), list(SMPL_BODY.values())
+            self.positions = self.positions[:, : len(SMPL_BODY)]
+            self.rotations = None if self.rotations is None else self.rotations[:, : len(SMPL_BODY)]
+        count = self.positions.shape[1]
+        self.names = _distinct([f"body_{index}" for index in range(count)] if self.names is None else self.names, count)
+        self.parents = _checked_parents(np.full(count, -1) if self.parents is None else self.parents, count)
+        good = (np.abs(self.positions) < LARGEST).all(axis=2)
+        if self.rotations is not None:
+            good &= np.isfinite(self.rotations).all(axis=(2, 3))
+        if not good.all():
+            frame, body = np.argwhere(~good)[0]
+            raise InputError(f"{self.names[body]!r} is not finite, or is too far away, in frame {frame}")
+
+    def frames(self, chosen: slice) -> "Clip":
+        rotations = None if self.rotations is None else self.rotations[chosen]
+        return replace(self, positions=self.positions[chosen], rotations=rotations)
+
+    def starts_with_calibration(self) -> bool:
+        """Whether frame 0 is a pose from which the body leaps to where the motion really starts."""
+        if len(self.positions) < 3:
+            return False
+        hops = np.linalg.norm(np.diff(self.positions[:7], axis=0), axis=2).max(axis=1)
+        return bool(hops[0] > max(5 * hops[1:].max(), 0.05 * np.ptp(self.positions[1], axis=0).max()))
+
+
+def read_positions(path: PathLike, fps: float | None) -> Clip:
+    """A clip from an NPZ of `positions`, `fps`, and optionally `names` and `parents`. `fps` overrides the file's."""
+    arrays = read_arrays(path)
+
+    def first(*keys: str) -> Any:
+        return next((arrays[key] for key in keys if key in arrays), None)
+
+    positions = first("positions", "joints")
+    if positions is None:
+        hint = "; run the body model on its poses first" if first("poses", "pose_body") is not None else ""
+        raise InputError(f"there is no array of joint `positions` among {', '.join(arrays) or 'none'}{hint}")
+    rate = first("fps", "mocap_frame_rate", "mocap_framerate") if fps is None else np.array(fps)
+    if rate is None or rate.size != 1:
+        raise InputError("there is no single number `fps`: add one, or give the clip's rate")
+    return Clip(positions, rate.item(), first("names", "joint_names"), first("parents"))
+
+
+def resample(values: Array, places: Array) -> Array:
+    """`values` (frames, ...) at fractional frame numbers, linearly."""
+    before = np.clip(places.astype(int), 0, len(values) - 1)
+    share = (places - before).reshape(-1, *[1] * (values.ndim - 1))
+    return np.asarray(values[before] * (1 - share) + values[np.minimum(before + 1, len(values) - 1)] * share)
+
+
+def _distinct(names: Any, count: int) -> list[str]:
+    if np.shape(names) != (count,):
+        raise InputError(f"there must be a name for each of the {count} bodies")
+    result: dict[str, None] = {}
+    for index, name in enumerate(np.asarray(names).astype(str).tolist()):
+        result[f"{name}#{index}" if name in result else name] = None
+    return list(result)
+
+
+def _checked_parents(given: Any, count: int) -> Array:
+    parents = as_array(given, "the parents")
+    parents[parents == 2**32 - 1] = -1  # as SMPL's tables have it
+    if parents.shape != (count,) or not np.isin(parents, np.arange(-1, count)).all():
+        raise InputError(f"the parents must be {count} indices of bodies, or -1")
+    ancestors = np.append(parents, -1).astype(int)
+    for _ in range(count.bit_length()):
+        ancestors = ancestors[ancestors]
+    if (ancestors >= 0).any():
+        raise InputError("the parents form a loop")
+    return parents.astype(int)

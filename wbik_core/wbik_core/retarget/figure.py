@@ -1,0 +1,86 @@
+"""The human's pose, rebuilt with the robot's proportions: what the solver is asked to follow."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wbik_core.kernels.jit import Array
+from wbik_core.retarget.actor import Actor
+from wbik_core.retarget.humanoid import Humanoid
+from wbik_core.retarget.parts import SIDES, UP, about_y, cross, frame_from, unit
+
+NEAR_FLOOR = 0.1  # in leg lengths: from here down, a foot levels its roll
+
+
+class Figure(NamedTuple):
+    """In the robot's world. Each array starts with an axis of frames."""
+
+    center: Array  # (3,) between the hips
+    pelvis: Array  # (3, 3)
+    chest: Array  # (3, 3)
+    directions: Array  # (4, 2, 3) of each limb's upper and lower segment
+    head: Array  # (3, 3)
+    hands: Array  # (2, 3, 3)
+    ankles: Array  # (2, 3)
+    feet: Array  # (2, 3): yaw, pitch and roll, in that order
+    heights: Array  # (2,) of each sole's lowest point
+
+
+def build_figure(actor: Actor, humanoid: Humanoid, at: Array, heads: Array | None, heights: Array) -> Figure:
+    """The segments keep their directions, so a foot stands where the robot's own leg would put it.
+
+    Args:
+        at: (frames, bodies, 3), as `Actor.place` gives them.
+        heads: (frames, 3, 3), or None for a head that moves with the chest.
+        heights: (frames, 2) of the soles above the floor, in leg lengths.
+    """
+    mapping, joints = actor.mapping, at[:, actor.limbs]
+    assert mapping.scale
+    scale, directions = mapping.scale * actor.leg_length, unit(np.diff(joints, axis=2))
+    hips, shoulders = joints[:, :2, 0], joints[:, 2:, 0]
+    trunk, upright = (shoulders - hips).sum(axis=1), about_y(-np.radians(mapping.trunk_lean or 0.0))
+    pelvis = frame_from(1, hips[:, 0] - hips[:, 1], 2, trunk) @ upright
+    chest = frame_from(2, trunk, 1, shoulders[:, 0] - shoulders[:, 1]) @ upright
+
+    feet = _foot_angles(actor, at, pelvis, directions[:, :2, 1], heights)
+    lengths = np.array([limb.lengths for limb in humanoid.limbs[:2]])
+    legs = np.einsum("tlsi,ls->tli", directions[:, :2], lengths)
+    legs += pelvis[:, None, :, 1] * np.array([[0.5], [-0.5]]) * humanoid.hip_width
+    rises = scale * heights + np.column_stack([sole.drop(feet[:, side, 1]) for side, sole in enumerate(humanoid.soles)])
+    bearing = np.exp((heights.min(axis=1, keepdims=True) - heights) / 0.02)
+    center = scale * hips.mean(axis=1)
+    center[:, 2] = np.sum(bearing * (rises - legs[..., 2]), axis=1) / bearing.sum(axis=1)
+    ankles = center[:, None] + legs
+    ankles[..., 2] = rises
+
+    hands = np.stack([_hand(actor, side, at) for side in SIDES], axis=1)
+    return Figure(
+        center, pelvis, chest, directions, chest if heads is None else heads, hands, ankles, feet, scale * heights
+    )
+
+
+def _foot_angles(actor: Actor, at: Array, pelvis: Array, shins: Array, heights: Array) -> Array:
+    """A foot lies along the line to its toe. It has the shin's roll in the air, and none near the floor."""
+    nearness = np.clip(1 - heights / NEAR_FLOOR, 0.0, 1.0)[..., None]
+    upward = nearness * UP - (1.1 - nearness) * shins
+    toes = unit(at[:, actor.soles[:, 1]] - at[:, actor.soles[:, 0]])
+    has_toe = actor.soles[:, 0] != actor.soles[:, 1]
+    toes = np.where(has_toe[:, None], toes, cross(pelvis[:, None, :, 1], upward))
+    # When the toe points straight down its own heading is noise, and the pelvis's takes over.
+    steep = np.clip(2.5 * np.abs(toes[..., 2:]) - 1.5, 0.0, 1.0)
+    left = (1 - steep) * unit(cross(upward, toes)) + steep * pelvis[:, None, :, 1]
+    flat = np.radians([actor.mapping.left_foot_pitch, actor.mapping.right_foot_pitch]) * has_toe
+    frames = frame_from(0, toes, 1, left) @ about_y(-flat)
+    # The heading is that of the foot's left axis, which stays level however far the foot pitches.
+    x, y = frames[..., 0], frames[..., 1]
+    yaw = np.arctan2(-y[..., 0], y[..., 1])
+    pitch = np.arctan2(-x[..., 2], x[..., 0] * np.cos(yaw) + x[..., 1] * np.sin(yaw))
+    return np.stack([yaw, pitch, np.arcsin(np.clip(y[..., 2], -1.0, 1.0))], axis=-1)
+
+
+def _hand(actor: Actor, side: str, at: Array) -> Array:
+    """x along the hand, or else the forearm, and z towards the thumb."""
+    elbow, wrist = (at[:, actor.bodies[f"{side}_{part}"]] for part in ("elbow", "wrist"))
+    knuckle, thumb = (actor.bodies.get(f"{side}_{part}") for part in ("hand", "thumb"))
+    along = wrist - elbow if knuckle is None else at[:, knuckle] - wrist
+    return frame_from(0, along, 2, UP if thumb is None else at[:, thumb] - wrist)

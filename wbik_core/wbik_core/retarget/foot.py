@@ -1,0 +1,156 @@
+"""One foot's way through stance and swing.
+
+A foot in stance is held at the top priority, where it rolls over heel or toe without slipping. It
+comes down and leaves straight up, so that nothing near the ground ever moves along it. In between
+it is part of the body's shape, above a plane.
+"""
+
+import math
+
+import numpy as np
+
+from wbik_core.kernels.jit import Array
+from wbik_core.retarget.aims import Above, Place
+from wbik_core.retarget.humanoid import Humanoid
+from wbik_core.tasks.task import Task
+
+CLEARANCE = 0.012  # metres under a swinging foot
+LIFT_SPEED, LANDING_SPEED = 0.36, 0.75  # m/s
+FLAT = math.radians(5)  # a human's foot that pitches less than this is flat
+STEEPEST = math.radians(55)
+ROLL_SPEED = 4.0  # rad/s
+CATCH_UP = 0.1  # seconds in which a swinging foot makes up for having been held
+SWING_WEIGHT, SWING_TURN_WEIGHT = 8.0, 0.04
+
+
+class Foot:
+    """Attributes:
+    held: Whether it is landing, standing or lifting.
+    """
+
+    def __init__(self, humanoid: Humanoid, side: int, dt: float) -> None:
+        self._humanoid, self._tool, self._sole, self._dt = humanoid, humanoid.feet[side], humanoid.soles[side], dt
+        self._rolls, (link, offset) = humanoid.rolls[side], self._tool
+        axes = "xyz" if self._rolls else "yz"
+        self._stance = Place(link, offset=offset, priority=0, rotation_axes=axes, axes_frame="target", enabled=False)
+        self._swing = Place(
+            link,
+            offset=offset,
+            priority=2,
+            weight=SWING_WEIGHT,
+            rotation_weight=SWING_TURN_WEIGHT,
+            rotation_axes=axes,
+            axes_frame="target",
+        )
+        corners = self._sole.corners @ offset[:3, :3].T + offset[:3, 3]
+        self._planes = [Above(link, offset=corner, normal="z", priority=1, gain=math.inf) for corner in corners]
+        self.tasks: list[Task] = [self._stance, self._swing, *self._planes]
+        self.release()
+
+    @property
+    def stands(self) -> bool:
+        return self.held and self._height == 0.0
+
+    def release(self) -> None:
+        """Swing, with no memory of a stance."""
+        self._lag = [0.0, 0.0, 0.0, 0.0]  # x, y, yaw and pitch, from the figure's foot to this one
+        self._switch(False)
+
+    def begin_frame(self, q: Array, stands: bool, ankle: list[float], angles: list[float]) -> None:
+        """Change phase, which happens only between frames. The arguments are the figure's foot."""
+        self._lands = stands
+        if stands and not self.held:
+            self._hold(q)
+        elif not stands and self.held and self._height >= CLEARANCE:
+            x, y = self._stance.target[:2, 3].tolist()
+            self._lag = [x - ankle[0], y - ankle[1], _wrapped(self._yaw - angles[0]), self._pitch - angles[1]]
+            self._switch(False)
+
+    def aim(self, q: Array, ankle: list[float], angles: list[float], height: float) -> None:
+        """Set the targets for one step from q."""
+        if self.held:
+            self._aim_stance(q, angles[1], height)
+            return
+        fading = math.exp(-self._dt / CATCH_UP)
+        self._lag = dx, dy, dyaw, dpitch = [fading * lag for lag in self._lag]
+        z = max(height, CLEARANCE) + float(self._sole.drop(angles[1] + dpitch))
+        self._swing.target = _pose(ankle[0] + dx, ankle[1] + dy, z, angles[0] + dyaw, angles[1] + dpitch, angles[2])
+
+    def strain(self, ankle: list[float], angles: list[float]) -> tuple[float, float]:
+        """How far the figure's foot has slid and turned from this one, while it is held."""
+        x, y = self._stance.target[:2, 3].tolist()
+        return math.hypot(x - ankle[0], y - ankle[1]), abs(_wrapped(self._yaw - angles[0]))
+
+    def _switch(self, held: bool) -> None:
+        self.held = self._stance.enabled = held
+        self._swing.enabled = not held
+        for plane in self._planes:
+            plane.target = -1.0 if held else CLEARANCE
+
+    def _measure(self, q: Array) -> Array:
+        return np.asarray(self._humanoid.robot.frame_pose(q, self._tool.link) @ self._tool.offset)
+
+    def _hold(self, q: Array) -> None:
+        """Take the foot's place on the ground from where it is now."""
+        pose = self._measure(q)
+        self._yaw, self._pitch, self._roll = _angles(pose)
+        advance = self._sole.advance(self._pitch)
+        self._x, self._y = pose[0, 3] - advance * math.cos(self._yaw), pose[1, 3] - advance * math.sin(self._yaw)
+        self._height = max(pose[2, 3] - self._sole.depth(pose[2, :3]), 1e-9)
+        self._stance.target = pose
+        self._switch(True)
+
+    def _aim_stance(self, q: Array, pitch: float, height: float) -> None:
+        before, dt = (self._pitch, self._roll, self._height), self._dt
+        wanted = math.copysign(min(max(1.25 * (abs(pitch) - FLAT), 0.0), abs(pitch), STEEPEST), pitch)
+        self._pitch += min(max(wanted - self._pitch, -ROLL_SPEED * dt), ROLL_SPEED * dt)
+        if self._lands:
+            share = min(1.0, LANDING_SPEED * dt / self._height) if self._height else 1.0
+            self._height, self._roll = (1 - share) * self._height, (1 - share) * self._roll
+        else:
+            self._height = max(
+                min(self._height + 1.001 * LIFT_SPEED * dt, max(CLEARANCE, self._height)),
+                min(height, self._height + LANDING_SPEED * dt),
+            )
+        if not self._rolls:  # the leg decides, and the foot stands on an edge
+            self._roll = _angles(self._measure(q))[2]
+        if before == (self._pitch, self._roll, self._height):
+            return
+        advance = self._sole.advance(self._pitch)
+        x, y = self._x + advance * math.cos(self._yaw), self._y + advance * math.sin(self._yaw)
+        pose = _pose(x, y, self._height, self._yaw, self._pitch, self._roll)
+        pose[2, 3] += self._sole.depth(pose[2, :3])
+        self._stance.target = pose
+
+
+def _wrapped(angle: float) -> float:
+    return math.remainder(angle, 2 * math.pi)
+
+
+def _pose(x: float, y: float, z: float, yaw: float, pitch: float, roll: float) -> Array:
+    """Turned about z, then about its own x, then about its own y."""
+    cy, sy, cp, sp, cr, sr = (
+        math.cos(yaw),
+        math.sin(yaw),
+        math.cos(pitch),
+        math.sin(pitch),
+        math.cos(roll),
+        math.sin(roll),
+    )
+    return np.array(
+        [
+            (cy * cp - sy * sr * sp, -sy * cr, cy * sp + sy * sr * cp, x),
+            (sy * cp + cy * sr * sp, cy * cr, sy * sp - cy * sr * cp, y),
+            (-cr * sp, sr, cr * cp, z),
+            (0.0, 0.0, 0.0, 1.0),
+        ]
+    )
+
+
+def _angles(pose: Array) -> tuple[float, float, float]:
+    """The yaw, pitch and roll of `_pose`."""
+    return (
+        math.atan2(-pose[0, 1], pose[1, 1]),
+        math.atan2(-pose[2, 0], pose[2, 2]),
+        math.asin(min(max(pose[2, 1], -1), 1)),
+    )

@@ -1,0 +1,153 @@
+"""Retarget a whole clip."""
+
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wbik_core.errors import InputError
+from wbik_core.files import PathLike
+from wbik_core.kernels.jit import Array
+from wbik_core.model.robot import Robot
+from wbik_core.retarget.bvh import parse_bvh
+from wbik_core.retarget.clip import MAX_FRAMES, Clip, read_positions, resample
+from wbik_core.retarget.contacts import detect_contacts, runs
+from wbik_core.retarget.figure import Figure, build_figure
+from wbik_core.retarget.humanoid import Humanoid
+from wbik_core.retarget.mapping import Mapping
+from wbik_core.retarget.motion import Motion, checked_rate, read_text
+from wbik_core.retarget.outputs import save_motion
+from wbik_core.retarget.pairing import MARGIN, Pairing, as_mapping, as_robot, humanoid_of, pair
+from wbik_core.retarget.parts import frame_from
+from wbik_core.retarget.quality import Quality, measure_quality
+
+CLIP_SUFFIXES = (".bvh", ".npz")
+CHUNK = 500  # frames whose targets are laid out at a time
+
+
+@dataclass
+class Result:
+    """Attributes:
+    contacts: (frames, 2): whether the left and the right foot stand.
+    seconds: The processor time from the clip's positions to the motion.
+    """
+
+    motion: Motion
+    mapping: Mapping
+    contacts: Array = field(repr=False)
+    seconds: float
+    _humanoid: Humanoid = field(repr=False)
+    _directions: Array = field(repr=False)
+    _stands: Array = field(repr=False)
+
+    @cached_property
+    def quality(self) -> Quality:
+        """Measured on the motion, when first asked for."""
+        return measure_quality(self._humanoid, self.motion, self._directions, self._stands)
+
+    def summary(self) -> dict[str, Any]:
+        """The quality and the mapping's notes, as JSON can hold them."""
+        quality = self.quality
+        extras = {"direction_error": quality.direction_error, "faults": quality.faults, "notes": self.mapping.notes}
+        extras["clearance"] = quality.clearance if quality.nearest_pair else None
+        return {"frames": len(self.motion.q), **vars(quality), **extras}
+
+    def save(self, path: PathLike) -> None:
+        """Write the motion in the format that the path's suffix names: .csv, .pkl, .npz or .bag."""
+        save_motion(self.motion, path, contacts=self.contacts, root_link=self._humanoid.robot.root_link)
+
+
+def load_clip(path: PathLike, *, fps: float | None = None) -> Clip:
+    """Read a BVH file, or an NPZ of positions. `fps` overrides the rate that the file gives."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in CLIP_SUFFIXES:
+        raise InputError(f"{path}: a clip is a .bvh file, or an .npz of positions")
+    text = read_text(path) if suffix == ".bvh" else None
+    try:
+        return read_positions(path, fps) if text is None else parse_bvh(text, fps)
+    except InputError as error:
+        raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
+
+
+def retarget(
+    clip: Clip | PathLike,
+    robot: Robot | PathLike,
+    *,
+    fps: float = 30.0,
+    mapping: Mapping | PathLike | None = None,
+    margin: float = MARGIN,
+    shapes: PathLike | None = None,
+) -> Result:
+    """Turn a human's motion into a humanoid's.
+
+    Args:
+        clip: A `Clip`, or the path of a BVH or NPZ file.
+        robot: A `Robot` with a floating base, a URDF's path, or an example robot's name. A `Robot`
+            is measured once, so pass the same one for many clips.
+        fps: The rate of the result.
+        mapping: A `Mapping` or its file. What it leaves out is found by itself.
+        margin: Metres to keep between the robot's collision shapes.
+        shapes: A file of collision shapes, in place of those fitted to the URDF.
+    """
+    fps, given = checked_rate(fps, "fps"), as_mapping(mapping)
+    clip = clip if isinstance(clip, Clip) else load_clip(clip)
+    return retarget_to(clip, humanoid_of(as_robot(robot), given, margin, shapes), given, fps)
+
+
+def retarget_to(clip: Clip, humanoid: Humanoid, given: Mapping, fps: float) -> Result:
+    """`retarget`, for a robot that is measured already."""
+    began = time.process_time()
+    skips = clip.starts_with_calibration()
+    clip = clip.frames(slice(1, None)) if skips else clip
+    count = int((len(clip.positions) - 1) * fps / clip.fps + 1e-3) + 1
+    if count > MAX_FRAMES:
+        raise InputError(f"the motion would have more than {MAX_FRAMES} frames")
+    pairing = pair(clip, humanoid, given)
+    actor, follower = pairing.actor, pairing.follower(fps)
+    actor.mapping.notes += ["frame 0 is a calibration pose, and is left out"] * skips
+
+    steps = follower.steps
+    at, figure, stands = _plan(
+        pairing, clip, np.arange((count - 1) * steps + 1) * clip.fps / (fps * steps), fps * steps
+    )
+    stands = stands[::steps]
+    down = _with_time_to_land(figure, stands, steps, max(1, round(fps / 30)))
+    q, contacts = np.empty((count, humanoid.robot.nq)), np.empty((count, 2), bool)
+    q[0], contacts[0] = follower.start(figure, stands[0]), [foot.stands for foot in follower.feet]
+    for first in range(1, count, CHUNK):
+        frames, ticks = slice(first, first + CHUNK), slice((first - 1) * steps + 1, (first + CHUNK - 1) * steps + 1)
+        q[frames], contacts[frames] = follower.follow(Figure(*(array[ticks] for array in figure)), down[frames])
+    human = pairing.scale * at[::steps]
+    motion = Motion(fps, list(humanoid.robot.joint_names), q, human, clip.parents, clip.names)
+    seconds = time.process_time() - began
+    return Result(motion, actor.mapping, contacts, seconds, humanoid, figure.directions[::steps], stands)
+
+
+def _plan(pairing: Pairing, clip: Clip, places: Array, rate: float) -> tuple[Array, Figure, Array]:
+    """The human's positions, the figure and the contacts, at these fractional frames of the clip."""
+    at, heads = pairing.actor.place(resample(clip.positions, places)), pairing.actor.head(clip.rotations)
+    if heads is not None:
+        heads = resample(heads, places)
+        heads = frame_from(0, heads[..., 0], 1, heads[..., 1])
+    stands, heights = detect_contacts(pairing.actor, at, rate)
+    return at, build_figure(pairing.actor, pairing.humanoid, at, heads, heights), stands
+
+
+def _with_time_to_land(figure: Figure, stands: Array, steps: int, lead: int) -> Array:
+    """The frames in which each foot comes down or stands. Its swing is hurried, in place, to end `lead` frames before."""
+    down = stands.copy()
+    for side in range(2):
+        for start, stop in runs(~stands[:, side]):
+            if stop == len(stands):
+                continue
+            down[max(stop - lead + 1, start) : stop, side] = True
+            ticks = np.arange(start * steps, stop * steps + 1)
+            arrival = max((stop - lead) * steps, ticks[0] + 1)
+            hurried = np.interp(ticks, [ticks[0], arrival], ticks[[0, -1]])
+            figure.ankles[ticks, side, :2] = resample(figure.ankles[:, side, :2], hurried)
+            descent = (stop * steps - ticks) / (lead * steps)
+            figure.heights[ticks, side] = np.minimum(figure.heights[ticks, side], np.maximum(descent, 1) * 0.02)
+    return down
