@@ -5,10 +5,12 @@ import json
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from wbik_core.errors import InputError
 from wbik_core.kernels.jit import Array
+from wbik_core.model.limbs import find_feet, find_limbs
 from wbik_core.model.locate import EXAMPLE_ROBOTS
 from wbik_core.model.robot import BASES, Robot
 from wbik_core.pose.options import TOLERANCE
@@ -33,17 +35,20 @@ def add_robot_arguments(parser: argparse.ArgumentParser, *, json: bool = True) -
 
 
 def load_robot(options: argparse.Namespace) -> Robot:
+    """With no base given, it floats if the robot has feet."""
     for entry in options.xacro_arg:
         if ":=" not in entry:
             raise InputError(f"--xacro-arg takes NAME:=VALUE, not {entry!r}")
-    return Robot.from_urdf(
+    load = partial(
+        Robot.from_urdf,
         options.robot,
         srdf=options.srdf,
-        base=options.base,
         limits=options.limits,
         package_dirs=options.package_dir,
         xacro_args=dict(entry.split(":=", 1) for entry in options.xacro_arg),
     )
+    robot = load(base=options.base or "fixed")
+    return load(base="floating") if options.base is None and find_feet(robot, find_limbs(robot)) else robot
 
 
 def add_chain_arguments(parser: argparse.ArgumentParser) -> None:

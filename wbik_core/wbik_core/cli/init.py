@@ -7,7 +7,6 @@ from wbik_core.cli.arguments import add_robot_arguments, load_robot
 from wbik_core.config.starter import starter_config
 from wbik_core.errors import InputError
 from wbik_core.files import replacing
-from wbik_core.model.limbs import find_feet, find_limbs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,10 +20,6 @@ def run(options: argparse.Namespace) -> int:
         raise InputError(f"{options.output} exists already; remove it, or name another file")
     if options.xacro_arg:
         raise InputError("a config takes no xacro arguments; expand the file with xacro first")
-    if options.base is None:
-        options.base = "fixed"
-        robot = load_robot(options)
-        options.base = "floating" if find_feet(robot, find_limbs(robot)) else "fixed"
     files = {"urdf": options.robot, "srdf": options.srdf, "limits.file": options.limits}
     model: dict[str, object] = {key: _absolute(value) for key, value in files.items() if value}
     if options.package_dir:
