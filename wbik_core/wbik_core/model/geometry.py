@@ -2,8 +2,9 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -28,6 +29,7 @@ class Solid:
     size: tuple[float, ...]  # a radius; three lengths; a radius and a length; a mesh's scale
     origin: Array
     file: Path | None = None
+    material: Element | None = field(default=None, compare=False)
 
     def digest(self) -> str:
         """Names the content, wherever its file is and however it is placed."""
@@ -44,15 +46,19 @@ class Solid:
             around = self.size[0] / math.cos(math.pi / SIDES)
             return np.array(trimesh.creation.cylinder(around, self.size[1], sections=SIDES).triangles)
         try:
-            scene = trimesh.load_scene(str(self.file), process=False, skip_materials=True)
-            if str(self.file).lower().endswith(".dae") and scene.units:
-                scene = scene.convert_units("meters")
-            triangles = np.array(scene.to_mesh().triangles) * self.size
+            triangles = np.array(self.scene(skip_materials=True).to_mesh().triangles) * self.size
         except Exception as error:  # each format's reader has exceptions of its own
             raise ModelError(f"cannot read the mesh {self.file}: {error}") from error
         if not (len(triangles) and np.isfinite(triangles).all()):
             raise ModelError(f"the mesh {self.file} has no triangles, or numbers that are not finite")
         return triangles
+
+    def scene(self, **options: Any) -> Any:
+        """A mesh's file as a trimesh scene, in metres and not yet scaled. It raises whatever the reader does."""
+        import trimesh
+
+        scene = trimesh.load_scene(str(self.file), process=False, **options)
+        return scene.convert_units("meters") if str(self.file).lower().endswith(".dae") and scene.units else scene
 
 
 def solids_of(robot: Robot, link: str, tag: str, warnings: list[str]) -> list[Solid]:
@@ -65,7 +71,8 @@ def solids_of(robot: Robot, link: str, tag: str, warnings: list[str]) -> list[So
             if shape.tag == "mesh" and not (file := _find_mesh(robot, attribute(shape, "filename", owner))):
                 warnings.append(f"{owner}: the mesh {shape.get('filename')} is missing, so nothing protects it")
                 continue
-            solids.append(Solid(shape.tag, tuple(_size(shape, owner)), origin_of(element, owner), file))
+            size, origin = tuple(_size(shape, owner)), origin_of(element, owner)
+            solids.append(Solid(shape.tag, size, origin, file, element.find("material")))
     return solids
 
 

@@ -1,0 +1,95 @@
+"""Show a robot in the browser: drag its targets, move its joints, or play a motion."""
+
+import argparse
+import signal
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from wbik_core.cli.arguments import add_robot_arguments, load_robot
+from wbik_core.config.build import build_robot
+from wbik_core.config.schema import Config, read_parameter_file
+from wbik_core.errors import InputError
+from wbik_core.viewer.page import HOST, PORT, Page
+
+if TYPE_CHECKING:
+    from wbik_core.model.robot import Robot
+    from wbik_core.viewer.playing import Playing
+    from wbik_core.viewer.posing import Posing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_robot_arguments(parser, json=False)
+    parser.set_defaults(base=None)
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument(
+        "--config", metavar="FILE", help="a controller's parameter file; by default the tasks are guessed"
+    )
+    what.add_argument("--motion", type=Path, metavar="FILE", help="play what `wbik retarget` wrote: NPZ or CSV")
+    parser.add_argument("--fps", type=float, default=30.0, help="the frame rate of a CSV motion (default: 30)")
+    parser.add_argument("--reach", type=Path, metavar="FILE", help="show a map that `wbik reach` wrote")
+    parser.add_argument("--host", default=HOST, help=f"default: {HOST}. Anyone who can reach it can use the page")
+    parser.add_argument("--port", type=int, default=PORT, help=f"default: {PORT}; a free one is used if it is taken")
+
+
+def run(options: argparse.Namespace) -> int:
+    from wbik_core.pose.reachability import ReachabilityMap
+    from wbik_core.retarget.motion import load_motion
+    from wbik_core.viewer.playback import Playback
+    from wbik_core.viewer.playing import Playing
+    from wbik_core.viewer.posing import Posing
+    from wbik_core.viewer.reach import ReachLayer, check_map
+    from wbik_core.viewer.session import Session, default_parameters
+
+    if options.motion:
+        if options.base not in (None, "floating"):
+            raise InputError("a motion moves the base, so it needs --base floating")
+        options.base = "floating"
+    robot, parameters = _configured(options) if options.config else (load_robot(options), None)
+    playback = Playback(robot, load_motion(options.motion, fps=options.fps)) if options.motion else None
+    if reach := options.reach and ReachabilityMap.load(options.reach):
+        check_map(reach, robot)
+    with Page(robot.name, host=options.host, port=options.port) as page:
+        if playback:
+            shown: Playing | Posing = Playing(page, playback)
+        else:
+            print("Loading. The first start compiles the solver and fits collision shapes, for a minute.", flush=True)
+            shown = Posing(page, Session(parameters or default_parameters(robot), robot))
+        if reach:
+            ReachLayer(shown.view, reach)
+        shown.update(0.0)
+        for note in shown.view.notes:
+            print(f"note: {note}")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            print(f"Open {page.url} in a browser. Ctrl-C ends it.", flush=True)
+            _serve(page, shown)
+        except KeyboardInterrupt:
+            return 0
+
+
+def _serve(page: Page, shown: "Playing | Posing") -> NoReturn:
+    from wbik_core.viewer.view import FRAME_RATE
+
+    last = time.monotonic()
+    while True:
+        time.sleep(max(last + 1 / FRAME_RATE - time.monotonic(), 0.002))
+        before, last = last, time.monotonic()
+        page.serve()
+        if page.watched:
+            shown.update(last - before)
+
+
+def _configured(options: argparse.Namespace) -> tuple["Robot", dict[str, Any]]:
+    """What the command line says about the model replaces what the config does."""
+    if options.xacro_arg:
+        raise InputError("a config takes no xacro arguments; expand the file with xacro first")
+    given = {
+        "urdf": options.robot,
+        "srdf": options.srdf,
+        "base.type": options.base,
+        "limits.file": options.limits,
+        "package_dirs": options.package_dir,
+    }
+    parameters = read_parameter_file(options.config) | {key: value for key, value in given.items() if value}
+    return build_robot(Config(parameters)), parameters

@@ -1,0 +1,1 @@
+"""The browser viewer. `session`, `chains`, `playback`, `snapshot`, `looks` and `readout` need no page or viser."""

@@ -1,0 +1,103 @@
+"""The web server. What users do on the page is queued, and done by the one thread that owns the state."""
+
+import contextlib
+import io
+import ipaddress
+import queue
+import socket
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from wbik_core.errors import InputError, WbikError
+from wbik_core.extras import importing
+
+HOST, PORT = "127.0.0.1", 8080
+ACCENT = (28, 126, 214)
+
+
+class Page:
+    """A viser server on `port`, or on any free one if that is taken."""
+
+    def __init__(self, title: str, *, host: str = HOST, port: int = PORT) -> None:
+        with importing("viewer"):
+            import viser
+            from viser._messages import ShareUrlRequest
+
+        address, port = _free_address(host, port)
+        with contextlib.redirect_stdout(io.StringIO()):  # its banner
+            self.server = viser.ViserServer(address, port, label=title, verbose=False)
+        self.url = f"http://{HOST if address == '0.0.0.0' else address}:{self.server.get_port()}"
+        self.scene: Any = self.server.scene
+        self.gui: Any = self.server.gui
+        self.gui.configure_theme(
+            control_layout="fixed", control_width="large", show_logo=False, show_share_button=False, brand_color=ACCENT
+        )
+        self.notice = ""  # why the last request was refused
+        self._requests: queue.SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...]]] = queue.SimpleQueue()
+        self._local, self._strangers = ipaddress.ip_address(address).is_loopback, set[int]()
+        # viser has no option for either: never open a public tunnel, and serve no other site's scripts.
+        self._sockets = self.server._websock_server
+        self._sockets.unregister_handler(ShareUrlRequest)
+        self._sockets.on_client_connect(self._admit)
+
+    def __enter__(self) -> "Page":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with contextlib.redirect_stdout(io.StringIO()):
+            self.server.stop()
+
+    @property
+    def watched(self) -> bool:
+        return bool(self.server.get_clients())
+
+    def on(
+        self,
+        register: Callable[[Any], Any],
+        action: Callable[..., Any],
+        read: Callable[[Any], tuple[Any, ...]] = lambda event: (event.target.value,),
+    ) -> None:
+        """Have `serve` call `action(*read(event))` for each event from a user. Changes made here do not count."""
+
+        async def heard(event: Any) -> None:  # viser keeps coroutines in order, and gives functions to a pool
+            if event.client_id is not None and event.client_id not in self._strangers:
+                self._requests.put((action, read(event)))
+
+        register(heard)
+
+    def serve(self) -> None:
+        for _ in range(self._requests.qsize()):
+            action, arguments = self._requests.get()
+            try:
+                self.notice = ""
+                action(*arguments)
+            except WbikError as error:
+                self.notice = str(error)
+
+    async def _admit(self, client: Any) -> None:
+        """Browsers let any site open a socket to this machine, and such a site could move a robot."""
+        connection = self._sockets._live_connections[client.client_id]
+        host = connection.request.headers.get("Host", "")
+        own = urlsplit(connection.request.headers.get("Origin", f"//{host}")).netloc == host
+        if not own or (
+            self._local and urlsplit(f"//{host}").hostname not in ("localhost", urlsplit(self.url).hostname)
+        ):
+            self._strangers.add(client.client_id)
+            await connection.close(1008, "not this viewer's own page")
+
+
+def _free_address(host: str, port: int) -> tuple[str, int]:
+    """viser would wait for ever on an address that it cannot bind."""
+    if port not in range(65536):
+        raise InputError(f"the port must be from 0 to 65535, not {port}")
+    for attempt in (port, 0):
+        try:
+            with socket.create_server((host or HOST, attempt)) as probe:
+                return probe.getsockname()[0], attempt
+        except (OSError, TypeError) as error:
+            cause = error
+    raise InputError(f"cannot serve on {host!r}: {cause}")

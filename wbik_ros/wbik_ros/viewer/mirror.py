@@ -1,0 +1,102 @@
+"""What a controller and its robot report, as a `Snapshot`. Only the messages' fields are read."""
+
+import math
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from wbik_core.config.build import build_controller, rest_configuration
+from wbik_core.config.schema import Config
+from wbik_core.control.measurements import Measurements
+from wbik_core.control.settings import ControlSettings
+from wbik_core.control.stance import Stance
+from wbik_core.control.status import State
+from wbik_core.control.world import World
+from wbik_core.errors import WbikError
+from wbik_core.model.robot import Robot
+from wbik_core.solver.step import STATUSES, Status
+from wbik_core.viewer.snapshot import Snapshot, TaskState, error_text, locate, placed_tasks
+from wbik_ros.conversions import pose_matrix, xyz
+
+SILENCE = 1.0  # seconds, beyond the period of a topic, after which it counts as lost
+REFUSAL = 3.0  # seconds for which the controller's last refusal is shown
+_COLORS = {State.WAITING: Status.OUT_OF_REACH, State.DISABLED: Status.OFF, State.HOLDING: Status.FAILED}
+
+
+class Mirror:
+    """Times are in seconds, on a clock that never goes back."""
+
+    def __init__(self, config: Config, robot: Robot) -> None:
+        controller = build_controller(config, robot)
+        self.robot, self.tasks, self.collision = robot, controller.solver.tasks, controller.solver.collision
+        self.placed, self.world_frame = placed_tasks(self.tasks), config["world_frame"]
+        self._world = World(robot, controller.settings, None)
+        self._stance = Stance(robot, self.tasks.values(), (), World(robot, controller.settings, None))
+        rest = rest_configuration(config, robot)[robot.joint_start :]
+        required = np.isin(robot.joint_names, controller.commanded)
+        self._joints = Measurements(robot, ControlSettings(use_stamps=False), required, rest)
+        self._status: Any = None
+        self._status_time = self._joints_time = self._refusal_time = -math.inf
+        self._patience = SILENCE + 1 / config["status_rate"]
+        self._placed_at: Any = None  # the last configuration whose base the controller gave
+
+    def take_joints(self, now: float, message: Any) -> None:
+        with suppress(WbikError):  # the controller reports these
+            self._joints.update(now, message.name, message.position, None)
+            self._joints_time = now
+
+    def take_status(self, now: float, message: Any) -> None:
+        if self._status and message.refused > self._status.refused:
+            self._refusal_time = now
+        self._status, self._status_time = message, now
+
+    def sees_robot(self, now: float) -> bool:
+        return now < self._joints_time + SILENCE
+
+    def may_drag(self, name: str, now: float) -> bool:
+        """Whether the robot is seen, and its controller is running and would take a goal for this task."""
+        status = self._fresh_status(now)
+        if not status or status.state != State.ACTIVE or not self.sees_robot(now) or name not in self.placed:
+            return False
+        task = self.placed[name]
+        is_on = any(each.name == name and STATUSES[each.state] != Status.OFF for each in status.tasks)
+        return is_on and not (task.shape[0] and self._stance.carries(task.link, list(status.contacts)))
+
+    def snapshot(self, now: float) -> Snapshot:
+        """The joints are the measured ones. The base, the errors and the clearance are those of the commands."""
+        status, robot = self._fresh_status(now), self.robot
+        shot = Snapshot(self._configuration(status), "no status from the controller", Status.FAILED)
+        if robot.mass and robot.base != "fixed":
+            shot.center_of_mass = robot.center_of_mass(shot.q)
+        if status:
+            shot.status = _COLORS.get(State(status.state), STATUSES[status.solver_state])
+            detail = status.reason or str(shot.status).replace("_", " ")
+            shot.headline = ": ".join(dict.fromkeys([State(status.state).name.lower(), detail]))
+            shot.tasks = {task.name: self._state(task, shot, now) for task in status.tasks if task.name in self.tasks}
+            shot.polygon = [np.array(xyz(corner)) for corner in status.support_polygon]
+            shot.clearance, shot.nearest_pair = status.clearance, tuple(status.nearest_pair)
+            shot.tick_time = status.tick_time
+            shot.notice = status.last_refusal if now < self._refusal_time + REFUSAL else ""
+        if not self.sees_robot(now):
+            shot.headline, shot.status = "no joint_states: this is not where the robot is", Status.FAILED
+        return shot
+
+    def _fresh_status(self, now: float) -> Any:
+        return self._status if now < self._status_time + self._patience else None
+
+    def _configuration(self, status: Any) -> Any:
+        joints = self._joints.positions
+        if status and status.tasks:
+            self._placed_at = q = self.robot.configuration(base_pose=pose_matrix(status.base))
+            q[self.robot.joint_start :] = joints
+            return q
+        return self._world.stand(joints) if self._placed_at is None else self._world.measured(self._placed_at, joints)
+
+    def _state(self, message: Any, shot: Snapshot, now: float) -> TaskState:
+        name, status = message.name, STATUSES[message.state]
+        error = error_text(self.tasks[name], status, message.error, message.angular_error)
+        if name not in self.placed or status == Status.OFF:
+            return TaskState(message.priority, status, error)
+        target, tool = locate(self.placed[name], self.robot, shot.q, pose_matrix(message.target))
+        return TaskState(message.priority, status, error, target, tool, self.may_drag(name, now))
