@@ -13,11 +13,13 @@ setup(
         ("share/wbik_bringup", ["package.xml"]),
         ("share/wbik_bringup/config", glob("config/*.yaml") + glob("config/*.srdf")),
         ("share/wbik_bringup/launch", glob("launch/*.launch.py")),
+        ("share/wbik_bringup/rviz", glob("rviz/*.rviz")),
     ],
     extras_require={"test": ["pytest"]},
     entry_points={
         "console_scripts": [
             "demo = wbik_bringup.demo:main",
+            "markers = wbik_bringup.markers:main",
             "moving_goal = wbik_bringup.moving_goal:main",
             "sim_robot = wbik_bringup.sim_robot:main",
         ]

@@ -5,6 +5,8 @@ import os
 import shlex
 import sys
 import time
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,14 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import JointState
-from std_msgs.msg import UInt64
+from std_msgs.msg import String, UInt64
 
 from wbik_bringup.plan import NodePlan, find_config, plan_nodes
 from wbik_bringup.processes import Processes
 from wbik_bringup.tracking import Tracking
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.errors import WbikError
+from wbik_core.extras import install_command
 from wbik_core.solver.warmup import warm_up
 from wbik_msgs.msg import Status
 from wbik_ros.conversions import seconds, xyz
@@ -31,21 +34,27 @@ STARTUP = 120.0  # the most seconds to wait for the robot to move
 
 
 class Monitor(Node):
-    def __init__(self, tracking: Tracking) -> None:
+    def __init__(self, tracking: Tracking, with_viewer: bool) -> None:
         super().__init__("wbik_demo")
         self.tracking, self.rejected, self.elapsed, self.rate = tracking, 0, 0.0, 0.0
         self._joints: Any = None
+        self._viewer_ready = not with_viewer  # the seconds count from when there is something to watch
         self._first: Status | None = None
         self.create_subscription(JointState, "joint_states", self._take_joints, qos_profile_sensor_data)
         self.create_subscription(Status, "wbik/status", self._take_status, 10)
         self.create_subscription(UInt64, "wbik_sim/rejected", lambda m: setattr(self, "rejected", m.data), LATCHED)
+        self.create_subscription(String, "wbik_viewer/url", self._take_url, LATCHED)
+
+    def _take_url(self, message: String) -> None:
+        print(f"\nWatch it, and drag its hands, at {message.data}\n", flush=True)
+        self._viewer_ready = True
 
     def _take_joints(self, message: JointState) -> None:
         self._joints = message.position
 
     def _take_status(self, status: Status) -> None:
         hands = [task for task in status.tasks if task.has_goal]
-        if not hands or self._joints is None:
+        if not hands or self._joints is None or not self._viewer_ready:
             return
         self._first = self._first or status
         shown, self.elapsed = int(self.elapsed), seconds(status.header.stamp) - seconds(self._first.header.stamp)
@@ -59,10 +68,10 @@ class Monitor(Node):
 
 def watch(tracking: Tracking, nodes: list[NodePlan], duration: float) -> Monitor:
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-    monitor, executor = Monitor(tracking), new_executor()
+    monitor, executor = Monitor(tracking, any(node.executable == "viewer" for node in nodes)), new_executor()
     executor.add_node(monitor)
     try:
-        with Processes() as processes:
+        with Processes() as processes, suppress(KeyboardInterrupt):
             started = {node.executable: processes.start(node.command()) for node in nodes}
             deadline = time.monotonic() + STARTUP + duration
             while monitor.elapsed < duration:
@@ -81,7 +90,8 @@ def watch(tracking: Tracking, nodes: list[NodePlan], duration: float) -> Monitor
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--robot", default="g1", help="a shipped config with left_hand and right_hand tasks")
-    parser.add_argument("--seconds", type=float, default=12.0, help="how long the goals move")
+    parser.add_argument("--seconds", type=float, default=12.0, help="how long it runs; Ctrl-C ends it sooner")
+    parser.add_argument("--no-viewer", action="store_true", help="do not serve the browser viewer")
     parser.add_argument("--plot", type=Path, default=Path("out/demo.png"), help="where to save the plot")
     parser.add_argument("--record", default="", metavar="DIR", help="a new folder to record the run in, as a bag")
     options = parser.parse_args()
@@ -91,7 +101,11 @@ def main() -> int:
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     os.environ["ROS_DOMAIN_ID"] = os.environ.get("WBIK_DEMO_DOMAIN_ID", "87")
     try:
-        nodes = [*plan_nodes(robot=options.robot, record=options.record), NodePlan("wbik_bringup", "moving_goal")]
+        viewer = not options.no_viewer and find_spec("viser") is not None
+        if not (viewer or options.no_viewer):
+            print(f"There is no browser viewer without: {install_command('viewer')}")
+        nodes = plan_nodes(robot=options.robot, record=options.record, viewer=viewer)
+        nodes.append(NodePlan("wbik_bringup", "moving_goal"))
         print(
             f"ROS_DOMAIN_ID={os.environ['ROS_DOMAIN_ID']}. The first start compiles for a minute.",
             flush=True,
@@ -99,6 +113,8 @@ def main() -> int:
         warm_up()
         tracking = Tracking(Config(read_parameter_file(find_config(options.robot))))
         monitor = watch(tracking, nodes, options.seconds)
+        if not tracking.rows:
+            return 130
         options.plot.parent.mkdir(parents=True, exist_ok=True)
         tracking.plot(options.plot)
     except WbikError as error:
@@ -108,6 +124,8 @@ def main() -> int:
         return 130
     print(f"\n{tracking.summary()}\n\n{monitor.rate:.1f} ticks a second; {monitor.rejected} commands rejected.")
     print(f"The measured error includes the simulated joints' lag. Plot: {options.plot}")
+    if viewer and options.seconds < 60:
+        print('For time to play in the viewer: make demo ARGS="--seconds 600"')
     if options.record:
         bag, config = options.record, str(find_config(options.robot))
         print(

@@ -1,9 +1,12 @@
-"""Move the goals of some tasks on circles that start where those tasks are."""
+"""Move the goals of some tasks on circles that start where those tasks are, until someone else takes them."""
 
 import math
 import sys
+from functools import partial
 
 import numpy as np
+from geometry_msgs.msg import PoseStamped
+from rclpy.qos import qos_profile_sensor_data
 
 from wbik_core.config.parameter import Parameter, number
 from wbik_core.kernels.jit import Array
@@ -34,10 +37,17 @@ class MovingGoal(ConfiguredNode):
     def __init__(self) -> None:
         super().__init__("wbik_moving_goal", SCHEMA)
         self._starts: dict[str, Array] = {}
-        self._began = 0.0
+        self._began, self._taken = 0.0, set[str]()
+        for name in self.config["tasks"]:
+            self.create_subscription(
+                PoseStamped, f"wbik/goals/{name}", partial(self._give_up, name), qos_profile_sensor_data
+            )
         self._goals = self.create_publisher(TaskGoalArray, "wbik/task_goals", 1)
         self._status = self.create_subscription(Status, "wbik/status", self._find_starts, 1)
         self.create_timer(1 / self.config["rate"], self._publish)
+
+    def _give_up(self, name: str, _: PoseStamped) -> None:
+        self._taken.add(name)
 
     def _find_starts(self, status: Status) -> None:
         if status.state == Status.ACTIVE and not self._starts:
@@ -49,6 +59,8 @@ class MovingGoal(ConfiguredNode):
         message, t = TaskGoalArray(), self.now() - self._began
         message.header.stamp = self.get_clock().now().to_msg()
         for index, (name, start) in enumerate(self._starts.items()):
+            if name in self._taken:
+                continue
             offset, twist = circle(t, (-1) ** index, self.config["radius"], self.config["period"])
             message.goals.append(
                 TaskGoal(task=name, pose=pose_message(displaced(start, offset)), twist=twist_message(twist))

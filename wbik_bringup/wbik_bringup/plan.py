@@ -11,6 +11,7 @@ from wbik_core.errors import ConfigError, UnknownNameError
 from wbik_core.model.locate import EXAMPLE_ROBOTS, resolve
 
 CONFIGS = "package://wbik_bringup/config"
+RVIZ_CONFIG = "package://wbik_bringup/rviz/wbik.rviz"
 SHIPPED_SRDFS = {"g1": f"{CONFIGS}/g1.srdf"}  # for the example robots that come without one
 
 
@@ -21,10 +22,11 @@ class NodePlan:
     files: list[str] = field(default_factory=list)  # parameter files
     parameters: dict[str, Any] = field(default_factory=dict)  # these override the files
     remappings: list[tuple[str, str]] = field(default_factory=list)
+    arguments: list[str] = field(default_factory=list)  # those that are not ROS's
 
     def command(self) -> list[str]:
         """How to start it without the ROS command line."""
-        words = [sys.executable, "-m", f"{self.package}.{self.executable}", "--ros-args"]
+        words = [sys.executable, "-m", f"{self.package}.{self.executable}", *self.arguments, "--ros-args"]
         for file in self.files:
             words += ["--params-file", file]
         for name, value in self.parameters.items():
@@ -58,8 +60,10 @@ def plan_nodes(
     ik_server: bool = False,
     move_group_names: bool = False,
     record: str = "",
+    viewer: bool = False,
+    rviz: bool = False,
 ) -> list[NodePlan]:
-    """The controller, a simulated robot and the IK server. The config is checked before anything starts."""
+    """The controller, and whichever others are asked for. The config is checked before anything starts."""
     file = str(find_config(robot, config))
     model = {key: _absolute(value) for key, value in (("urdf", urdf), ("srdf", srdf)) if value}
     checked = Config(read_parameter_file(file) | model)
@@ -75,6 +79,13 @@ def plan_nodes(
         nodes.append(NodePlan("wbik_bringup", "sim_robot", [], {"config": file, "urdf": checked["urdf"]} | clock))
     if ik_server:
         nodes.append(plan_ik_server(read_parameter_file(file) | model, move_group_names=move_group_names, **clock))
+    watching = {"config": file} | model | clock
+    if viewer:
+        nodes.append(NodePlan("wbik_ros", "viewer", [], dict(watching)))
+    if rviz:
+        shown = ["-d", str(resolve(RVIZ_CONFIG)), "-f", checked["world_frame"]]
+        nodes.append(NodePlan("wbik_bringup", "markers", [], dict(watching)))
+        nodes.append(NodePlan("rviz2", "rviz2", [], dict(clock), arguments=shown))
     return nodes
 
 
