@@ -7,6 +7,7 @@ from builtin_interfaces.msg import Duration
 from sensor_msgs.msg import JointState
 
 import wbik_core as wbik
+from wbik_core.config.schema import MODEL, Config
 from wbik_core.testing import Judge, pose_error
 from wbik_ros.ik_server.limits import Caps
 from wbik_ros.ik_server.scene import Scene
@@ -27,14 +28,14 @@ def model(name, base="fixed"):
     return robot, Judge(robot)
 
 
-def new_scene(name, base="fixed", **frames):
+def new_scene(name, base="fixed", parameters=None, **frames):
     def lookup(frame):
         if frame not in (known := {"camera": CAMERA, **frames}):
             raise wbik.WbikError(f"TF has no frame {frame!r}")
         return known[frame]
 
     robot, judge = model(name, base)
-    return Scene(robot, "world", lookup), robot, judge
+    return Scene(robot, Config(parameters or {}, MODEL), lookup), robot, judge
 
 
 def joint_state(robot, q):

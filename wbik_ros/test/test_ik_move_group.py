@@ -11,6 +11,7 @@ from shape_msgs.msg import SolidPrimitive
 from std_msgs.msg import Header
 
 import wbik_core as wbik
+from wbik_core.config.schema import MODEL, Config
 from wbik_core.poses import inverse, rotation_from_vector
 from wbik_ros.conversions import pose_matrix
 from wbik_ros.ik_server.constraints import Attitude, JointRange, Region
@@ -112,7 +113,6 @@ MOVED = MultiDOFJointState(joint_names=["virtual_joint"], transforms=[transform_
         ({"state": State(joint_state=JointState(name=["panda_joint1"], position=[math.nan]))}, -17),
         ({"state": State(multi_dof_joint_state=MOVED)}, -17),
         ({"attached_objects": ["cup"]}, -17),
-        ({"avoid_collisions": True}, -22),
         ({"other_constraints": ["a visibility constraint"]}, -16),
         ({"constraints": [JointRange("elbow", 0, 1, 1)]}, -16),
         ({"constraints": [JointRange("panda_joint1", 0, -1, 1)]}, -16),
@@ -145,7 +145,7 @@ def test_a_pose_beyond_a_limit_has_no_solution():
     robot = wbik.Robot(urdf, srdf='<robot><group name="arm"><chain base_link="l0" tip_link="l2"/></group></robot>')
     question = Question(group_name="arm", pose_stamped=stamped(robot.frame_pose([0.2, 1.3], "l2")), timeout=BRIEF)
     with pytest.raises(Refusal, match="limits of j2") as refusal:
-        compute_ik(Scene(robot, "world", None), CAPS, question, "")
+        compute_ik(Scene(robot, Config({}, MODEL), None), CAPS, question, "")
     assert refusal.value.code == -31
 
 

@@ -166,8 +166,10 @@ TOOL = IKTarget(link="tool0", pose=Pose(position=Point(x=0.4, z=0.3)))
         ({"options": IKOptions(move_base=True)}, Code.BAD_REQUEST, "floating or planar"),
         ({"options": IKOptions(timeout=Duration(sec=-1))}, Code.BAD_REQUEST, "negative"),
         ({"options": IKOptions(method="magic")}, Code.BAD_REQUEST, "unknown method"),
-        ({"options": IKOptions(avoid_collisions=True)}, Code.UNSUPPORTED, "collisions"),
-        ({"options": IKOptions(obstacles=[Obstacle()])}, Code.UNSUPPORTED, "collisions"),
+        ({"options": IKOptions(method="fabrik")}, Code.BAD_REQUEST, "cannot meet an orientation"),
+        ({"options": IKOptions(obstacles=[Obstacle()])}, Code.BAD_REQUEST, "has no name"),
+        ({"options": IKOptions(obstacles=[Obstacle(name="ball")])}, Code.BAD_REQUEST, "'ball': the dimensions"),
+        ({"options": IKOptions(clearance=math.nan)}, Code.BAD_REQUEST, "margin must be"),
     ],
 )
 def test_a_bad_request_is_refused_with_a_code(fields, code, message):

@@ -20,7 +20,7 @@ from wbik_bringup.plan import NodePlan, plan_ik_server, plan_nodes
 from wbik_core.pose.warmup import warm_up_queries
 from wbik_core.poses import inverse
 from wbik_core.testing import Judge, pose_error
-from wbik_msgs.msg import IKOptions, IKTarget
+from wbik_msgs.msg import IKOptions, IKTarget, Obstacle, ObstacleArray
 from wbik_msgs.srv import SolveIK, SolveIKBatch
 from wbik_ros.conversions import pose_matrix
 from wbik_ros.description import LATCHED
@@ -128,7 +128,7 @@ def test_moveit_s_own_types(graph):
     from wbik_ros.ik_server.move_group import Code
 
     assert all(getattr(msg.MoveItErrorCodes, code.name) == code for code in Code)
-    start(graph)
+    start(graph, **{"obstacles.table.shape": "ground"})
 
     def ask(**fields):
         request = msg.PositionIKRequest(group_name="arm", ik_link_name="panda_hand", **fields)
@@ -165,12 +165,25 @@ def test_moveit_s_own_types(graph):
         (constrained(tilt=0.01), -31),
         (constrained(meshes=[Mesh()]), -16),
         (constrained(visibility_constraints=[msg.VisibilityConstraint()]), -16),
-        (ask(avoid_collisions=True), -22),
         (ask(robot_state=msg.RobotState(attached_collision_objects=[msg.AttachedCollisionObject()])), -17),
         (ask(robot_state=msg.RobotState(joint_state=JointState(name=["elbow"], position=[0.0]))), -17),
     ]
     for response, code in refusals:
         assert (response.error_code.val, response.solution) == (code, msg.RobotState())
+
+    clear = ask(avoid_collisions=True).solution.joint_state
+    assert_reached(clear)
+    ball = Obstacle(name="ball", dimensions=[0.05], pose=pose_message(GOAL))
+    obstacles, hurried = graph.publisher(ObstacleArray, "/wbik_ik_server/obstacles"), Duration(nanosec=100_000_000)
+
+    def blocked_by_the_ball():
+        obstacles.publish(ObstacleArray(obstacles=[Obstacle(name="shapeless")]))
+        obstacles.publish(ObstacleArray(obstacles=[ball]))
+        code = ask(avoid_collisions=True, timeout=hurried).error_code
+        return code.val == -31 and "and ball overlap" in code.message
+
+    graph.until(blocked_by_the_ball)
+    assert ask().error_code.val == 1
 
     request = GetPositionFK.Request(fk_link_names=["nothing", "panda_hand"], robot_state=answer.solution)
     poses = graph.call(GetPositionFK, "/wbik_ik_server/compute_fk", request)
@@ -199,5 +212,6 @@ def test_the_server_gets_the_controller_s_model_and_its_own_names_by_default():
     talos = plan_nodes(robot="talos", ik_server=True)[-1]
     assert (talos.executable, talos.parameters["base.type"], talos.remappings) == ("ik_server", "floating", [])
     assert "head_1_joint" in talos.parameters["locked_joints"]
+    assert plan_nodes(robot="panda", ik_server=True)[-1].parameters["obstacles.table.shape"] == "ground"
     assert "rate" not in talos.parameters
     assert ("~/compute_ik", "compute_ik") in plan_ik_server({"urdf": "panda"}, move_group_names=True).remappings

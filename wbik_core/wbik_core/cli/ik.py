@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import sys
 from typing import Any
 
 from wbik_core.cli.arguments import (
@@ -9,6 +10,7 @@ from wbik_core.cli.arguments import (
     POSE_HELP,
     add_chain_arguments,
     add_robot_arguments,
+    finite_or_none,
     fixed,
     load_robot,
     print_json,
@@ -17,10 +19,15 @@ from wbik_core.cli.arguments import (
     read_configuration,
     read_pose,
 )
+from wbik_core.constraints.obstacles import SHAPES, make_obstacle
+from wbik_core.constraints.self_collision import SelfCollision
+from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.errors import InputError
+from wbik_core.model.robot import Robot
 from wbik_core.pose.options import METHODS, MODES
 from wbik_core.pose.result import PoseResult
 from wbik_core.pose.solver import PoseSolver
+from wbik_core.poses import as_array
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,11 +41,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--timeout", type=float, default=0.1, metavar="SECONDS")
     parser.add_argument("--approximate", action="store_true", help="if there is no solution, print the nearest miss")
     parser.add_argument("--all", nargs="?", type=int, const=8, metavar="COUNT", help="several solutions; 8 by default")
+    avoiding = parser.add_argument_group("collisions", "Any of these turns the check on.")
+    avoiding.add_argument("--avoid-collisions", action="store_true", help="of the robot with itself")
+    avoiding.add_argument("--margin", type=float, metavar="METRES", help="between shapes; default: 0.02")
+    avoiding.add_argument("--shapes", metavar="FILE", help="from `wbik shapes`; by default they are fitted")
+    avoiding.add_argument(
+        "--obstacle",
+        action="append",
+        default=[],
+        nargs="+",
+        metavar=("SHAPE", "N"),
+        help="sphere RADIUS, capsule RADIUS LENGTH, box X Y Z or ground, then its pose in the world; can be repeated",
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     robot = load_robot(options)
-    solver = PoseSolver(robot, tips=options.tip, **read_chain(options))
+    solver = PoseSolver(robot, tips=options.tip, constraints=_constraints(robot, options), **read_chain(options))
     if len(options.pose) != len(solver.tips):
         raise InputError(f"give one --pose for each of {', '.join(solver.tips)}")
     poses = [read_pose(numbers, "--pose") for numbers in options.pose]
@@ -55,13 +74,30 @@ def run(options: argparse.Namespace) -> int:
     return 0 if results[0] else 1
 
 
+def _constraints(robot: Robot, options: argparse.Namespace) -> list[SelfCollision]:
+    if not (options.avoid_collisions or options.obstacle or options.shapes or options.margin is not None):
+        return []
+    obstacles = {}
+    for number, (shape, *words) in enumerate(options.obstacle, 1):
+        numbers, count = as_array(words, f"what follows --obstacle {shape}").tolist(), SHAPES.get(shape, (None, 0))[1]
+        pose = read_pose(numbers[count:], f"the pose of a {shape}") if shape in SHAPES and numbers[count:] else None
+        obstacles[f"{shape} {number}"] = make_obstacle(shape, numbers[:count], pose=pose)
+    shapes = CollisionShapes.load(options.shapes) if options.shapes else CollisionShapes.fit(robot)
+    for warning in shapes.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    collision = SelfCollision(shapes=shapes, **{} if options.margin is None else {"margin": options.margin})
+    for name, obstacle in obstacles.items():
+        collision.add(name, obstacle)
+    return [collision]
+
+
 def _joints(solver: PoseSolver, result: PoseResult) -> dict[str, float]:
     positions = solver.robot.joint_positions(result.q)
     return {name: positions[name] for name in solver.joint_names}
 
 
 def _fields(solver: PoseSolver, result: PoseResult) -> dict[str, Any]:
-    return {
+    fields = {
         "success": result.success,
         "approximate": result.approximate,
         "message": result.message,
@@ -71,6 +107,10 @@ def _fields(solver: PoseSolver, result: PoseResult) -> dict[str, Any]:
         "q": result.q.tolist(),
         "errors": {tip: {"position": shift, "orientation": turn} for tip, (shift, turn) in result.errors.items()},
     }
+    if solver.collision:
+        nearest = solver.collision.clearance(result.q)
+        fields |= {"clearance": finite_or_none(nearest.distance), "nearest_pair": nearest.pair}
+    return fields
 
 
 def _print(solver: PoseSolver, results: list[PoseResult]) -> None:
@@ -84,3 +124,5 @@ def _print(solver: PoseSolver, results: list[PoseResult]) -> None:
     if first:
         columns = [_joints(solver, each) for each in results]
         print_table([name, *(fixed(column[name]) for column in columns)] for name in solver.joint_names)
+        if solver.collision and (nearest := min(solver.collision.clearance(each.q) for each in results)).pair:
+            print(f"nearest: {' and '.join(nearest.pair)}, {1e3 * nearest.distance:.1f} mm apart")

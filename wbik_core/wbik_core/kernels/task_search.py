@@ -5,14 +5,14 @@ the pose search's Levenberg-Marquardt on the tasks' rows, whose steps are severa
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wbik_core.kernels.clock import now
 from wbik_core.kernels.correction import evaluate_tasks
 from wbik_core.kernels.descent import GAIN, PATIENCE
-from wbik_core.kernels.jit import Array, Handle, inner, kernel
+from wbik_core.kernels.jit import Array, Handle, inline, inner, kernel
 from wbik_core.kernels.kinematics import integrate, place
 from wbik_core.kernels.linear import (
     add_scaled,
@@ -25,7 +25,7 @@ from wbik_core.kernels.linear import (
 )
 from wbik_core.kernels.problem import Problem
 from wbik_core.kernels.search import random_position, uniform
-from wbik_core.kernels.task_rows import Rows
+from wbik_core.kernels.task_rows import COLLISION, Rows
 from wbik_core.kernels.view import view
 
 MET, MISSED, OUT_OF_TIME, NOT_FINITE = range(4)
@@ -33,6 +33,8 @@ MET, MISSED, OUT_OF_TIME, NOT_FINITE = range(4)
 DAMPING, LEAST_DAMPING = 0.05, 1e-10
 SPREAD = 0.7  # restarts keep to this middle share of each range: a joint that starts near a stop often ends on it
 RETRIES = 3  # restarts of one limb that may bring nothing before all joints start afresh
+DEEPEST = 6  # pairs of shapes that one step pushes apart; links that overlap can make hundreds
+OVERSHOOT = 1e-3  # metres beyond its margin that a pair is pushed, so that it gets there in a few steps
 
 
 class System(NamedTuple):
@@ -54,28 +56,63 @@ def new_system(length: float, tasks: int, rows: int, nq: int, nv: int) -> System
     return System(length, *(np.zeros(shape) for shape in shapes))
 
 
+@kernel
+def system_handle(system: System) -> Handle[System]:
+    return Handle(system)
+
+
+@inner
+def _gather_pairs(task: Any, rows: Rows, system: System, size: int) -> int:
+    """Add the rows of the pairs that are deepest inside their margins. Returns the system's new size."""
+    for _ in range(DEEPEST):
+        deepest = task["start"]
+        for row in range(task["start"], task["stop"]):
+            deepest = row if rows.error[row] > rows.error[deepest] else deepest
+        if rows.error[deepest] <= 0.0:
+            break
+        system.residual[size] = (rows.error[deepest] + OVERSHOOT) / system.length
+        for j in range(len(system.step)):
+            system.jacobian[size, j] = rows.jacobian[deepest, j] / system.length
+        rows.error[deepest] = 0.0
+        size += 1
+    return size
+
+
+@inline
+def _gather_task(task: Any, index: int, rows: Rows, system: System, size: int) -> tuple[int, float]:
+    """Add a task's rows, a one-sided one only while it does not hold. Returns the new size, and the task's miss."""
+    miss = 0.0
+    for part in range(2):
+        first, last = (task["start"], task["split"]) if part == 0 else (task["split"], task["stop"])
+        unit, squared = 1.0 / system.length if part == 0 else 1.0, 0.0
+        for row in range(first, last):
+            if rows.info[row]["weight"] > 0.0 and (rows.error[row] > 0.0 or not rows.info[row]["one_sided"]):
+                squared += rows.error[row] ** 2
+                if system.tolerances[index, part] < math.inf:
+                    system.residual[size] = unit * rows.error[row]
+                    for j in range(len(system.step)):
+                        system.jacobian[size, j] = unit * rows.jacobian[row, j]
+                    size += 1
+        error = system.errors[index, part] = math.sqrt(squared)
+        miss += unit * error if error > system.tolerances[index, part] else 0.0
+    return size, miss
+
+
 @inner
 def _gather(tasks: Array, order: Array, rows: Rows, system: System) -> tuple[int, int]:
-    """Fill the system from the rows of tasks[order]; a one-sided row counts only while it does not hold.
+    """Fill the system from the rows of tasks[order].
 
     Returns the system's size, and the task that misses by most, or -1 if all are within tolerance.
     """
     size, worst, most = 0, -1, 0.0
     for index in order:
         task, miss = tasks[index], 0.0
-        for part in range(2):
-            first, last = (task["start"], task["split"]) if part == 0 else (task["split"], task["stop"])
-            unit, squared = 1.0 / system.length if part == 0 else 1.0, 0.0
-            for row in range(first, last):
-                if rows.info[row]["weight"] > 0.0 and (rows.error[row] > 0.0 or not rows.info[row]["one_sided"]):
-                    squared += rows.error[row] ** 2
-                    if system.tolerances[index, part] < math.inf:
-                        system.residual[size] = unit * rows.error[row]
-                        for j in range(len(system.step)):
-                            system.jacobian[size, j] = unit * rows.jacobian[row, j]
-                        size += 1
-            error = system.errors[index, part] = math.sqrt(squared)
-            miss += unit * error if error > system.tolerances[index, part] else 0.0
+        if task["kind"] == COLLISION:
+            error = system.errors[index, 0] = max(task["numbers"][2], 0.0)
+            if error > system.tolerances[index, 0]:
+                size, miss = _gather_pairs(task, rows, system, size), error / system.length
+        else:
+            size, miss = _gather_task(task, index, rows, system, size)
         if miss > most:
             worst, most = index, miss
     return size, worst
@@ -119,10 +156,10 @@ def _scatter(p: Problem, task: int, seed: Array, random_seed: int, attempt: int)
 
 @kernel
 def search_tasks(
-    handle: Handle[Problem], system: System, seed: Array, random_seed: int, attempts: int, timeout: float
+    problem: Handle[Problem], arrays: Handle[System], seed: Array, random_seed: int, attempts: int, timeout: float
 ) -> tuple[int, int, int]:
     """Descend from the seed (nq,), then restart. Returns how it ended, and the attempts and steps it took."""
-    p = view(handle)
+    p, system = view(problem), view(arrays)
     count = p.levels[p.state[0]["levels"] - 1]["stop"] if p.state[0]["levels"] else 0
     deadline, least, attempt, steps = now() + timeout, math.inf, 1, 0
     attempt_best, idle, round_best, fruitless = math.inf, 0, math.inf, 0

@@ -10,7 +10,9 @@ from wbik_core.kernels.jit import Array
 from wbik_core.kernels.search import ATTEMPTS, ERRORS, ITERATIONS, SOLVED, TIMED_OUT
 from wbik_core.pose.options import whole_number
 from wbik_core.pose.result import BatchResult
+from wbik_core.pose.screen import Screen
 from wbik_core.pose.searcher import Searcher
+from wbik_core.pose.steering import Steerings
 
 MAX_BATCH = 10**7
 MAX_THREADS = 1024
@@ -22,13 +24,16 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def solve_batch(searcher: Searcher, goals: Array, q: Array, timeout: float, threads: int | None) -> BatchResult:
+def solve_batch(
+    searcher: Searcher, steerings: Steerings | None, goals: Array, q: Array, timeout: float, threads: int | None
+) -> BatchResult:
     """Answer goals (n, tips, 4, 4) from the seeds q (n, nq), which become the answers."""
     if searcher.options.accept is not None or searcher.options.approximate:
         raise InputError("a batch takes neither accept nor approximate; a row that failed holds its best attempt")
     threads = usable_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
     reports = np.empty((len(goals), searcher.width))
-    longest = min(timeout, LONGEST_ATTEMPT * searcher.query.max_attempts)
+    compiled = steerings is None and searcher.options.method == "lm"
+    longest = min(timeout, LONGEST_ATTEMPT * searcher.query.max_attempts) if compiled else timeout
     size = max(1, int(min(LONGEST_CHUNK / longest, len(goals) / (4 * threads))))
 
     def solve_chunk(start: int) -> None:
@@ -36,8 +41,19 @@ def solve_batch(searcher: Searcher, goals: Array, q: Array, timeout: float, thre
         if (bad := searcher.search(goals[rows], q[rows], 0, timeout, reports[rows])) >= 0:
             searcher.refuse(goals[start + bad], f" at index {start + bad}")
 
+    def steer_chunk(start: int) -> None:
+        assert steerings
+        with steerings.lend(searcher) as steering:
+            for row in range(start, min(start + size, len(goals))):
+                searcher.check(goals[row], f" at index {row}")
+                found = Screen(searcher, goals[row : row + 1], q[row : row + 1], steering).search(timeout)
+                q[row], report = found.q, reports[row]
+                report[[SOLVED, TIMED_OUT]] = found.success, found.timed_out
+                report[[ATTEMPTS, ITERATIONS]] = found.attempts, found.iterations
+                report[ERRORS::2], report[ERRORS + 1 :: 2] = found.position_errors, found.orientation_errors
+
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(solve_chunk, range(0, len(goals), size)))
+        list(pool.map(steer_chunk if steerings else solve_chunk, range(0, len(goals), size)))
     return BatchResult(
         reports[:, SOLVED] == 1.0,
         q,

@@ -7,6 +7,7 @@ import numpy as np
 from wbik_core.kernels.descent import JOINT, TIP, TURN, Chain
 from wbik_core.kernels.jit import Array
 from wbik_core.kernels.kinematics import BODY, FIXED, Tree
+from wbik_core.kernels.search import Query
 from wbik_core.model.robot import Robot
 from wbik_core.model.tree import Frame
 from wbik_core.poses import inverse
@@ -44,6 +45,15 @@ def cut_chain(robot: Robot, root: Frame, tips: Sequence[Frame], movable: Collect
     tree = Tree(FIXED, np.concatenate(bodies).astype(BODY))
     joints, moving = _renumber(robot, tree.bodies[1:], movable)
     return Chain(tree, ends, joints, moving, _length(tree, ends, joints))
+
+
+def window(query: Query, q: Array) -> tuple[Array, Array]:
+    """The range of each moving joint for a search whose seed is the robot's configuration q."""
+    joints = query.chain.joints[: query.chain.moving]
+    seed, lower, upper = q[joints["index"]], joints["lower"], joints["upper"]
+    if query.max_distance == np.inf:
+        return lower, upper
+    return np.clip(seed - query.max_distance, lower, upper), np.clip(seed + query.max_distance, lower, upper)
 
 
 def random_positions(fractions: Array, lower: Array, upper: Array, seed: Array) -> Array:

@@ -13,7 +13,7 @@ from wbik_core.kernels.rotations import is_rigid
 from wbik_core.kernels.search import ATTEMPTS, ERRORS, FARTHEST, ITERATIONS, SOLVED, TIMED_OUT, Query
 from wbik_core.pose import methods
 from wbik_core.pose.arm import Arm
-from wbik_core.pose.chain import nearest_turns, random_positions
+from wbik_core.pose.chain import nearest_turns, random_positions, window
 from wbik_core.pose.options import Options
 from wbik_core.poses import as_vector
 
@@ -51,8 +51,7 @@ class ClassicSearch:
         query, seed = self._query, q[self._limits["index"]]
         arm = Arm(query, goals, q)
         start = arm.x.copy()
-        arm.lower[:] = np.clip(seed - query.max_distance, arm.lower, start)
-        arm.upper[:] = np.clip(seed + query.max_distance, start, arm.upper)
+        arm.lower[:], arm.upper[:] = window(query, q)
         arm.rest = np.where(np.isfinite(self._rest), self._rest, seed)
         report[:], best, least = 0.0, start, math.inf
         while True:

@@ -14,7 +14,7 @@ PROBE_TIMEOUT = 0.05  # the number of attempts ends a probe; this is for chains 
 
 
 def explain(searcher: Searcher, goals: Array, seed: Array, result: PoseResult) -> PoseResult:
-    """Fill in the cause and the message of a failed `result`, and mark it if it may serve as an approximation."""
+    """Fill in the cause and the message of a failed `result`."""
     options, joints = searcher.options, searcher.query.chain.joints[: len(searcher.joints)]
     probes = min(MAX_PROBES, 8 + result.attempts // 8)
     lifted = {"mode": "first", "max_attempts": probes, "max_distance": math.inf, "bounds": None}
@@ -48,9 +48,6 @@ def explain(searcher: Searcher, goals: Array, seed: Array, result: PoseResult) -
     placed_and_turned = result.cause is Cause.OUT_OF_REACH and np.isfinite(tolerances).all(axis=1).any()
     if placed_and_turned and probe(searcher.varied(**lifted, position_only=True)) is not None:
         result.message += "; the position alone can be reached, so see position_only and free_axis"
-    near = bool(np.all(np.abs(best - start) <= options.max_distance * (1 + 1e-12)))
-    if options.approximate and near and (options.accept is None or options.accept(result.q)):
-        mark_approximate(result)
     return result
 
 
@@ -65,6 +62,7 @@ def describe(result: PoseResult, tolerances: Sequence[Sequence[float]] | Array) 
         Cause.OUT_OF_REACH: "out of reach",
         Cause.JOINT_LIMITS: f"stopped by the limits of {joints}",
         Cause.MAX_DISTANCE: f"too far from the seed for {joints}",
+        Cause.COLLISION: "every solution that was found collides",
         Cause.REJECTED: "every solution that was found was rejected",
         Cause.TIMEOUT: "a solution exists, but the search ran out of time or attempts",
     }[result.cause or Cause.OUT_OF_REACH]

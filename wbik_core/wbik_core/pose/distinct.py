@@ -11,25 +11,23 @@ from wbik_core.pose.chain import nearest_turns
 from wbik_core.pose.closed_form import branches
 from wbik_core.pose.options import MAX_TIMEOUT
 from wbik_core.pose.result import PoseResult
+from wbik_core.pose.screen import Screen
 from wbik_core.pose.searcher import Searcher
 
 SAME_BRANCH = 1e-3  # radians; two branches meet at a singularity
 
 
-def distinct_solutions(
-    searcher: Searcher, goals: Array, seed: Array, timeout: float, count: int, separation: float
-) -> list[PoseResult]:
+def distinct_solutions(screen: Screen, timeout: float, count: int, separation: float) -> list[PoseResult]:
     """Up to `count` solutions, the nearest to the seed first."""
-    searcher = searcher if searcher.options.mode == "first" else searcher.varied(mode="first")
-    local = searcher.varied(max_attempts=1)
+    searcher, local, goals, seed = screen.searcher.plain, screen.searcher.local, screen.goals, screen.seed
     from_seed = local.run(goals, seed, timeout)  # this also checks the goals
     exact = branches(searcher.query.chain, goals[0, 0], seed[0])
     if exact is None:
-        found = _apart(searcher, searcher.results(goals, seed, timeout), count, separation)
+        found = _apart(screen, searcher.results(goals, seed, timeout), count, separation)
     else:
         # At a singularity a branch is a continuum, of which the closed form gives one point or none.
-        found = _apart(searcher, _checked(local, goals, seed, exact), len(exact), SAME_BRANCH)
-        found = found or _apart(searcher, chain([from_seed], searcher.results(goals, seed, timeout)), 1, separation)
+        found = _apart(screen, _checked(local, goals, seed, exact), len(exact), SAME_BRANCH)
+        found = found or _apart(screen, chain([from_seed], searcher.results(goals, seed, timeout)), 1, separation)
     return sorted(found, key=lambda result: float(np.linalg.norm(result.q - seed[0])))[:count]
 
 
@@ -46,16 +44,17 @@ def _checked(local: Searcher, goals: Array, seed: Array, candidates: Array) -> I
                 yield result
 
 
-def _apart(searcher: Searcher, results: Iterator[PoseResult], count: int, separation: float) -> list[PoseResult]:
+def _apart(screen: Screen, results: Iterator[PoseResult], count: int, separation: float) -> list[PoseResult]:
     """The first `count` solutions that differ from each other by `separation` in some joint, whole turns aside."""
-    turns, accept = searcher.chain.joints["turns"][: len(searcher.indices)] == 1, searcher.options.accept
+    searcher = screen.searcher
+    turns = searcher.chain.joints["turns"][: len(searcher.indices)] == 1
     kept: list[PoseResult] = []
     points = np.empty((count, len(turns)))
-    for result in results:
+    for result in screen.passing(results):
         x = result.q[searcher.indices]
         gaps = points[: len(kept)] - x
         gaps[:, turns] -= TURN * np.rint(gaps[:, turns] / TURN)
-        if result.success and (np.abs(gaps) >= separation).any(axis=1).all() and (accept is None or accept(result.q)):
+        if (np.abs(gaps) >= separation).any(axis=1).all():
             points[len(kept)] = x
             kept.append(result)
             if len(kept) == count:

@@ -44,6 +44,7 @@ class Options:
         random_seed: Picks the sequence of restarts.
         approximate: If there is no solution, offer the nearest miss, marked as such.
         accept: A test that a solution's `q` must also pass; the search goes on past those that fail it.
+        avoid_collisions: Keep the margins of the solver's collision constraint. By default, if it was given one.
     """
 
     position_tolerance: float | Mapping[str, float] = TOLERANCE
@@ -60,11 +61,14 @@ class Options:
     random_seed: int = 0
     approximate: bool = False
     accept: Callable[[Array], bool] | None = None
+    avoid_collisions: bool | None = None
 
     def updated(self, changes: Mapping[str, Any]) -> "Options":
         for name in changes:
             if name not in _NAMES:
                 raise UnknownNameError("option", name, _NAMES)
+        if changes.get("avoid_collisions", False) is None:  # the solver's own choice stands
+            changes = {**changes, "avoid_collisions": self.avoid_collisions}
         return replace(self, **changes)
 
     def pack(self, chain: Chain, tips: Sequence[str], joints: Sequence[str]) -> search.Query:
@@ -75,6 +79,8 @@ class Options:
             raise UnknownNameError("method", self.method, METHODS)
         if self.rest is not None and not (isinstance(self.rest, Mapping) and self.method == "pseudoinverse"):
             raise InputError("rest maps joint names to positions, and only the method 'pseudoinverse' takes it")
+        if not isinstance(self.avoid_collisions, bool | np.bool_ | None):
+            raise InputError("avoid_collisions is True or False; a SelfCollision goes in the solver's constraints")
         if self.accept is not None and not callable(self.accept):
             raise InputError("accept must be a function of a configuration")
         return search.Query(
@@ -145,6 +151,15 @@ def unit_axis(axis: Any) -> Array:
     if (length := math.hypot(*vector)) < 1e-9:
         raise InputError("free_axis is zero")
     return vector / length
+
+
+def axis_frame(axis: ArrayLike | None) -> Array:
+    """A 4x4 rotation that takes z to a free axis, if there is one, since a task masks whole axes of its frame."""
+    frame = np.eye(4)
+    if axis is not None and np.any(axis):
+        side = np.linalg.svd(np.array([axis]))[2][1]
+        frame[:3, :3] = np.column_stack([side, np.cross(np.array(axis), side), axis])
+    return frame
 
 
 def positive(value: Any, what: str) -> float:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -36,6 +37,7 @@ class Searcher:
         self.chain, self.tips, self.joints, self.options = chain, tips, joints, options
         self.query = options.pack(chain, tips, joints)
         self.indices = chain.joints["index"][: chain.moving]
+        self.screened = bool(options.accept is not None or options.avoid_collisions or options.approximate)
         self.width = ERRORS + 2 * len(tips)
         self._idle = [kernels.new_desk(self.query)[0]]  # those that no thread is using
         self._search = _compiled(self._idle[0])
@@ -43,6 +45,16 @@ class Searcher:
 
     def varied(self, **changes: object) -> "Searcher":
         return Searcher(self.chain, self.tips, self.joints, self.options.updated(changes))
+
+    @cached_property
+    def plain(self) -> "Searcher":
+        """This one, taking the first solution that it finds."""
+        return self if self.options.mode == "first" else self.varied(mode="first")
+
+    @cached_property
+    def local(self) -> "Searcher":
+        """One that descends from its seed and no more, which checks a solution from elsewhere."""
+        return self.varied(mode="first", max_attempts=1)
 
     def search(self, goals: Array, q: Array, attempt: int, timeout: float, reports: Array) -> int:
         """The kernel, at a desk that this thread has to itself."""
@@ -87,7 +99,7 @@ class Searcher:
             if left <= 0 or not result.success or result.attempts >= self.query.max_attempts:
                 return
             iterations = result.iterations
-            result = self.run(goals, seed, left, result.attempts)
+            result = self.run(goals, seed, deadline - time.monotonic(), result.attempts)
             result.iterations += iterations
 
     def check(self, goals: Array, where: str) -> None:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from wbik_core.errors import InputError
+from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
-from wbik_core.model.tree import Frame
 from wbik_core.pose.options import by_name
+from wbik_core.poses import as_offset
 
 MAX_TIPS = 32
 
@@ -16,7 +17,7 @@ MAX_TIPS = 32
 class Selection(NamedTuple):
     root: str
     tips: tuple[str, ...]
-    frames: list[Frame]  # the tips, with their tool offsets
+    tools: list[Array]  # 4x4, in the tips
     movable: set[str]
 
 
@@ -39,8 +40,8 @@ def select(
         raise InputError(f"a solver takes at most {MAX_TIPS} tips, not {len(names)}")
     if len(set(names)) < len(names):
         raise InputError(f"tip {next(name for name in names if names.count(name) > 1)!r} is named twice")
-    frames = [robot.frame(name, tool) for name, tool in zip(names, by_name(offset, names, None), strict=True)]
-    return Selection(robot.root_link if root is None else root, names, frames, movable_joints(robot, group, joints))
+    tools = [as_offset(tool, "the offset") for tool in by_name(offset, names, None)]
+    return Selection(robot.root_link if root is None else root, names, tools, movable_joints(robot, group, joints))
 
 
 def movable_joints(robot: Robot, group: str | None, joints: Iterable[str] | None) -> set[str]:

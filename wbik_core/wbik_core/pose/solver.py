@@ -1,23 +1,28 @@
 """The pose solver: joint positions that put one or several tips at given poses."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from operator import length_hint
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
+from wbik_core.pose.avoidance import bound, given_collision
 from wbik_core.pose.batch import MAX_BATCH, solve_batch
 from wbik_core.pose.chain import cut_chain
-from wbik_core.pose.diagnosis import describe, explain
+from wbik_core.pose.diagnosis import explain
 from wbik_core.pose.distinct import distinct_solutions
 from wbik_core.pose.options import Options, by_name, positive, seconds, whole_number
-from wbik_core.pose.result import BatchResult, Cause, PathResult, PoseResult
+from wbik_core.pose.result import BatchResult, PathResult, PoseResult
+from wbik_core.pose.screen import Screen
 from wbik_core.pose.searcher import Searcher
 from wbik_core.pose.selection import select
+from wbik_core.pose.steering import Steerings
 from wbik_core.poses import as_array, as_pose, inverse
 
 MAX_SOLUTIONS = 1000
@@ -40,6 +45,7 @@ class PoseSolver:
         group: An SRDF group: only its joints move, and its ends are the default tips.
         joints: Move only these of the joints between the root and the tips.
         offset: A tool frame in the tip (a point, `x y z qx qy qz qw` or a pose), or a mapping from tips to theirs.
+        constraints: A `SelfCollision`, with its obstacles, that every answer keeps clear of while it is enabled.
         options: Defaults for every query; see `Options`.
     """
 
@@ -53,19 +59,27 @@ class PoseSolver:
         group: str | None = None,
         joints: Iterable[str] | None = None,
         offset: ArrayLike | Mapping[str, ArrayLike] | None = None,
+        constraints: Iterable[SelfCollision] = (),
         **options: Any,
     ) -> None:
         if tip is not None and tips is not None:
             raise InputError("give tip or tips, not both")
         selection = select(robot, root, tips if tip is None else tip, group, joints, offset)
         self.robot, self.root, self.tips = robot, selection.root, selection.tips
-        self._frames = [robot.frame(self.root), *selection.frames]
-        chain = cut_chain(robot, self._frames[0], selection.frames, selection.movable)
+        self._frames = [robot.frame(self.root), *map(robot.frame, selection.tips, selection.tools)]
+        chain = cut_chain(robot, self._frames[0], self._frames[1:], selection.movable)
         if not chain.moving:
             raise InputError(f"no joint that may move lies between {self.root!r} and {', '.join(self.tips)}")
         indices = chain.joints["index"][: chain.moving]
         self.joint_names = [robot.joint_names[index - robot.joint_start] for index in indices]
+        self.collision, self._selection = given_collision(robot, constraints), selection
+        if self.collision and options.get("avoid_collisions") is None:
+            options["avoid_collisions"] = True
         self._searcher = Searcher(chain, self.tips, self.joint_names, Options().updated(options))
+        self._steerings: Steerings | None = None
+        if steerings := self._steerings_for(self._searcher):
+            with steerings.lend(self._searcher):
+                pass  # the first is made now, so that the first query is as quick as the others
         self._remembered: dict[Any, Searcher] = {}
         self._shapes = (1, len(self.tips), 4, 4), (1, robot.nq)
         self._usual = (len(self.tips), 4, 4)[len(self.tips) == 1 :], (robot.nq,), np.dtype(float), np.dtype(float)
@@ -118,7 +132,8 @@ class PoseSolver:
         what the search finds in time, each at least `separation` from the others in some joint.
         """
         count, separation = whole_number(count, "count", 1, MAX_SOLUTIONS), positive(separation, "separation")
-        return distinct_solutions(self._with(options), *self._question(pose, seed), seconds(timeout), count, separation)
+        with self._screen(self._with(options), *self._question(pose, seed)) as screen:
+            return distinct_solutions(screen, seconds(timeout), count, separation)
 
     def solve_batch(
         self,
@@ -139,7 +154,8 @@ class PoseSolver:
             raise InputError(f"the seed must be {self.robot.nq} numbers, or as many for each pose, not {seeds.shape}")
         q = np.empty((len(goals), self.robot.nq))
         q[:] = seeds
-        return solve_batch(self._with(options), goals, q, seconds(timeout), threads)
+        searcher = self._with(options)
+        return solve_batch(searcher, self._steerings_for(searcher), goals, q, seconds(timeout), threads)
 
     def solve_path(
         self,
@@ -172,25 +188,24 @@ class PoseSolver:
         return PathResult(q, errors[0], errors[1], None)
 
     def _solve(self, searcher: Searcher, goals: Array, seed: Array, timeout: float) -> PoseResult:
-        accept = searcher.options.accept
-        if accept is None:
-            result = searcher.run(goals, seed, timeout)
-            return result if result.success else explain(searcher, goals, seed, result)
-        rejected = None
-        for result in searcher.results(goals, seed, timeout):
-            if result.success and accept(result.q):
-                return result
-            rejected = rejected or (result if result.success else None)
-        if rejected is None:
-            return explain(searcher, goals, seed, result)
-        rejected.success, rejected.cause = False, Cause.REJECTED
-        rejected.attempts, rejected.iterations, rejected.timed_out = (
-            result.attempts,
-            result.iterations,
-            result.timed_out,
-        )
-        rejected.message = describe(rejected, searcher.query.chain.tips["tolerance"])
-        return rejected
+        if searcher.screened:
+            with self._screen(searcher, goals, seed) as screen:
+                return screen.solve(timeout)
+        result = searcher.run(goals, seed, timeout)
+        return result if result.success else explain(searcher, goals, seed, result)
+
+    @contextmanager
+    def _screen(self, searcher: Searcher, goals: Array, seed: Array) -> Iterator[Screen]:
+        steerings = self._steerings_for(searcher)
+        with steerings.lend(searcher) if steerings else nullcontext() as steering:
+            yield Screen(searcher, goals, seed, steering)
+
+    def _steerings_for(self, searcher: Searcher) -> Steerings | None:
+        if not searcher.options.avoid_collisions:
+            return None
+        self.collision = self.collision or bound(self.robot, SelfCollision())
+        self._steerings = self._steerings or Steerings(self.robot, self._selection, self.collision)
+        return self._steerings
 
     def _with(self, options: Mapping[str, Any]) -> Searcher:
         """The searcher for a query's options. Packing them costs more than a search, so plain ones are kept."""

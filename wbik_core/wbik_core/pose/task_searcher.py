@@ -1,17 +1,19 @@
 """Run the whole-body search kernel on a list of tasks."""
 
 import ctypes
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError
 from wbik_core.kernels import task_search as kernels
 from wbik_core.kernels.jit import Array
-from wbik_core.kernels.problem import make_handle
 from wbik_core.model.robot import Robot
 from wbik_core.model.tree import Frame
+from wbik_core.pose.avoidance import rest_on_ground, worst_pair
 from wbik_core.pose.chain import cut_chain
 from wbik_core.solver.packing import Packing
 from wbik_core.tasks.task import Task
@@ -26,13 +28,17 @@ class Found(NamedTuple):
     attempts: int
     iterations: int
     timed_out: bool
+    depth: float  # of the pair that is deepest inside its margin at q; zero if q is clear
 
 
 class TaskSearcher:
     """The tasks packed for the kernel, which keeps inside `dofs["lower"]` and `dofs["upper"]`."""
 
-    def __init__(self, robot: Robot, tasks: Sequence[Task], dofs: Array, q: Array) -> None:
-        self._packing = Packing(robot, tasks, q, 1.0)
+    def __init__(
+        self, robot: Robot, tasks: Sequence[Task], dofs: Array, q: Array, collision: SelfCollision | None
+    ) -> None:
+        self._robot, self._collision, self._count = robot, collision, len(tasks)
+        self._packing = Packing(robot, [*tasks, collision] if collision else tasks, q, 1.0, watches_motion=False)
         problem = self._packing.problem
         if (rows := len(problem.rows.error)) > MAX_ROWS:
             raise InputError(f"the tasks of a whole-body query may have at most {MAX_ROWS} rows, not {rows}")
@@ -40,27 +46,38 @@ class TaskSearcher:
         self.dofs = problem.dofs
         bodies = [Frame(body, np.eye(4)) for body in range(robot.tree.base, len(robot.tree.bodies))]
         length = cut_chain(robot, robot.frame(robot.root_link), bodies, ()).length
-        self._system = kernels.new_system(length, len(tasks), rows, robot.nq, robot.nv)
+        self._system = kernels.new_system(length, len(problem.tasks), rows, robot.nq, robot.nv)
+        self._system_handle = kernels.system_handle(self._system)
         self._fault: BaseException | None = None
         self._callback = ctypes.CFUNCTYPE(ctypes.c_int64)(self._serve)
         problem.state["callback"] = ctypes.cast(self._callback, ctypes.c_void_p).value
-        self._handle = make_handle(problem)
-        kernels.search_tasks(self._handle, self._system, q, 0, 1, 0.0)  # loads the kernel; no task is on yet
+        kernels.search_tasks(self._packing.handle, self._system_handle, q, 0, 1, 0.0)  # loads it; no task is on yet
 
     def refresh(self, q: Array) -> None:
-        """Take up the tasks' targets and options."""
+        """Take up the tasks' targets and options, and the obstacles, for a query whose seed is q."""
         self._packing.refresh(q)
+        if self._collision:
+            rest_on_ground(self._robot, self._collision, self._packing.problem.scene, q)
 
-    def run(self, seed: Array, tolerances: Array, attempts: int, timeout: float, random_seed: int = 0) -> Found:
-        system = self._system
-        system.tolerances[:], system.errors[:] = tolerances, 0.0
-        code, made, steps = kernels.search_tasks(self._handle, system, seed, random_seed, attempts, timeout)
+    def run(
+        self, seed: Array, tolerances: Array, attempts: int, timeout: float, random_seed: int = 0, *, clear: bool = True
+    ) -> Found:
+        """Meet the (tasks, 2) `tolerances`; with `clear`, also every margin of the collision constraint."""
+        system, count = self._system, self._count
+        system.tolerances[:count], system.tolerances[count:] = tolerances, 0.0 if clear else math.inf
+        system.errors[:] = 0.0
+        handles = self._packing.handle, self._system_handle
+        code, made, steps = kernels.search_tasks(*handles, seed, random_seed, attempts, timeout)
         if code == kernels.NOT_FINITE:
             fault, self._fault = self._fault, None
             culprit = self._packing.tasks[self._packing.problem.state["failed_task"][0]]
             raise fault or InputError(f"the error of task {culprit.name!r} is too large to be finite")
-        timed_out = code == kernels.OUT_OF_TIME
-        return Found(code == kernels.MET, system.best.copy(), system.best_errors.copy(), made, steps, timed_out)
+        errors, depth = system.best_errors[:count].copy(), float(system.best_errors[-1, 0]) if self._collision else 0.0
+        return Found(code == kernels.MET, system.best.copy(), errors, made, steps, code == kernels.OUT_OF_TIME, depth)
+
+    def worst_pair(self, q: Array) -> str:
+        assert self._collision
+        return worst_pair(self._robot, self._collision, self._packing.problem.scene, q)
 
     def _serve(self) -> int:
         """Evaluate the users' own tasks for the kernel. An exception cannot cross it, so it is kept."""

@@ -1,5 +1,9 @@
 """Compile, or load from the cache, every kernel that single-shot queries use."""
 
+import numpy as np
+
+from wbik_core.constraints.self_collision import SelfCollision
+from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.model.robot import Robot
 from wbik_core.pose.solver import PoseSolver
 from wbik_core.pose.whole_body import WholeBodySolver
@@ -11,4 +15,5 @@ def warm_up_queries() -> None:
     robot = Robot(PENDULUM)
     q, solver = robot.configuration(), PoseSolver(robot, tip="bob")
     solver.solve({"bob": solver.forward(q)})
-    WholeBodySolver(robot, [FrameTask("bob")]).solve(seed=q)
+    collision = SelfCollision(shapes=CollisionShapes({"bob": np.ones((1, 7))}))
+    WholeBodySolver(robot, [FrameTask("bob")], constraints=[collision]).solve(seed=q)

@@ -5,15 +5,18 @@ import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError, UnknownNameError
 from wbik_core.kernels.jit import Array
 from wbik_core.model.limits import BaseLimits
 from wbik_core.model.robot import Robot
+from wbik_core.pose.avoidance import given_collision, has_ground
 from wbik_core.pose.diagnosis import describe, mark_approximate
 from wbik_core.pose.options import MAX_ATTEMPTS, MAX_RANDOM_SEED, by_name, positive, seconds, whole_number
 from wbik_core.pose.result import Cause, PoseResult
@@ -41,13 +44,26 @@ class WholeBodySolver:
         tasks: As for `Solver`. Set their targets before a query; one that has none holds where the seed has it.
         optional: Tasks, or their names, that may fall short. A `PostureTask` below all others always may.
         locked: Joints that stay at the seed; "base" stands for the base.
+        constraints: A `SelfCollision`, with its obstacles, that every answer keeps clear of while it is enabled.
+        avoid_collisions: Without one, make the default.
     """
 
     def __init__(
-        self, robot: Robot, tasks: Iterable[Task], *, optional: Iterable[Task | str] = (), locked: Iterable[str] = ()
+        self,
+        robot: Robot,
+        tasks: Iterable[Task],
+        *,
+        optional: Iterable[Task | str] = (),
+        locked: Iterable[str] = (),
+        constraints: Iterable[SelfCollision] = (),
+        avoid_collisions: bool = False,
     ) -> None:
         self.robot, locked = robot, as_names(locked, "locked")
-        self._solver = Solver(_timeless(robot), tasks, dt=DT, locked=locked)
+        self.collision = given_collision(robot, constraints or [SelfCollision()] * bool(avoid_collisions))
+        self._new_solver = partial(
+            Solver, _timeless(robot), constraints=[self.collision] if self.collision else [], dt=DT, locked=locked
+        )
+        self._solver = self._new_solver(tasks)
         self.tasks = self._solver.tasks
         if not self.tasks:
             raise InputError("a whole-body query needs at least one task")
@@ -55,7 +71,7 @@ class WholeBodySolver:
         self._limits = dof_table(robot, DT, math.inf, math.inf, locked)
         q = robot.configuration()
         with self._targets(q):
-            self._searcher = TaskSearcher(robot, list(self.tasks.values()), self._limits, q)
+            self._searcher = TaskSearcher(robot, list(self.tasks.values()), self._limits, q, self.collision)
             self._solver.step(q)  # loads its kernel, which must not count against a query's time
 
     def solve(
@@ -89,10 +105,12 @@ class WholeBodySolver:
                 found = self._settle(found, tolerances, tolerances, deadline)
             linear, angular = found.errors.T.tolist()
             success = found.met and near
-            result = PoseResult(success, found.q, tuple(self.tasks), linear, angular, *found[3:])
+            result = PoseResult(
+                success, found.q, tuple(self.tasks), linear, angular, found.attempts, found.iterations, found.timed_out
+            )
             if not success:
                 self._explain(seed, tolerances, max_distance, result)
-        if approximate and near and not success:
+        if approximate and near and not success and not found.depth:
             mark_approximate(result)
         return result
 
@@ -150,18 +168,22 @@ class WholeBodySolver:
         """Meet as many levels from the top as can be met, then bring the others as near as those allow."""
         priorities = np.array([task.priority for task in self.tasks.values()])
         kept = np.full_like(tolerances, math.inf)
-        start = self._searcher.run(seed, kept, 1, 0.0)
+        start = self._searcher.run(seed, kept, PROBES, math.inf)
         for level in np.unique(priorities[np.isfinite(tolerances).any(axis=1)])[:-1]:
             wanted = np.where(priorities[:, None] <= level, tolerances, math.inf)
             found = self._searcher.run(start.q, wanted, PROBES, 0.3 * (deadline - time.monotonic()))
             if not found.met:
                 break
             start, kept = found, wanted
-        return self._settle(failed._replace(q=start.q, errors=start.errors), kept, tolerances, deadline)
+        return self._settle(
+            failed._replace(q=start.q, errors=start.errors, depth=start.depth), kept, tolerances, deadline
+        )
 
     def _settle(self, found: Found, kept: Array, tolerances: Array, deadline: float) -> Found:
         """Step the prioritized solver until it rests, then make sure again of the tolerances `kept`."""
         box = self._searcher.dofs[self.robot.tree.base :]
+        if has_ground(self.collision):  # a solver decides once what rests on it
+            self._solver = self._new_solver(self.tasks.values())
         self._solver.reset()
         self._solver.set_window(box["lower"], box["upper"])
         q, late, steps = found.q, False, 0
@@ -173,22 +195,28 @@ class WholeBodySolver:
         settled = self._searcher.run(q, tolerances, 1, 0.0)
         if not settled.met:
             settled = self._searcher.run(q, kept, 1, 0.0)
-        q, errors = (settled.q, settled.errors) if settled.met else (found.q, found.errors)
-        met = bool(np.all(errors <= tolerances))
-        return Found(met, q, errors, found.attempts, found.iterations + steps, found.timed_out or late)
+        final = settled if settled.met else found
+        met = bool(np.all(final.errors <= tolerances)) and not final.depth
+        effort = found.attempts, found.iterations + steps, found.timed_out or late
+        return Found(met, final.q, final.errors, *effort, final.depth)
 
     def _explain(self, seed: Array, tolerances: Array, max_distance: float, result: PoseResult) -> None:
-        """Ask again without the distance from the seed, then without the limits, as the pose solver does."""
+        """Ask again without collisions, then without the distance from the seed, then without the limits."""
+        probe = partial(self._searcher.run, tolerances=tolerances, attempts=PROBES, timeout=math.inf, clear=False)
+        if self.collision and (found := probe(seed)).met and found.depth:
+            result.cause = Cause.COLLISION
+            result.message = f"{describe(result, tolerances)}; in one solution {self._searcher.worst_pair(found.q)}"
+            return
         base, names = self.robot.tree.base, self.robot.joint_names
         limits, box = self._limits[base:], self._searcher.dofs[base:]
         start, best = seed[self.robot.joint_start :], result.q[self.robot.joint_start :]
         result.cause, blamed = Cause.OUT_OF_REACH, np.zeros(len(names), bool)
         box["lower"], box["upper"] = limits["lower"], limits["upper"]
-        if max_distance < math.inf and self._searcher.run(seed, tolerances, PROBES, math.inf).met:
+        if max_distance < math.inf and probe(seed).met:
             result.cause, blamed = Cause.MAX_DISTANCE, np.abs(best - start) > 0.999 * max_distance
         else:
             box["lower"], box["upper"] = -math.inf, math.inf
-            if (found := self._searcher.run(result.q, tolerances, PROBES, math.inf)).met:
+            if (found := probe(result.q)).met:
                 joints = found.q[self.robot.joint_start :]
                 result.cause, blamed = Cause.JOINT_LIMITS, (joints < limits["lower"]) | (joints > limits["upper"])
         blamed &= limits["locked"] == 0

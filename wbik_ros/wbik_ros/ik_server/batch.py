@@ -29,16 +29,23 @@ class _Table:
         self.codes = np.full(count, Code.NOT_TRIED, np.uint8)
         self.q = np.full((count, query.robot.nq), np.nan)
         self.errors = np.full((2, count, len(query.targets)), np.nan)
+        self.clearances = np.full(count if query.check else 0, np.nan)
 
     def put(self, row: int, result: wbik.PoseResult, seed: Array) -> None:
         self.codes[row], self.q[row] = result_code(result), self.query.standing(result.q, seed)
         self.errors[:, row] = np.array([result.position_errors, result.orientation_errors])[:, : self.errors.shape[2]]
+        self.measure(range(row, row + 1))
+
+    def measure(self, rows: range) -> None:
+        if check := self.query.check:
+            self.clearances[rows] = [check.clearance(q).distance for q in self.q[rows]]
 
 
 def solve_batch(scene: Scene, caps: Caps, request: SolveIKBatch.Request) -> SolveIKBatch.Response:
     """Raises a `WbikError` for a request that cannot be served."""
+    seed = read_seed(scene, request)
+    query = Query(scene, request.targets, request.options, seed)
     deadline = time.monotonic() + caps.max_batch_time
-    seed, query = read_seed(scene, request), Query(scene, request.targets, request.options)
     if query.options.get("approximate"):
         raise wbik.InputError("a batch cannot be approximate; a query that fails gives its best attempt anyway")
     poses = _poses(query, request.poses, caps.max_batch_size)
@@ -65,6 +72,7 @@ def solve_batch(scene: Scene, caps: Caps, request: SolveIKBatch.Request) -> Solv
             table.codes[rows] = np.where(found.success, Code.SOLVED, Code.NO_SOLUTION)
             table.q[rows] = [query.standing(q, seeds[row]) for q, row in zip(found.q, rows, strict=True)]
             table.errors[:, rows] = found.position_errors, found.orientation_errors
+            table.measure(rows)
         else:
             table.put(start, query.solve(goals[0], seeds[start], timeout), seeds[start])
     return _response(table)
@@ -139,4 +147,5 @@ def _response(table: _Table) -> SolveIKBatch.Response:
         base_poses=array("d", bases.tobytes()),
         position_errors=array("d", table.errors[0].tobytes()),
         orientation_errors=array("d", table.errors[1].tobytes()),
+        clearances=array("d", table.clearances.tobytes()),
     )

@@ -4,13 +4,17 @@ from dataclasses import dataclass
 
 from builtin_interfaces.msg import Duration
 
-from wbik_core.errors import InputError
+from wbik_core.errors import InputError, WbikError
 from wbik_ros.conversions import seconds
 
 MAX_TARGETS = 32
 MAX_CONSTRAINTS = 100
 MAX_FK_LINKS = 10_000
 BATCH_TIMEOUT = 0.005  # for each query of a batch on a chain, unless the request says otherwise
+
+
+class UnsupportedError(WbikError):
+    """The request makes sense, and the server cannot honour it."""
 
 
 @dataclass(frozen=True, kw_only=True)

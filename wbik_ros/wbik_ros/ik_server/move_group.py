@@ -18,7 +18,7 @@ from wbik_ros.conversions import pose_matrix, transform_matrix
 from wbik_ros.ik_server.constraints import Constraint, JointRange
 from wbik_ros.ik_server.limits import MAX_CONSTRAINTS, MAX_FK_LINKS, MAX_TARGETS, Caps
 from wbik_ros.ik_server.scene import FrameError, Scene
-from wbik_ros.ik_server.targets import REMEMBERED
+from wbik_ros.ik_server.targets import REMEMBERED, Constraints
 from wbik_ros.messages import pose_message, transform_message
 
 
@@ -81,13 +81,13 @@ def compute_ik(scene: Scene, caps: Caps, question: Question, base_joint: str) ->
     links, stamped = _targets(question)
     with _refusing(Code.NO_IK_SOLUTION):
         poses = [scene.locator(each.header.frame_id)(seed) @ pose_matrix(each.pose, "the goal") for each in stamped]
-    if question.avoid_collisions:
-        raise Refusal(Code.COLLISION_CHECKING_UNAVAILABLE, "this server cannot check collisions")
     if question.attached_objects:
         raise Refusal(Code.INVALID_ROBOT_STATE, f"this server cannot carry {question.attached_objects[0]!r}")
+    with _refusing(Code.COLLISION_CHECKING_UNAVAILABLE):
+        avoided = (scene.collisions.prepare(seed, scene.poses_at(seed)).collision,) if question.avoid_collisions else ()
 
     with _refusing(Code.NO_IK_SOLUTION):
-        solver, links = _solver(robot, question.group_name, tuple(links))
+        solver, links = _solver(robot, question.group_name, tuple(links), avoided)
         into_root = inverse(robot.frame_pose(seed, group.root))
         goals = [into_root @ pose for pose in poses]
         result = solver.solve(
@@ -164,7 +164,9 @@ def _targets(question: Question) -> tuple[list[str], Sequence[PoseStamped]]:
 
 
 @lru_cache(REMEMBERED)
-def _solver(robot: wbik.Robot, group: str, links: tuple[str, ...]) -> tuple[wbik.PoseSolver, list[str]]:
+def _solver(
+    robot: wbik.Robot, group: str, links: tuple[str, ...], avoided: Constraints
+) -> tuple[wbik.PoseSolver, list[str]]:
     """A solver for the links, then for the group's other tips, which hold. Also the links, with none left empty."""
     tips = robot.group(group).tips
     others = {robot.frame(tip).body: tip for tip in tips}
@@ -176,7 +178,7 @@ def _solver(robot: wbik.Robot, group: str, links: tuple[str, ...]) -> tuple[wbik
             raise wbik.InputError(f"link {link!r} is not fixed to a tip of group {group!r}: {', '.join(tips)}")
     taken = {robot.frame(link).body for link in named}
     held = [tip for body, tip in others.items() if body not in taken]
-    return wbik.PoseSolver(robot, group=group, tips=named + held), named
+    return wbik.PoseSolver(robot, group=group, tips=named + held, constraints=avoided), named
 
 
 def _constrained(scene: Scene, question: Question, solver: wbik.PoseSolver, seed: Array) -> dict[str, Any]:

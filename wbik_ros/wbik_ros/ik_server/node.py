@@ -11,7 +11,6 @@ from typing import Any
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
-from wbik_core.config.build import rest_configuration
 from wbik_core.config.parameter import Parameter, number, text
 from wbik_core.config.schema import MODEL
 from wbik_core.errors import InputError, WbikError
@@ -19,6 +18,7 @@ from wbik_core.kernels.jit import Array
 from wbik_core.pose.batch import MAX_BATCH, MAX_THREADS, usable_cores
 from wbik_core.pose.options import MAX_TIMEOUT
 from wbik_core.pose.warmup import warm_up_queries
+from wbik_msgs.msg import ObstacleArray
 from wbik_msgs.srv import SolveIK, SolveIKBatch
 from wbik_ros.description import load_robot
 from wbik_ros.ik_server.batch import solve_batch
@@ -49,13 +49,14 @@ class IKServer(ConfiguredNode):
         super().__init__("wbik_ik_server", SCHEMA, **options)
         config, robot = self.config, load_robot(self)
         self._caps = Caps(**{field.name: config[field.name] for field in fields(Caps)})
-        self._scene = Scene(robot, config["world_frame"], self._lookup, rest_configuration(config, robot))
+        self._scene = Scene(robot, config, self._lookup)
         self._tf = connect_tf(self, self._scene.frame)
         self.get_logger().info("loading the kernels; the first time this takes a minute or two")
         warm_up_queries()
 
         qos = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
         self.create_subscription(JointState, "joint_states", self._scene.hear, qos)
+        self.create_subscription(ObstacleArray, "~/obstacles", self._hear_obstacles, 100)
         self.create_service(SolveIK, "~/solve", partial(self._answer, solve))
         self.create_service(SolveIKBatch, "~/solve_batch", partial(self._answer, solve_batch))
         if find_spec("moveit_msgs") is None:
@@ -71,6 +72,12 @@ class IKServer(ConfiguredNode):
         if self._tf is None:
             raise InputError("tf2_ros is not installed")
         return self._tf.lookup(frame)[0]
+
+    def _hear_obstacles(self, message: ObstacleArray) -> None:
+        try:
+            self._scene.hear_obstacles(message)
+        except WbikError as error:
+            self.get_logger().warning(f"refused a message on ~/obstacles: {error}", throttle_duration_sec=1.0)
 
     def _answer(self, handler: Callable[[Scene, Caps, Any], Any], request: Any, response: Any) -> Any:
         start = time.perf_counter()

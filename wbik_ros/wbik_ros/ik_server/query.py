@@ -7,26 +7,17 @@ from typing import Any
 import numpy as np
 
 import wbik_core as wbik
+from wbik_core.constraints.pairs import can_move
 from wbik_core.kernels.jit import Array
-from wbik_core.pose.options import TOLERANCE
+from wbik_core.pose.options import METHODS, TOLERANCE, axis_frame
 from wbik_core.poses import as_vector, inverse
 from wbik_msgs.msg import IKOptions, IKTarget
+from wbik_ros.ik_server.collisions import Check
+from wbik_ros.ik_server.limits import UnsupportedError
 from wbik_ros.ik_server.scene import Scene
-from wbik_ros.ik_server.targets import (
-    POINTS,
-    Freedom,
-    axis_frame,
-    chain_solver,
-    is_chain_query,
-    read_targets,
-    task_solver,
-)
+from wbik_ros.ik_server.targets import POINTS, Freedom, chain_solver, is_chain_query, read_targets, task_solver
 
 MODES = {IKOptions.FIRST: "first", IKOptions.NEAREST: "nearest", IKOptions.MANIPULABILITY: "manipulability"}
-
-
-class UnsupportedError(wbik.WbikError):
-    """The request makes sense, and the server cannot honour it."""
 
 
 class Query:
@@ -36,10 +27,14 @@ class Query:
         given: The indices of the targets that take a pose.
         tolerances: (targets, 2), infinite for a part that the target leaves free.
         options: The solver's keyword arguments, but for the seed and the timeout.
+        check: Of collisions, if the request asks for that.
     """
 
-    def __init__(self, scene: Scene, messages: Sequence[IKTarget], options: IKOptions) -> None:
-        _refuse_unsupported(options)
+    def __init__(self, scene: Scene, messages: Sequence[IKTarget], options: IKOptions, seed: Array) -> None:
+        if options.method not in ("", *METHODS):
+            raise wbik.UnknownNameError("method", options.method, METHODS)
+        if options.mode not in MODES:
+            raise wbik.InputError(f"unknown mode {options.mode}")
         self.robot, self._messages, freedom = scene.robot, messages, Freedom.of(options)
         self.targets = targets = read_targets(self.robot, messages, freedom.group)
         self.given = [i for i, message in enumerate(messages) if not message.hold and message.kind != IKTarget.POSTURE]
@@ -50,14 +45,20 @@ class Query:
             for name in ("max_distance", "max_attempts", "random_seed", "approximate")
             if (value := getattr(options, name))
         }
+        self.check: Check | None = None
+        if options.avoid_collisions or options.clearance or options.obstacles:
+            self.check = scene.collisions.prepare(seed, scene.poses_at(seed), options.clearance, options.obstacles)
+        constraints = (self.check.collision,) if self.check else ()
         self.solver: wbik.PoseSolver | wbik.WholeBodySolver
         if is_chain_query(targets, freedom):
-            self.solver = chain_solver(self.robot, targets, freedom)
-            self.options["mode"], names = MODES[options.mode], list(self.solver.tips)
-        elif options.mode == IKOptions.MANIPULABILITY:
-            raise UnsupportedError("a whole-body query has no manipulability mode")
+            self.solver = chain_solver(self.robot, targets, freedom, constraints)
+            self.options |= {"mode": MODES[options.mode], "method": options.method or "lm"}
+            names = list(self.solver.tips)
+            _refuse_moving_base(self.solver)
+        elif options.mode == IKOptions.MANIPULABILITY or options.method not in ("", "lm"):
+            raise UnsupportedError("a whole-body query has no manipulability mode, and no choice of method")
         else:
-            self.solver = task_solver(self.robot, targets, freedom, options.mode == IKOptions.NEAREST)
+            self.solver = task_solver(self.robot, targets, freedom, constraints, options.mode == IKOptions.NEAREST)
             names = list(self.solver.tasks)
         for key, values in zip(
             ("position_tolerance", "orientation_tolerance"), zip(*self.tolerances, strict=True), strict=True
@@ -86,7 +87,7 @@ class Query:
             self.solver.tasks.values(), self.targets, self._messages, goals, strict=False
         ):
             if target.kind != IKTarget.POSTURE:
-                task.target = goal @ axis_frame(target)
+                task.target = goal @ axis_frame(target.free_axis)
             elif message.hold:
                 task.target = None
             else:
@@ -112,13 +113,13 @@ class Query:
         return q
 
 
-def _refuse_unsupported(options: IKOptions) -> None:
-    if options.avoid_collisions or options.clearance or options.obstacles:
-        raise UnsupportedError("this server cannot check collisions")
-    if options.method not in ("", "lm"):
-        raise wbik.UnknownNameError("method", options.method, ["lm"])
-    if options.mode not in MODES:
-        raise wbik.InputError(f"unknown mode {options.mode}")
+def _refuse_moving_base(solver: wbik.PoseSolver) -> None:
+    """A chain is steered with the base held, so `standing` could carry its answer into an obstacle."""
+    robot, obstacles = solver.robot, solver.collision.obstacles.values() if solver.collision else ()
+    if robot.base == "floating" and not all(obstacle.attached_to for obstacle in obstacles):
+        free = np.isin(robot.velocity_names, solver.joint_names)
+        if can_move(robot, free, robot.frame(solver.root).body, 0):
+            raise UnsupportedError(f"among obstacles, use move_base and a target that holds {solver.root}, not root")
 
 
 def _tolerances(message: IKTarget) -> tuple[float, float]:

@@ -7,9 +7,13 @@ from contextlib import suppress
 import numpy as np
 from sensor_msgs.msg import JointState
 
+from wbik_core.config.build import rest_configuration
+from wbik_core.config.schema import Config
 from wbik_core.errors import InputError, WbikError
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
+from wbik_msgs.msg import ObstacleArray
+from wbik_ros.ik_server.collisions import Collisions, PoseOf
 
 Locator = Callable[[Array], Array]  # a configuration -> a frame's pose in the model frame
 
@@ -19,23 +23,21 @@ class FrameError(WbikError):
 
 
 class Scene:
-    """The latest state of the robot.
+    """The latest state of the robot, and what stands around it.
 
     Args:
         robot: The model.
-        world_frame: Where the root link stands: as TF has it, and until then at the origin. It is the
-            model frame of a floating or planar base; that of a fixed base is its root link.
+        config: The model's parameters. The root link stands in `world_frame` as TF has it, and until then at
+            the origin. That is the model frame of a floating or planar base; that of a fixed base is its root link.
         lookup: Gives a frame's newest pose in the model frame, or raises a `WbikError`.
-        rest: Where the joints are until they are heard.
     """
 
-    def __init__(
-        self, robot: Robot, world_frame: str, lookup: Callable[[str], Array], rest: Array | None = None
-    ) -> None:
-        self.robot, self._world, self._lookup = robot, world_frame, lookup
-        self.frame = robot.root_link if robot.base == "fixed" else world_frame
+    def __init__(self, robot: Robot, config: Config, lookup: Callable[[str], Array]) -> None:
+        self.robot, self._world, self._lookup = robot, config["world_frame"], lookup
+        self.frame: str = robot.root_link if robot.base == "fixed" else self._world
+        self.collisions = Collisions(robot, config)
         self._indices = {name: robot.joint_start + index for index, name in enumerate(robot.joint_names)}
-        self._latest = robot.configuration() if rest is None else rest.copy()
+        self._latest = rest_configuration(config, robot)
 
     def hear(self, message: JointState) -> None:
         """Merge a reading by name. Publishers also send other robots' joints, and NaN for what they lack."""
@@ -43,6 +45,9 @@ class Scene:
             for name, position in zip(message.name, message.position, strict=True):
                 if name in self._indices and math.isfinite(position):
                     self._latest[self._indices[name]] = position
+
+    def hear_obstacles(self, message: ObstacleArray) -> None:
+        self.collisions.hear(message, self.poses_at(self.state(JointState(), None)))
 
     def state(self, joints: JointState, base_pose: Array | None) -> Array:
         """The latest configuration with a request's joints and base laid over it."""
@@ -83,6 +88,9 @@ class Scene:
                 raise FrameError(f"{frame!r} is no link of the robot, and TF cannot place it: {error}") from error
             pose = np.eye(4)
         return lambda q: pose
+
+    def poses_at(self, q: Array) -> PoseOf:
+        return lambda frame: self.locator(frame)(q)
 
     def joint_state(self, q: Array) -> JointState:
         """Every movable joint, mimic joints included."""

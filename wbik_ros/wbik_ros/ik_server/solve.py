@@ -7,8 +7,8 @@ from wbik_core.kernels.jit import Array
 from wbik_msgs.msg import IKSolution, IKTarget, IKTargetError
 from wbik_msgs.srv import SolveIK, SolveIKBatch
 from wbik_ros.conversions import pose_matrix, xyz, xyzw
-from wbik_ros.ik_server.limits import Caps
-from wbik_ros.ik_server.query import Query, UnsupportedError
+from wbik_ros.ik_server.limits import Caps, UnsupportedError
+from wbik_ros.ik_server.query import Query
 from wbik_ros.ik_server.scene import FrameError, Scene
 from wbik_ros.ik_server.targets import POINTS
 from wbik_ros.messages import pose_message
@@ -18,13 +18,15 @@ CAUSES = {
     wbik.Cause.OUT_OF_REACH: Code.OUT_OF_REACH,
     wbik.Cause.JOINT_LIMITS: Code.JOINT_LIMITS,
     wbik.Cause.MAX_DISTANCE: Code.MAX_DISTANCE,
+    wbik.Cause.COLLISION: Code.IN_COLLISION,
     wbik.Cause.TIMEOUT: Code.TIMEOUT,
 }
 
 
 def solve(scene: Scene, caps: Caps, request: SolveIK.Request) -> SolveIK.Response:
     """Raises a `WbikError` for a request that cannot be served; `refusal_code` gives its code."""
-    seed, query = read_seed(scene, request), Query(scene, request.targets, request.options)
+    seed = read_seed(scene, request)
+    query = Query(scene, request.targets, request.options, seed)
     poses = [_pose(request.targets[index], query.targets[index].name) for index in query.given]
     goals, timeout = query.goals(seed, np.reshape(poses, (1, -1, 4, 4)))[0], caps.timeout(request.options.timeout)
     results = []
@@ -80,4 +82,7 @@ def _solution(scene: Scene, query: Query, result: wbik.PoseResult, seed: Array) 
     solution = IKSolution(joint_state=scene.joint_state(q), errors=errors)
     if robot.base != "fixed":
         solution.base_pose = pose_message(robot.frame_pose(q, robot.root_link))
+    if query.check:
+        nearest = query.check.clearance(q)
+        solution.clearance, solution.nearest_pair = [nearest.distance], list(nearest.pair)
     return solution

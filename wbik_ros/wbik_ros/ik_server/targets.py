@@ -9,7 +9,7 @@ import numpy as np
 
 import wbik_core as wbik
 from wbik_core.kernels.jit import Array
-from wbik_core.pose.options import unit_axis
+from wbik_core.pose.options import axis_frame, unit_axis
 from wbik_core.pose.selection import movable_joints
 from wbik_msgs.msg import IKOptions, IKTarget
 from wbik_ros.conversions import pose_matrix, xyz
@@ -18,6 +18,8 @@ from wbik_ros.ik_server.limits import MAX_TARGETS
 REMEMBERED = 64  # solvers; making one costs far more than a query
 ON_A_LINK = (IKTarget.POSE, IKTarget.POSITION, IKTarget.ORIENTATION, IKTarget.POSE_WITH_FREE_AXIS)
 POINTS = (IKTarget.POSITION, IKTarget.CENTER_OF_MASS)
+
+Constraints = tuple[wbik.SelfCollision, ...]
 
 
 class Target(NamedTuple):
@@ -101,7 +103,9 @@ def is_chain_query(targets: Sequence[Target], freedom: Freedom) -> bool:
 
 
 @lru_cache(REMEMBERED)
-def chain_solver(robot: wbik.Robot, targets: tuple[Target, ...], freedom: Freedom) -> wbik.PoseSolver:
+def chain_solver(
+    robot: wbik.Robot, targets: tuple[Target, ...], freedom: Freedom, constraints: Constraints
+) -> wbik.PoseSolver:
     return wbik.PoseSolver(
         robot,
         tips=[target.link for target in targets],
@@ -110,12 +114,13 @@ def chain_solver(robot: wbik.Robot, targets: tuple[Target, ...], freedom: Freedo
         joints=freedom.joints,
         offset={target.link: target.tool for target in targets},
         free_axis={target.link: target.free_axis for target in targets},
+        constraints=constraints,
     )
 
 
 @lru_cache(REMEMBERED)
 def task_solver(
-    robot: wbik.Robot, targets: tuple[Target, ...], freedom: Freedom, nearest: bool
+    robot: wbik.Robot, targets: tuple[Target, ...], freedom: Freedom, constraints: Constraints, nearest: bool
 ) -> wbik.WholeBodySolver:
     """One task for each target, in order; with `nearest`, then a posture that holds at the seed."""
     if freedom.root:
@@ -127,16 +132,8 @@ def task_solver(
         tasks.append(wbik.PostureTask(name="seed", priority=max(target.priority for target in targets) + 1))
     locked = set(robot.joint_names) - movable_joints(robot, freedom.group, freedom.joints)
     optional = [task for task, target in zip(tasks, targets, strict=False) if target.optional] + tasks[len(targets) :]
-    return wbik.WholeBodySolver(robot, tasks, optional=optional, locked=locked if freedom.base else {*locked, "base"})
-
-
-def axis_frame(target: Target) -> Array:
-    """A 4x4 rotation that takes z to the target's free axis, since a task masks whole axes of its frame."""
-    frame = np.eye(4)
-    if target.free_axis is not None:
-        side = np.linalg.svd([target.free_axis])[2][1]
-        frame[:3, :3] = np.column_stack([side, np.cross(target.free_axis, side), target.free_axis])
-    return frame
+    locked |= set() if freedom.base else {"base"}
+    return wbik.WholeBodySolver(robot, tasks, optional=optional, locked=locked, constraints=constraints)
 
 
 def _task(target: Target) -> wbik.Task:
@@ -146,7 +143,7 @@ def _task(target: Target) -> wbik.Task:
     options["reference"] = target.reference
     if target.kind == IKTarget.CENTER_OF_MASS:
         return wbik.ComTask(axes=target.axes, **options)
-    options["offset"] = target.tool @ axis_frame(target)
+    options["offset"] = target.tool @ axis_frame(target.free_axis)
     if target.kind == IKTarget.POSITION:
         return wbik.PositionTask(target.link, axes=target.axes, **options)
     if target.kind == IKTarget.ORIENTATION:

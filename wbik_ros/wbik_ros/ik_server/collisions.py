@@ -1,0 +1,136 @@
+"""The server's collision checking: the obstacles that stand, and a constraint for each margin that is asked for."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+import wbik_core as wbik
+from wbik_core.config.build import rest_configuration
+from wbik_core.config.schema import Config
+from wbik_core.constraints.obstacles import Obstacle, make_obstacle
+from wbik_core.constraints.self_collision import MAX_OBSTACLES
+from wbik_core.constraints.watch import Clearance
+from wbik_core.kernels.jit import Array
+from wbik_core.pose.avoidance import bound, rest_on_ground
+from wbik_core.poses import inverse
+from wbik_ros.conversions import obstacle_change
+from wbik_ros.ik_server.limits import UnsupportedError
+
+MARGINS = 8  # constraints that are kept; choosing the pairs for one takes up to seconds
+
+PoseOf = Callable[[str], Array]  # a frame's pose in the model frame
+
+
+class Check:
+    """One margin's constraint, which holds the obstacles of the query in hand."""
+
+    def __init__(self, robot: wbik.Robot, collision: wbik.SelfCollision) -> None:
+        self._robot, self.collision = robot, collision
+        self._watch = collision.watch(np.ones(robot.nv, bool))
+
+    def surround(self, obstacles: dict[str, Obstacle], seed: Array) -> None:
+        collision = self.collision
+        for name in collision.obstacles.keys() - obstacles.keys():
+            collision.remove(name)
+        for name, obstacle in obstacles.items():
+            if obstacle is not collision.obstacles.get(name):
+                collision.add(name, obstacle)
+        self._watch.update(collision.obstacles, seed)
+        rest_on_ground(self._robot, collision, self._watch.scene, seed)
+
+    def clearance(self, q: Array) -> Clearance:
+        """Of the whole robot, so also of pairs that the query could not move."""
+        return self._watch.clearance(q)
+
+
+class Collisions:
+    """Shapes are fitted at the first query that needs them, so a robot without its meshes is still served."""
+
+    def __init__(self, robot: wbik.Robot, config: Config) -> None:
+        self._robot, self._config = robot, config
+        self._check = lru_cache(MARGINS)(self._new_check)
+        self._standing: dict[str, wbik.ObstacleChange] = {}
+        for name in config.names("obstacles"):
+            fields = config.under(f"obstacles.{name}")
+            try:
+                obstacle = make_obstacle(fields.pop("shape", ""), fields.pop("dimensions", ()), **fields)
+                frame = obstacle.attached_to or config["world_frame"]
+                self._standing = self._after(self._standing, [wbik.ObstacleChange(name, obstacle, frame)])
+            except wbik.WbikError as error:
+                raise wbik.ConfigError(f"obstacles.{name}: {error}") from error
+
+    def hear(self, message: Any, pose_of: PoseOf) -> None:
+        """Take an ObstacleArray, all of it or none. What it names is fixed where its frame is now."""
+        changes = [
+            wbik.ObstacleChange(change.name, change.obstacle and _placed(change, pose_of))
+            for change in _changes(message.obstacles, message.header)
+        ]
+        self._standing = self._after(self._standing, changes)
+
+    def prepare(self, seed: Array, pose_of: PoseOf, margin: float = 0.0, messages: Iterable[Any] = ()) -> Check:
+        """The check for one query, whose Obstacle `messages` are laid over those that stand."""
+        standing = self._after(self._standing, _changes(messages, None))
+        check = self._check(margin or self._config["collision.margin"])
+        check.surround({name: _placed(change, pose_of) for name, change in standing.items()}, seed)
+        return check
+
+    @cached_property
+    def _shapes(self) -> wbik.CollisionShapes:
+        file = self._config["collision.shapes"]
+        return wbik.CollisionShapes.load(file) if file else wbik.CollisionShapes.fit(self._robot)
+
+    def _new_check(self, margin: float) -> Check:
+        robot, config = self._robot, self._config
+        try:
+            if missing := [warning for warning in self._shapes.warnings if "is missing" in warning]:
+                raise wbik.ModelError(f"{missing[0]}; see the parameters package_dirs and collision.shapes")
+            collision = wbik.SelfCollision(
+                margin=margin,
+                shapes=self._shapes,
+                ignore=[pair.split() for pair in config["collision.ignore"] or ()],
+                reference=rest_configuration(config, robot) if config.under("rest_posture") else None,
+            )
+            return Check(robot, bound(robot, collision))
+        except (wbik.ModelError, wbik.ConfigError) as error:
+            raise UnsupportedError(f"this server cannot check collisions: {error}") from error
+
+    def _after(
+        self, standing: dict[str, wbik.ObstacleChange], changes: list[wbik.ObstacleChange]
+    ) -> dict[str, wbik.ObstacleChange]:
+        standing = dict(standing)
+        for change in changes:
+            if change.obstacle:
+                self._robot.frame(change.obstacle.attached_to or self._robot.root_link)
+                standing[change.name] = change
+            elif change.name:
+                standing.pop(change.name, None)
+            else:
+                standing.clear()
+        if len(standing) > MAX_OBSTACLES:
+            raise wbik.InputError(f"there can be at most {MAX_OBSTACLES} obstacles")
+        return standing
+
+
+def _changes(messages: Iterable[Any], header: Any) -> list[wbik.ObstacleChange]:
+    changes = []
+    for message in messages:
+        try:
+            if len(changes) > 2 * MAX_OBSTACLES:
+                raise wbik.InputError(f"a message may make at most {2 * MAX_OBSTACLES} changes")
+            changes.append(obstacle_change(message, header or message.header))
+        except wbik.WbikError as error:
+            raise wbik.InputError(f"the obstacle {message.name!r}: {error}") from error
+    return changes
+
+
+def _placed(change: wbik.ObstacleChange, pose_of: PoseOf) -> Obstacle:
+    """The obstacle with its pose in the model frame, or in the link that holds it."""
+    obstacle = change.obstacle
+    assert obstacle
+    if change.frame in ("", obstacle.attached_to):
+        return obstacle
+    holder = inverse(pose_of(obstacle.attached_to)) if obstacle.attached_to else np.eye(4)
+    return replace(obstacle, pose=holder @ pose_of(change.frame) @ obstacle.pose)
