@@ -73,7 +73,7 @@ def _correct(p: Problem, level: int, drift: float, damping: float) -> bool:
         return False
     begin(p)
     keep_achieved(p, v.x)
-    split_basis(p.space, p.rows.jacobian)
+    split_basis(p.space, p.rows.jacobian, True)
     p.space.span[0]["damping"] = damping + 0.1 * drift
     factor_hessian(p.space, p.rows.info, True)
     if not solve_chosen(p, len(p.active.remembered) - 1, 0.0):

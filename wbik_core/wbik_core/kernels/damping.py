@@ -19,17 +19,22 @@ PER_STRIDE = 3.0  # times the squared request: no joint moves over 1 / (2 sqrt(3
 REMOVED = 2e-6  # a residual under this counts as none
 SPREAD = 0.1  # the share of a stuck task's damping that joints which do not move it get too
 PULL, MOST_PULL = 0.025, 0.02  # a step leans to the rest posture by PULL sqrt(residual) of the way, up to MOST_PULL
+FADE = 2e-4  # a one-sided row counts less the further its bound lies behind, and not at all this far
 SHAKE = 0.01  # rad/s: a smaller change of velocity is no shaking
 
 
 @inner
 def _raise_to_influence(task: Any, rows: Rows, out: Array) -> None:
-    """Raise `out` (nv,) to how much each joint moves the task, from 0 to 1."""
+    """Raise `out` (nv,) to how much each joint moves the task, from 0 to 1.
+
+    A one-sided row fades in as it nears its edge. Switched on and off there, it would keep the joints shaking.
+    """
     for row in range(task["start"], task["stop"]):
         info = rows.info[row]
-        if info["weight"] > 0.0 and (not info["one_sided"] or info["wanted"] > 0.0):
+        share = min(1.0, 1.0 + info["wanted"] / FADE) if info["one_sided"] else 1.0
+        if info["weight"] > 0.0 and share > 0.0:
             for i in range(len(out)):
-                out[i] = max(out[i], min(1.0, 4.0 * abs(rows.jacobian[row, i])))
+                out[i] = max(out[i], share * min(1.0, 4.0 * abs(rows.jacobian[row, i])))
 
 
 @inner

@@ -109,7 +109,7 @@ def solve_levels(p: Problem) -> tuple[int, int]:
     stuck = 0.0
     for level in range(p.state[0]["levels"]):
         choose_rows(p, level, True)
-        split_basis(p.space, p.rows.jacobian)
+        split_basis(p.space, p.rows.jacobian, level == p.state[0]["levels"] - 1)
         pace = p.state[0]["calm"] if stuck > 0.0 else 1.0
         stuck = damp_level(p, level, stuck)
         factor_hessian(p.space, p.rows.info, stuck == 0.0)

@@ -22,6 +22,7 @@ SPAN = np.dtype(
         ("last", "i8"),
         ("rows", "i8"),  # how many of `chosen` the level has
         ("rank", "i8"),
+        ("turned", "i8"),  # `projected` is lower trapezoidal
         ("coupled", "i8"),  # the size of `factor`; beyond it the Hessian is `damping` times the identity
         ("damping", "f8"),
     ],
@@ -32,8 +33,9 @@ SPAN = np.dtype(
 class NullSpace(NamedTuple):
     span: Array  # (1,) of SPAN
     basis: Array  # (nv, nv)
+    free: Array  # (nv,) the entry of the step that each vector stands for, until the basis is first turned
     chosen: Array  # (rows,) the level's two-sided rows
-    projected: Array  # (rows, nv): those rows in the basis, lower trapezoidal
+    projected: Array  # (rows, nv): those rows in the basis
     factor: Array  # (nv, nv): Cholesky factor of the Hessian in the basis
     joint_damping: Array  # (nv,) on top of the span's damping
     scratch: Array  # (2, nv)
@@ -43,6 +45,7 @@ def new_null_space(rows: int, nv: int) -> NullSpace:
     return NullSpace(
         np.zeros(1, SPAN),
         np.zeros((nv, nv)),
+        np.zeros(nv, np.int64),
         np.zeros(rows, np.int64),
         np.zeros((rows, nv)),
         np.zeros((nv, nv)),
@@ -58,25 +61,43 @@ def reset_basis(space: NullSpace, lower: Array, upper: Array) -> None:
     for i in range(len(lower)):
         if lower[i] < upper[i]:
             fill(space.basis[count], 0.0)
-            space.basis[count, i] = 1.0
+            space.basis[count, i], space.free[count] = 1.0, i
             count += 1
     space.span[0]["first"], space.span[0]["last"] = 0, count
 
 
 @inner
-def split_basis(space: NullSpace, jacobian: Array) -> None:
+def _project(space: NullSpace, row: Array, out: Array) -> None:
+    """out = Z row. That is a mere look-up while Z is made of unit vectors, or if the row has one entry."""
+    first = space.span[0]["first"]
+    if first == 0:
+        for j in range(len(out)):
+            out[j] = row[space.free[j]]
+        return
+    entries = places = 0
+    for i in range(len(row)):
+        entries += row[i] != 0.0
+        places += i * (row[i] != 0.0)
+    for j in range(len(out)):
+        vector = space.basis[first + j]
+        out[j] = row[places] * vector[places] if entries == 1 else inner_product(row, vector)
+
+
+@inner
+def split_basis(space: NullSpace, jacobian: Array, final: bool) -> None:
     """Turn the basis so that only its first `rank` free vectors move the chosen rows (a Householder LQ).
 
-    No damping or weight enters here, so the vectors after those are the exact null space.
+    No damping or weight enters here, so the vectors after those are the exact null space. A `final`
+    level needs no null space, and gains nothing by the turn if it has as many rows as vectors.
     """
     span = space.span[0]
     basis, size = space.basis[span["first"] : span["last"]], span["last"] - span["first"]
     projected = space.projected[: span["rows"]]
     for i in range(len(projected)):
-        fill(projected[i], 0.0)
-        row = jacobian[space.chosen[i]]
-        for j in range(size):
-            projected[i, j] = inner_product(row, basis[j])
+        _project(space, jacobian[space.chosen[i]], projected[i, :size])
+    span["turned"], span["rank"] = not final or len(projected) < size, size
+    if not span["turned"]:
+        return
     rank = 0
     for i in range(len(projected)):
         tail = projected[i, rank:size]
@@ -95,7 +116,7 @@ def split_basis(space: NullSpace, jacobian: Array) -> None:
 def _reflect(v: Array, factor: float, rows: Array, start: int, basis: Array, mix: Array) -> None:
     """Apply I + factor v v^T to the columns of `rows` from `start` on, and to the vectors of `basis`."""
     for i in range(len(rows)):
-        tail = rows[i, start:]
+        tail = rows[i, start : start + len(v)]
         add_scaled(factor * inner_product(v, tail), v, tail)
     fill(mix, 0.0)
     for j in range(len(v)):
@@ -120,7 +141,7 @@ def factor_hessian(space: NullSpace, info: Array, uniform: bool) -> None:
         factor[i, i] = span["damping"]
     for k in range(span["rows"]):
         row, weight = space.projected[k], info[space.chosen[k]]["weight"]
-        for i in range(min(k + 1, span["rank"])):
+        for i in range(min(k + 1, span["rank"]) if span["turned"] else span["rank"]):
             add_scaled(weight * row[i], row[: i + 1], factor[i])
     if not uniform:
         basis, damped = space.basis[span["first"] :], space.scratch[0]

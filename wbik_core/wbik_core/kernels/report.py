@@ -5,6 +5,7 @@ from typing import Any
 
 from wbik_core.kernels.jit import Array, inline, inner
 from wbik_core.kernels.problem import Problem
+from wbik_core.kernels.task_rows import COLLISION
 
 CONVERGED, MOVING, OUT_OF_REACH, FAILED, OFF = range(5)
 AT_POSITION, AT_VELOCITY, AT_ACCELERATION = 1, 2, 4
@@ -35,6 +36,8 @@ def _judge_task(p: Problem, task: Any, out: Array) -> None:
                 linear += _counted(info["one_sided"], info["after"])
             else:
                 angular += _counted(info["one_sided"], info["after"])
+    if task["kind"] == COLLISION:  # its rows change from step to step, so only the deepest overlap is compared
+        before = _counted(1, task["numbers"][2])
     out[0], out[1] = math.sqrt(linear), math.sqrt(angular)
     after = math.sqrt(linear + angular)
     met = out[0] <= task["tolerance"][0] and out[1] <= task["tolerance"][1]
