@@ -122,7 +122,7 @@ def _margins(robot: Robot, scene: Scene, references: Array, margin: float) -> Ar
     owner = np.repeat(np.arange(len(scene.group_pairs)), scene.group_pairs["stop"] - scene.group_pairs["start"])
     of_links = np.maximum(eased(nearest.min(axis=0), margin), min(APART, margin))
     smaller = np.minimum(of_links[owner], eased(distances.min(axis=0), margin))
-    for both in scene.group_pairs[nearest.max(axis=0) < TOUCHING]:
+    for both in scene.group_pairs[nearest.min(axis=0) < TOUCHING]:
         columns = columns_between(robot, *scene.groups["body"][[both["first"], both["second"]]])
         if len(columns) == 2:
             span = slice(both["start"], both["stop"])
@@ -132,15 +132,15 @@ def _margins(robot: Robot, scene: Scene, references: Array, margin: float) -> Ar
 
 
 def _swings(robot: Robot, q: Array, columns: list[int]) -> Array:
-    """q with each of these joints in turn swung by up to SWING.
+    """q with each of these joints in turn swung by up to SWING, and half of the way to its stops.
 
     The two outer housings of a hip or a shoulder slide past each other more closely than any fit can
     follow. Held at their overlap at rest, the joint could hardly move.
     """
     path = np.tile(q, (len(columns), 25, 1))
     for poses, joint in zip(path, np.array(columns) - robot.tree.base, strict=True):
-        swung = q[robot.joint_start + joint] + np.linspace(-SWING, SWING, len(poses))
-        poses[:, robot.joint_start + joint] = np.clip(swung, robot.limits.lower[joint], robot.limits.upper[joint])
+        start, stops = q[robot.joint_start + joint], np.array([robot.limits.lower[joint], robot.limits.upper[joint]])
+        poses[:, robot.joint_start + joint] = start + np.linspace(*np.clip((stops - start) / 2, -SWING, SWING), len(poses))
     return path.reshape(-1, len(q))
 
 

@@ -1,0 +1,68 @@
+"""Collision avoidance on G1: the tick beside PlaCo's, and the real meshes' clearance
+
+PlaCo gets wbik's fitted capsules and the same 48 pairs of links. coal measures the real meshes,
+hands included. Half of the random runs have g1.yaml's limits, and half only the URDF's.
+"""
+
+from functools import partial
+from xml.etree import ElementTree
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+import wbik_core as wbik
+from wbik_tests import collision_scenes as cases
+from wbik_tests import scenes
+from wbik_tests.bench.table import table
+from wbik_tests.bench.tick import placo, race, targets_of, without_geometry
+from wbik_tests.meshes import MeshWatch
+from wbik_tests.scenes import G1
+
+RANDOM_RUNS = 100
+
+
+def _with_capsules(robot: wbik.Robot, shapes: wbik.CollisionShapes) -> str:
+    """A URDF in which Pinocchio, under PlaCo, reads each shape as a capsule: a cylinder that a checker tag names."""
+    root, add = without_geometry(robot), ElementTree.SubElement
+    for link in root.findall("link"):
+        checking = add(link, "collision_checking")
+        for index, capsule in enumerate(shapes.capsules.get(link.attrib["name"], ())):
+            along, name = capsule[3:6] - capsule[:3], f"{link.attrib['name']}_{index}"
+            turn = Rotation.align_vectors([along + 1e-12], [(0, 0, 1)])[0].as_euler("xyz")
+            element = add(link, "collision", name=name)
+            add(element, "origin", xyz=" ".join(map(str, capsule[:3] + along / 2)), rpy=" ".join(map(str, turn)))
+            add(add(element, "geometry"), "cylinder", radius=str(capsule[6]), length=str(np.linalg.norm(along)))
+            add(checking, "capsule", name=name)
+    return ElementTree.tostring(root, "unicode")
+
+
+def _timing() -> str:
+    (robot, judge), everything, pairs = scenes.load(G1), cases.g1_collision(), cases.arm_pairs()
+    some = wbik.SelfCollision(margin=cases.MARGIN, shapes=everything.shapes, pairs=pairs)
+    setups = [partial(scenes.four_levels, G1, constraints=chosen) for chosen in ([], [everything], [some])]
+    with placo() as peer:
+        extra = {"urdf": _with_capsules(robot, everything.shapes), "pairs": pairs, "margin": cases.MARGIN}
+        results = race(peer, G1, targets_of(G1, cases.collide), list(setups), **extra)
+    names = ["wbik, no collision", f"wbik, all {len(everything.pairs.watched)} pairs", "wbik, 48 pairs", "PlaCo, 48 pairs"]
+    rows = []
+    for name, result, watched in zip(names, results, ([], cases.arm_pairs("rubber_hand"), pairs, pairs), strict=True):
+        nearest = f"{1e3 * MeshWatch(judge, watched).watch(result.path):.1f}" if watched else ""
+        ratios = (f"{result.micros(50) / other.micros(50):.2f}" for other in (results[0], results[-1]))
+        rows.append([name, f"{result.micros(50):.0f}", f"{result.micros(99):.0f}", *ratios, nearest])
+    return table(["solver", "median, us", "p99, us", "/ no collision", "/ PlaCo", "nearest meshes, mm"], rows)
+
+
+def _random_runs() -> str:
+    runs = list(cases.random_runs(range(RANDOM_RUNS)))
+    nearest = min(runs, key=lambda run: run.clearance)
+    return (
+        f"{RANDOM_RUNS} runs of random hand goals: {sum(run.clearance <= 0 for run in runs)} with contact (the nearest "
+        f"measured was {1e3 * nearest.clearance:.1f} mm, {' and '.join(nearest.pair)}); "
+        f"{sum(run.failed for run in runs)} with a failed step; limits passed by {max(run.excess for run in runs):.0e}; "
+        f"centre of mass at least {1e3 * min(run.inside for run in runs):.1f} mm inside the polygon; "
+        f"foot slip up to {1e3 * max(run.foot_slip for run in runs):.3f} mm."
+    )
+
+
+def run() -> str:
+    return f"{_timing()}\n\n{_random_runs()}"
