@@ -4,7 +4,7 @@ PACKAGES := wbik_core wbik_ros wbik_bringup wbik_tests
 MANIFESTS := colcon.meta $(wildcard */package.xml */setup.py */setup.cfg wbik_msgs/CMakeLists.txt wbik_msgs/*/* \
 	wbik_bringup/config wbik_bringup/launch)
 
-.PHONY: env demo test lint bench soak lock clean
+.PHONY: env demo test lint bench soak reference lock clean
 
 env: install/.built
 
@@ -26,13 +26,16 @@ lint: env
 	$(RUN) lint-imports
 
 test: lint
-	$(RUN) wbik warmup && pytest $(ARGS)
+	$(RUN) wbik warmup && pytest $(if $(filter-out 0,$(STRICT)),-p wbik_tests.strict) $(ARGS)
 
 bench: env
 	$(RUN) python -m wbik_tests.bench $(ARGS)
 
 soak: env
 	$(RUN) python -m wbik_tests.soak $(ARGS)
+
+reference: env
+	$(RUN) python -m wbik_tests.reference
 
 # Needs uv. Keeps the pinned versions where it can; ARGS=--upgrade moves them.
 lock:

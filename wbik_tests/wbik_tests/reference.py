@@ -1,0 +1,49 @@
+"""Write docs/parameters.md from the schema."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from wbik_core.config.parameter import Parameter
+from wbik_core.config.schema import MAX_PARAMETERS, SCHEMA
+from wbik_core.config.task_types import COMMON, FIELDS, TASK_TYPES
+from wbik_core.files import replacing
+from wbik_tests.bench.table import table
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "parameters.md"
+
+
+def _table(parameters: Mapping[str, Parameter]) -> str:
+    rows = []
+    for key, parameter in parameters.items():
+        default = "" if parameter.default in (None, "") else f"`{str(parameter.default).lower()}`"
+        kind = ", ".join(filter(None, (parameter.kind, parameter.allowed.replace("at least 1e-09", "above 0"))))
+        rows.append([f"`{key}`", kind, default, parameter.description.replace("<", "&lt;")])
+    return table(["name", "kind", "default", "meaning"], rows)
+
+
+def page() -> str:
+    types = [
+        [f"`{name}`", *(", ".join(f"`{field}`" for field in fields) for fields in (kind.required, kind.optional))]
+        for name, kind in TASK_TYPES.items()
+    ]
+    parts = [
+        "# Parameters",
+        "<!-- `make reference` writes this page. -->",
+        "Those of the [controller node](ros.md), which [replay](replay.md) and the [viewer](viewer.md) read too. They\n"
+        "are read-only while it runs, and a misspelt one is an error. A `*` stands for a name that you choose. A config\n"
+        f"may have up to {MAX_PARAMETERS:,}.",
+        _table(dict(sorted(SCHEMA.items(), key=lambda entry: entry[0].partition(".")[0] * ("." in entry[0])))),
+        "## Tasks",
+        "These are under `tasks.<name>`; the name is part of a topic, so it takes letters, digits and `_`. `type` is\n"
+        "`frame` if left out, and [Tasks](tasks.md) has an example of each. Every type takes:",
+        _table(COMMON),
+        "The other fields depend on the type:",
+        table(["type", "needs", "may have"], types),
+        _table(FIELDS),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    with replacing(PAGE) as file:
+        file.write_text(page())
