@@ -75,11 +75,15 @@ def locate(task: SpatialTask, robot: Robot, q: Array, target: Array) -> tuple[Ar
     """Where to draw a target that is given in the world, and the point that follows it.
 
     Along axes that do not count, and for an orientation, the target is drawn level with that point.
+    A point's target is turned so that its arrows lie along the task's axes.
     """
     reference, target = task.reference_pose(robot, q), target.copy()
     tool = robot.center_of_mass(q) if isinstance(task, ComTask) else (reference @ task.pose(robot, q))[:3, 3]
     counted = getattr(task, "axes", "xyz").lower() if task.shape[0] else "xyz" * moves(task)
-    free = (target if task.axes_frame == "target" else reference)[:3, :3][:, [axis not in counted for axis in "xyz"]]
+    axes = (target if task.axes_frame == "target" else reference)[:3, :3]
+    if isinstance(task, PointTask):
+        target[:3, :3] = axes
+    free = axes[:, [axis not in counted for axis in "xyz"]]
     target[:3, 3] += free @ free.T @ (tool - target[:3, 3])
     return target, tool
 
