@@ -20,7 +20,7 @@ from wbik_core.kernels.descent import (
     settle,
 )
 from wbik_core.kernels.jit import Array, Handle, inline, inner, kernel
-from wbik_core.kernels.kinematics import new_placement
+from wbik_core.kernels.kinematics import Placement, new_placement
 from wbik_core.kernels.linear import add_scaled, all_finite, copy, fill, inner_product
 from wbik_core.kernels.rotations import is_rigid, load, norm
 from wbik_core.kernels.view import view
@@ -28,7 +28,11 @@ from wbik_core.kernels.view import view
 FIRST, NEAREST, MANIPULABILITY = 0, 1, 2
 SOLVED, TIMED_OUT, ATTEMPTS, ITERATIONS, ERRORS = range(5)  # the columns of a report; two errors for each tip
 POLISH_STEPS = 20
+LINE = 16  # numbers in the two cache lines that a processor fetches together
 FARTHEST = 1e100  # metres to a goal; the square of its error must stay finite
+
+# -1, or the first question with a bad goal or seed; then the first report's solved, attempts, iterations and timed out.
+Outcome = tuple[int, bool, int, int, bool]
 
 # For a function with one caller. Numba optimises everything under a function again for each level of
 # calls above it, so splicing the source into that caller saves seconds of compilation.
@@ -56,20 +60,41 @@ class Points(NamedTuple):
     slope: Array
 
 
+class Tray(NamedTuple):
+    """n questions and their answers. They lie on the desk, since every array that a call passes costs time."""
+
+    goals: Array  # (n, tips, 4, 4) in the root's frame
+    q: Array  # (n, nq) holds the seeds, and receives the answers
+    reports: Array  # (n, ERRORS + 2 tips)
+
+
 class Desk(NamedTuple):
     """A query with scratch space, for one thread at a time."""
 
     query: Query
+    tray: Tray
     points: Points
     work: Work
 
 
-def new_desk(query: Query) -> tuple[Handle[Desk], Work]:
+def new_tray(goals: Array, q: Array) -> Tray:
+    return Tray(goals, q, np.zeros((len(goals), ERRORS + 2 * goals.shape[1])))
+
+
+def new_desk(query: Query, tray: Tray) -> tuple[Handle[Desk], Work]:
     chain = query.chain
     size, moving, rows = len(chain.joints), chain.moving, 6 * len(chain.tips)
     shapes = moving, moving, (len(chain.tips), 2), rows, (size, rows), (rows, rows), rows, moving, size
-    work = Work(new_placement(chain.tree), *(np.zeros(shape) for shape in shapes))
-    return _handle(Desk(query, Points(*(np.zeros(length) for length in (size, size, size, size, moving))), work)), work
+    work = Work(Placement(*map(_padded, new_placement(chain.tree))), *(_padded(np.zeros(shape)) for shape in shapes))
+    points = Points(*(_padded(np.zeros(length)) for length in (size, size, size, size, moving)))
+    return _handle(Desk(query, tray, points, work)), work
+
+
+def _padded(array: Array) -> Array:
+    """A copy that shares no cache line with anything that another thread uses."""
+    inside = np.empty(array.size + 2 * LINE)[LINE:-LINE].reshape(array.shape)
+    inside[...] = array
+    return inside
 
 
 @kernel
@@ -104,13 +129,16 @@ def _accepts(chain: Chain, work: Work, x: Array) -> bool:
 
 
 @inner
-def _unwind(chain: Chain, work: Work, seed: Array, x: Array) -> None:
-    """Bring each joint as near the seed as whole turns inside the box can."""
+def _unwind(chain: Chain, work: Work, seed: Array, x: Array) -> bool:
+    """Bring each joint as near the seed as whole turns inside the box can. True if that moves any."""
+    moved = False
     for j in range(chain.moving):
         if chain.joints[j]["turns"] and abs(seed[j] - x[j]) > math.pi:
             fewest, most = np.ceil((work.lower[j] - x[j]) / TURN), np.floor((work.upper[j] - x[j]) / TURN)
             turns = min(max(np.rint((seed[j] - x[j]) / TURN), fewest), most)
             x[j] = min(max(x[j] + TURN * turns, work.lower[j]), work.upper[j])
+            moved |= turns != 0.0
+    return moved
 
 
 @inner
@@ -191,9 +219,10 @@ def _allowance(chain: Chain) -> float:
 def _attempts(
     query: Query, goals: Array, points: Points, work: Work, attempt: int, deadline: float, report: Array
 ) -> None:
-    """Leave the best solution, or else the nearest miss, in `points.best`."""
+    """Leave the best solution, or else the nearest miss, in `points.best`, and `linearize` there."""
     chain, x = query.chain, points.x
     solved, least, best_merit, best_unpolished = False, math.inf, -math.inf, -math.inf
+    stale = True
     while True:
         for j in range(chain.moving):
             fraction = uniform(query.random_seed, attempt, j)
@@ -208,9 +237,10 @@ def _attempts(
         report[ITERATIONS] += steps
         if _accepts(chain, work, x):
             solved = True
-            _unwind(chain, work, points.seed, x)
+            turned = _unwind(chain, work, points.seed, x)
             if query.mode == FIRST:
                 copy(x, points.best)
+                stale = turned
                 break
             # Polishing costs several descents, so only a candidate that leads without it gets it.
             merit = _merit(query, goals, points.seed, x, work)
@@ -230,7 +260,9 @@ def _attempts(
     report[ATTEMPTS] = attempt
     if not solved:
         report[ITERATIONS] += settle(chain, goals, points.best, work)
-    _unwind(chain, work, points.seed, points.best)
+    if stale:
+        _unwind(chain, work, points.seed, points.best)
+        linearize(chain, goals, points.best, work)
 
 
 @inner
@@ -250,7 +282,6 @@ def _answer(
             work.upper[j] = max(min(joint["upper"], seed + query.max_distance), start)
             near &= abs(start - seed) <= query.max_distance
     _attempts(query, goals, points, work, attempt, deadline, report)
-    linearize(chain, goals, points.best, work)
     report[SOLVED] = near and _accepts(chain, work, points.best)
     for t in range(len(chain.tips)):
         report[ERRORS + 2 * t], report[ERRORS + 2 * t + 1] = work.errors[t, 0], work.errors[t, 1]
@@ -258,22 +289,24 @@ def _answer(
         q[chain.joints[j]["index"]] = points.best[j]
 
 
-@kernel
-def search(desk: Handle[Desk], goals: Array, q: Array, attempt: int, timeout: float, reports: Array) -> int:
-    """Answer n questions, each with `timeout` seconds of its own. Attempt 0 is the one from the seed.
+@inline
+def outcome(bad: int, report: Array) -> Outcome:
+    return bad, bool(report[SOLVED]), int(report[ATTEMPTS]), int(report[ITERATIONS]), bool(report[TIMED_OUT])
 
-    goals (n, tips, 4, 4) are in the root's frame. q (n, nq) holds the seeds and receives the answers.
-    reports is (n, ERRORS + 2 tips). Returns -1, or the first question with a bad goal or seed.
-    """
+
+@kernel
+def search(desk: Handle[Desk], start: int, stop: int, attempt: int, timeout: float) -> Outcome:
+    """Answer the questions start:stop of the tray, each in `timeout` seconds. Attempt 0 is the one from the seed."""
     query, points, work = view(desk).query, view(desk).points, view(desk).work
-    for n in range(len(goals)):
+    goals, q, reports = view(desk).tray
+    for n in range(start, stop):
         valid = all_finite(q[n])
         for t in range(len(query.chain.tips)):
             valid &= is_rigid(goals[n, t]) and norm(load(goals[n, t, :, 3], 0)) < FARTHEST
         if not valid:
-            return n
+            return outcome(n, reports[start])
         _answer(query, goals[n], q[n], points, work, attempt, timeout, reports[n])
-    return -1
+    return outcome(-1, reports[start])
 
 
 @kernel

@@ -21,7 +21,7 @@ class Arm:
     def __init__(self, query: search.Query, goals: Array, q: Array) -> None:
         """It starts at the robot's configuration q, where the joints that do not move stay."""
         self.chain, self.goals, count = query.chain, goals, query.chain.moving
-        self._desk, work = search.new_desk(query)
+        self._desk, work = search.new_desk(query, search.new_tray(np.empty((0, 0, 4, 4)), np.empty((0, 0))))
         self._joints, self._at = q[self.chain.joints["index"]], work.at
         self.x, self.lower, self.upper = self._joints[:count], work.lower, work.upper
         self.error, self.jacobian, self.misses = work.residual, work.columns[:count].T, work.errors

@@ -1,13 +1,12 @@
 """Many independent queries, on several threads."""
 
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
-
-import numpy as np
 
 from wbik_core.errors import InputError
 from wbik_core.kernels.jit import Array
-from wbik_core.kernels.search import ATTEMPTS, ERRORS, ITERATIONS, SOLVED, TIMED_OUT
+from wbik_core.kernels.search import ATTEMPTS, ERRORS, ITERATIONS, SOLVED, TIMED_OUT, new_tray
 from wbik_core.pose.options import whole_number
 from wbik_core.pose.result import BatchResult
 from wbik_core.pose.screen import Screen
@@ -31,22 +30,24 @@ def solve_batch(
     if searcher.options.accept is not None or searcher.options.approximate:
         raise InputError("a batch takes neither accept nor approximate; a row that failed holds its best attempt")
     threads = usable_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
-    reports = np.empty((len(goals), searcher.width))
+    tray, own = new_tray(goals, q), threading.local()
+    reports = tray.reports
     compiled = steerings is None and searcher.options.method == "lm"
     longest = min(timeout, LONGEST_ATTEMPT * searcher.query.max_attempts) if compiled else timeout
     size = max(1, int(min(LONGEST_CHUNK / longest, len(goals) / (4 * threads))))
 
     def solve_chunk(start: int) -> None:
-        rows = slice(start, start + size)
-        if (bad := searcher.search(goals[rows], q[rows], 0, timeout, reports[rows])) >= 0:
-            searcher.refuse(goals[start + bad], f" at index {start + bad}")
+        if not hasattr(own, "desk"):
+            own.desk = searcher.desk(tray)
+        if (bad := searcher.search(own.desk, start, min(start + size, len(goals)), 0, timeout)[0]) >= 0:
+            searcher.refuse(goals[bad], f" at index {bad}")
 
     def steer_chunk(start: int) -> None:
         assert steerings
         with steerings.lend(searcher) as steering:
             for row in range(start, min(start + size, len(goals))):
                 searcher.check(goals[row], f" at index {row}")
-                found = Screen(searcher, goals[row : row + 1], q[row : row + 1], steering).search(timeout)
+                found = Screen(searcher, goals[row], q[row], steering).search(timeout)
                 q[row], report = found.q, reports[row]
                 report[[SOLVED, TIMED_OUT]] = found.success, found.timed_out
                 report[[ATTEMPTS, ITERATIONS]] = found.attempts, found.iterations

@@ -10,7 +10,18 @@ from wbik_core.errors import InputError, UnknownNameError
 from wbik_core.kernels.descent import GAIN
 from wbik_core.kernels.jit import Array
 from wbik_core.kernels.rotations import is_rigid
-from wbik_core.kernels.search import ATTEMPTS, ERRORS, FARTHEST, ITERATIONS, SOLVED, TIMED_OUT, Query
+from wbik_core.kernels.search import (
+    ATTEMPTS,
+    ERRORS,
+    FARTHEST,
+    ITERATIONS,
+    SOLVED,
+    TIMED_OUT,
+    Outcome,
+    Query,
+    Tray,
+    outcome,
+)
 from wbik_core.pose import methods
 from wbik_core.pose.arm import Arm
 from wbik_core.pose.chain import nearest_turns, random_positions, window
@@ -36,16 +47,17 @@ class ClassicSearch:
         goals, q = np.tile(np.eye(4), (len(query.chain.tips), 1, 1)), np.zeros(query.chain.joints["index"].max() + 1)
         self._refusal = _refusal(Arm(query, goals, q), options)
 
-    def search(self, goals: Array, q: Array, attempt: int, timeout: float, reports: Array) -> int:
+    def search(self, tray: Tray, start: int, stop: int, attempt: int, timeout: float) -> Outcome:
         """As `kernels.search.search`."""
         if self._refusal:
             raise InputError(self._refusal)
-        for n, tips in enumerate(goals):
-            near = np.abs(tips).max() < FARTHEST / 2
-            if not (near and np.isfinite(q[n]).all() and all(map(is_rigid, tips))):
-                return n
-            self._answer(tips, q[n], attempt, time.monotonic() + timeout, reports[n])
-        return -1
+        goals, q, reports = tray
+        for n in range(start, stop):
+            near = np.abs(goals[n]).max() < FARTHEST / 2
+            if not (near and np.isfinite(q[n]).all() and all(map(is_rigid, goals[n]))):
+                return outcome(n, reports[start])
+            self._answer(goals[n], q[n], attempt, time.monotonic() + timeout, reports[n])
+        return outcome(-1, reports[start])
 
     def _answer(self, goals: Array, q: Array, attempt: int, deadline: float, report: Array) -> None:
         query, seed = self._query, q[self._limits["index"]]

@@ -27,10 +27,11 @@ def explain(searcher: Searcher, goals: Array, seed: Array, result: PoseResult) -
     def named(mask: Array) -> tuple[str, ...]:
         return tuple(name for name, chosen in zip(searcher.joints, mask, strict=True) if chosen)
 
-    start, best = seed[0, searcher.indices], result.q[searcher.indices]
+    start, best = seed[searcher.indices], result.q[searcher.indices]
     unlimited = searcher.chain.joints.copy()
     unlimited["lower"], unlimited["upper"] = -math.inf, math.inf
-    free = Searcher(searcher.chain._replace(joints=unlimited), searcher.tips, searcher.joints, options.updated(lifted))
+    chain = searcher.chain._replace(joints=unlimited)
+    free = Searcher(chain, searcher.tips, searcher.joints, searcher.size, options.updated(lifted))
     stopped = named((best <= joints["lower"]) | (best >= joints["upper"]))
     if (found := probe(searcher.varied(**lifted | {"bounds": options.bounds}))) is not None:
         result.limiting_joints = named(np.abs(found - start) > options.max_distance)

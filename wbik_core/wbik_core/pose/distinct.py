@@ -21,26 +21,26 @@ def distinct_solutions(screen: Screen, timeout: float, count: int, separation: f
     """Up to `count` solutions, the nearest to the seed first."""
     searcher, local, goals, seed = screen.searcher.plain, screen.searcher.local, screen.goals, screen.seed
     from_seed = local.run(goals, seed, timeout)  # this also checks the goals
-    exact = branches(searcher.query.chain, goals[0, 0], seed[0])
+    exact = branches(searcher.query.chain, goals[0], seed)
     if exact is None:
         found = _apart(screen, searcher.results(goals, seed, timeout), count, separation)
     else:
         # At a singularity a branch is a continuum, of which the closed form gives one point or none.
         found = _apart(screen, _checked(local, goals, seed, exact), len(exact), SAME_BRANCH)
         found = found or _apart(screen, chain([from_seed], searcher.results(goals, seed, timeout)), 1, separation)
-    return sorted(found, key=lambda result: float(np.linalg.norm(result.q - seed[0])))[:count]
+    return sorted(found, key=lambda result: float(np.linalg.norm(result.q - seed)))[:count]
 
 
 def _checked(local: Searcher, goals: Array, seed: Array, candidates: Array) -> Iterator[PoseResult]:
     """Move each candidate by whole turns to where the limits let it be nearest the seed, and have it checked."""
-    joints, start = local.query.chain.joints[: len(local.indices)], seed[0, local.indices]
+    joints, start = local.query.chain.joints[: len(local.indices)], seed[local.indices]
     for angles in candidates:
         q = seed.copy()
-        q[0, local.indices] = nearest_turns(angles, joints["lower"] - SAME_BRANCH, joints["upper"] + SAME_BRANCH, start)
+        q[local.indices] = nearest_turns(angles, joints["lower"] - SAME_BRANCH, joints["upper"] + SAME_BRANCH, start)
         if np.isfinite(q).all():
             result = local.run(goals, q, MAX_TIMEOUT)
-            stayed = np.abs(result.q - q[0]).max() < 0.05  # one that wanders off was no branch
-            if stayed and np.abs(result.q - seed[0]).max() <= local.query.max_distance:
+            stayed = np.abs(result.q - q).max() < 0.05  # one that wanders off was no branch
+            if stayed and np.abs(result.q - seed).max() <= local.query.max_distance:
                 yield result
 
 

@@ -16,14 +16,15 @@ from wbik_core.pose.steering import Steering
 
 
 class Screen:
-    """One query: goals (1, tips, 4, 4) and a seed (1, nq)."""
+    """One query: goals (tips, 4, 4) and a seed (nq,)."""
 
     def __init__(self, searcher: Searcher, goals: Array, seed: Array, steering: Steering | None) -> None:
         self.searcher, self.goals, self.seed, self._steering = searcher, goals, seed, steering
         self._refused: PoseResult | None = None  # the solution that came nearest to passing
+        self._last: PoseResult  # the latest that the search gave
         self._depth, self._steps = np.inf, 0
         if steering:
-            searcher.check(goals[0], "")
+            searcher.check(goals, "")
             steering.aim(searcher, goals, seed)
 
     def passing(self, results: Iterable[PoseResult]) -> Iterator[PoseResult]:
@@ -65,7 +66,7 @@ class Screen:
             found = self._steering.steer(result.q)
             self._steps += found.iterations
             if found.met and found.iterations:  # the chain's own kernel has the last word on the goals
-                again = self.searcher.local.run(self.goals, found.q[None], MAX_TIMEOUT)
+                again = self.searcher.local.run(self.goals, found.q, MAX_TIMEOUT)
                 if again.success and np.array_equal(again.q, found.q):
                     result = replace(again, attempts=result.attempts, timed_out=result.timed_out)
                 else:
@@ -95,8 +96,8 @@ class Screen:
 
     def _merit(self, result: PoseResult) -> float:
         if self.searcher.options.mode == "nearest":
-            return -float(np.linalg.norm(result.q - self.seed[0]))
-        jacobian = Arm(self.searcher.query, self.goals[0], result.q).jacobian
+            return -float(np.linalg.norm(result.q - self.seed))
+        jacobian = Arm(self.searcher.query, self.goals, result.q).jacobian
         return float(np.linalg.slogdet(jacobian @ jacobian.T + 1e-6 * np.eye(len(jacobian)))[1])
 
     def _approximate(self, result: PoseResult) -> None:
@@ -106,10 +107,8 @@ class Screen:
             if not found.met:
                 return
             q = found.q
-        near = np.abs(q - self.seed[0]).max() <= options.max_distance * (1 + 1e-12)
+        near = np.abs(q - self.seed).max() <= options.max_distance * (1 + 1e-12)
         if near and (options.accept is None or options.accept(q)):
-            result.q = q
-            result.position_errors, result.orientation_errors = Arm(
-                self.searcher.query, self.goals[0], q
-            ).misses.T.tolist()
+            result.q, misses = q, Arm(self.searcher.query, self.goals, q).misses
+            result.position_errors, result.orientation_errors = misses.T.tolist()
             mark_approximate(result)

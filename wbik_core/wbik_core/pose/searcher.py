@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -12,39 +12,30 @@ from wbik_core.errors import InputError
 from wbik_core.kernels import search as kernels
 from wbik_core.kernels.descent import Chain
 from wbik_core.kernels.jit import Array, Handle
-from wbik_core.kernels.search import ATTEMPTS, ERRORS, ITERATIONS, SOLVED, TIMED_OUT
+from wbik_core.kernels.search import ERRORS, Outcome, Tray
 from wbik_core.pose.classic import ClassicSearch
 from wbik_core.pose.options import Options
 from wbik_core.pose.result import PoseResult
 from wbik_core.poses import as_pose
 
 
-def _compiled(desk: Handle[kernels.Desk]) -> Any:
-    """Load the kernel, which must not count against a query's time, and return its compiled entry.
-
-    That entry does not look at its arguments' types, which saves a tenth of a query. Every array
-    must be C-contiguous float64, as those are that this package makes itself.
-    """
-    dispatcher: Any = kernels.search
-    dispatcher(desk, np.empty((0, 0, 4, 4)), np.empty((0, 0)), 0, 0.0, np.empty((0, 0)))
-    return dispatcher.get_overload(dispatcher.signatures[0])
-
-
 class Searcher:
-    """A chain with its options packed. Goals are (1, tips, 4, 4) and seeds (1, nq), as the kernel takes them."""
+    """A chain with its options packed. Goals are (tips, 4, 4), and seeds are the robot's `size` numbers."""
 
-    def __init__(self, chain: Chain, tips: tuple[str, ...], joints: Sequence[str], options: Options) -> None:
-        self.chain, self.tips, self.joints, self.options = chain, tips, joints, options
+    def __init__(self, chain: Chain, tips: tuple[str, ...], joints: Sequence[str], size: int, options: Options) -> None:
+        self.chain, self.tips, self.joints, self.size, self.options = chain, tips, joints, size, options
         self.query = options.pack(chain, tips, joints)
         self.indices = chain.joints["index"][: chain.moving]
         self.screened = bool(options.accept is not None or options.avoid_collisions or options.approximate)
-        self.width = ERRORS + 2 * len(tips)
-        self._idle = [kernels.new_desk(self.query)[0]]  # those that no thread is using
-        self._search = _compiled(self._idle[0])
-        self._classic = None if options.method == "lm" else ClassicSearch(self.query, joints, options)
+        self._idle = [self._new_place()]  # those that no thread is using
+        self.search: Callable[[Any, int, int, int, float], Outcome]  # `kernels.search`, on what `desk` gives
+        if options.method == "lm":
+            self.search = _compiled(self._idle[0][0])
+        else:
+            self.search = ClassicSearch(self.query, joints, options).search
 
     def varied(self, **changes: object) -> "Searcher":
-        return Searcher(self.chain, self.tips, self.joints, self.options.updated(changes))
+        return Searcher(self.chain, self.tips, self.joints, self.size, self.options.updated(changes))
 
     @cached_property
     def plain(self) -> "Searcher":
@@ -56,34 +47,26 @@ class Searcher:
         """One that descends from its seed and no more, which checks a solution from elsewhere."""
         return self.varied(mode="first", max_attempts=1)
 
-    def search(self, goals: Array, q: Array, attempt: int, timeout: float, reports: Array) -> int:
-        """The kernel, at a desk that this thread has to itself."""
-        if self._classic:
-            return self._classic.search(goals, q, attempt, timeout, reports)
-        try:
-            desk = self._idle.pop()
-        except IndexError:
-            desk = kernels.new_desk(self.query)[0]
-        bad = self._search(desk, goals, q, attempt, timeout, reports)
-        self._idle.append(desk)
-        return bad
+    def desk(self, tray: Tray) -> Any:
+        """Where one thread can search. The tray's arrays must be C-contiguous float64."""
+        return kernels.new_desk(self.query, tray)[0] if self.options.method == "lm" else tray
 
     def run(self, goals: Array, seed: Array, timeout: float, attempt: int = 0) -> PoseResult:
         """One call of the kernel, from the given attempt on. A failure is not explained yet."""
-        q, reports = seed.copy(), np.empty((1, self.width))
-        if self.search(goals, q, attempt, timeout, reports) >= 0:
-            self.refuse(goals[0], "")
-        report = reports.tolist()[0]
-        return PoseResult(
-            report[SOLVED] == 1.0,
-            q[0],
-            self.tips,
-            report[ERRORS::2],
-            report[ERRORS + 1 :: 2],
-            int(report[ATTEMPTS]),
-            int(report[ITERATIONS]),
-            report[TIMED_OUT] == 1.0,
-        )
+        try:
+            place = self._idle.pop()
+        except IndexError:
+            place = self._new_place()
+        desk, asked, q, errors = place
+        asked[...] = goals
+        q[...] = seed
+        bad, solved, attempts, iterations, timed_out = self.search(desk, 0, 1, attempt, timeout)
+        linear, angular = errors.tolist()
+        result = PoseResult(solved, q.copy(), self.tips, linear, angular, attempts, iterations, timed_out)
+        self._idle.append(place)
+        if bad >= 0:
+            self.refuse(goals.reshape(-1, 4, 4), "")
+        return result
 
     def results(self, goals: Array, seed: Array, timeout: float) -> Iterator[PoseResult]:
         """One solution after another, each from later attempts, until the time or the attempts run out.
@@ -113,3 +96,18 @@ class Searcher:
         """Say what the kernel found wrong with one question's goals or seed."""
         self.check(goals, where)
         raise InputError(f"the seed{where} is not finite")
+
+    def _new_place(self) -> tuple[Any, Array, Array, Array]:
+        """A desk for one question, with views of its goals, its configuration and its (2, tips) errors."""
+        tray = kernels.new_tray(np.zeros((1, len(self.tips), 4, 4)), np.zeros((1, self.size)))
+        return self.desk(tray), tray.goals.squeeze(), tray.q[0], tray.reports[0, ERRORS:].reshape(-1, 2).T
+
+
+def _compiled(desk: Handle[kernels.Desk]) -> Any:
+    """Load the kernel, which must not count against a query's time, and return its compiled entry.
+
+    That entry does not look at its arguments' types, which saves a tenth of a query.
+    """
+    dispatcher: Any = kernels.search
+    dispatcher(desk, 0, 0, 0, 0.0)
+    return dispatcher.get_overload(dispatcher.signatures[0])

@@ -17,7 +17,7 @@ from wbik_core.pose.batch import MAX_BATCH, solve_batch
 from wbik_core.pose.chain import cut_chain
 from wbik_core.pose.diagnosis import explain
 from wbik_core.pose.distinct import distinct_solutions
-from wbik_core.pose.options import Options, by_name, positive, seconds, whole_number
+from wbik_core.pose.options import MAX_TIMEOUT, Options, by_name, positive, seconds, whole_number
 from wbik_core.pose.result import BatchResult, PathResult, PoseResult
 from wbik_core.pose.screen import Screen
 from wbik_core.pose.searcher import Searcher
@@ -75,14 +75,14 @@ class PoseSolver:
         self.collision, self._selection = given_collision(robot, constraints), selection
         if self.collision and options.get("avoid_collisions") is None:
             options["avoid_collisions"] = True
-        self._searcher = Searcher(chain, self.tips, self.joint_names, Options().updated(options))
+        self._searcher = Searcher(chain, self.tips, self.joint_names, robot.nq, Options().updated(options))
         self._steerings: Steerings | None = None
         if steerings := self._steerings_for(self._searcher):
             with steerings.lend(self._searcher):
                 pass  # the first is made now, so that the first query is as quick as the others
         self._remembered: dict[Any, Searcher] = {}
-        self._shapes = (1, len(self.tips), 4, 4), (1, robot.nq)
-        self._usual = (len(self.tips), 4, 4)[len(self.tips) == 1 :], (robot.nq,), np.dtype(float), np.dtype(float)
+        self._shape = len(self.tips), 4, 4
+        self._usual = self._shape[len(self.tips) == 1 :], (robot.nq,), np.dtype(float), np.dtype(float)
 
         limits = chain.joints[: chain.moving]
         bounded = np.isfinite(limits["upper"] - limits["lower"])
@@ -110,11 +110,17 @@ class PoseSolver:
             options: For this query; see `Options`.
         """
         searcher = self._with(options) if options else self._searcher
-        if type(pose) is type(seed) is np.ndarray and (pose.shape, seed.shape, pose.dtype, seed.dtype) == self._usual:
-            goals, start = np.array(pose, order="C", ndmin=4), seed[None]  # in a third of the time of `_question`
-        else:
-            goals, start = self._question(pose, seed)
-        return self._solve(searcher, goals, start, seconds(timeout))
+        seed = self._middle if seed is None else seed
+        if (  # the usual query needs no conversion, and every call that it skips is a few percent of its time
+            type(pose) is type(seed) is np.ndarray
+            and (pose.shape, seed.shape, pose.dtype, seed.dtype) == self._usual
+            and type(timeout) is float
+            and 0.0 < timeout <= MAX_TIMEOUT
+            and not searcher.screened
+        ):
+            result = searcher.run(pose, seed, timeout)
+            return result if result.success else explain(searcher, *self._question(pose, seed), result)
+        return self._solve(searcher, *self._question(pose, seed), seconds(timeout))
 
     def solve_all(
         self,
@@ -180,11 +186,11 @@ class PoseSolver:
         q, errors = np.empty((len(goals), self.robot.nq)), np.empty((2, len(goals), len(self.tips)))
         start = self._seed(seed)
         for index in range(len(goals)):
-            result = self._solve(onward if index else searcher, goals[index : index + 1], start, timeout)
+            result = self._solve(onward if index else searcher, goals[index], start, timeout)
             if not result.success:
                 return PathResult(q[:index], errors[0, :index], errors[1, :index], result)
             q[index], errors[:, index] = result.q, (result.position_errors, result.orientation_errors)
-            start = q[index : index + 1]
+            start = q[index]
         return PathResult(q, errors[0], errors[1], None)
 
     def _solve(self, searcher: Searcher, goals: Array, seed: Array, timeout: float) -> PoseResult:
@@ -222,28 +228,29 @@ class PoseSolver:
         """The goals and the seed in the kernel's shapes. It checks their values itself."""
         start = self._seed(seed)
         if type(pose) is not np.ndarray and isinstance(pose, Mapping):
-            held = self.forward(start[0]).reshape(-1, 4, 4)
+            held = self.forward(start).reshape(-1, 4, 4)
             given = zip(self.tips, by_name(pose, self.tips, None), held, strict=True)
             pose = [here if goal is None else as_pose(goal, f"the pose of {tip!r}") for tip, goal, here in given]
         goals = as_array(pose, "the pose")
-        shaped = goals[None, None] if goals.ndim == 2 else goals[None]
-        if shaped.shape != self._shapes[0]:
+        shaped = goals[None] if goals.ndim == 2 else goals
+        if shaped.shape != self._shape:
             raise InputError(f"give a 4x4 pose for each of {', '.join(self.tips)}, not an array of shape {goals.shape}")
         return shaped, start
 
     def _seed(self, seed: ArrayLike | None) -> Array:
-        start = (self._middle if seed is None else as_array(seed, "the seed"))[None]
-        if start.shape != self._shapes[1]:
+        start = self._middle if seed is None else as_array(seed, "the seed")
+        if start.shape != (self.robot.nq,):
             raise InputError(
                 f"the seed must be a configuration of the whole robot, {self.robot.nq} numbers, "
-                f"not an array of shape {start.shape[1:]}; robot.configuration makes one"
+                f"not an array of shape {start.shape}; robot.configuration makes one"
             )
         return start
 
     def _series(self, poses: ArrayLike) -> Array:
         if length_hint(poses) > MAX_BATCH:
             raise InputError(f"one call takes at most {MAX_BATCH} poses")
-        goals, shape = as_array(poses, "the poses"), self._shapes[0][1:]
+        ready = type(poses) is np.ndarray and poses.dtype == float and poses.flags.carray  # a copy uses one core
+        goals, shape = np.asarray(poses) if ready else as_array(poses, "the poses"), self._shape
         if goals.shape == (0,) or (len(self.tips) == 1 and goals.shape[1:] == (4, 4)):
             goals = goals.reshape(-1, *shape)
         if goals.shape[1:] != shape:

@@ -45,11 +45,11 @@ class Steering:
 
     def aim(self, searcher: Searcher, goals: Array, seed: Array) -> None:
         """Take up a query, and the obstacles as they are now."""
-        for task, goal, turn in zip(self._tasks, goals[0], self._turns, strict=True):
+        for task, goal, turn in zip(self._tasks, goals, self._turns, strict=True):
             task.target = goal @ turn
         box, self._tolerances = self._search.dofs, searcher.query.chain.tips["tolerance"]
-        box["lower"][self._columns], box["upper"][self._columns] = window(searcher.query, seed[0])
-        self._search.refresh(self._robot.checked(seed[0], "the seed"))
+        box["lower"][self._columns], box["upper"][self._columns] = window(searcher.query, seed)
+        self._search.refresh(self._robot.checked(seed, "the seed"))
 
     def steer(self, q: Array, *, anywhere: bool = False) -> Found:
         """One descent from q, which stays as it is if it is clear. With `anywhere` the tips may leave their goals."""
