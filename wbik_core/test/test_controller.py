@@ -175,3 +175,19 @@ def test_joints_that_are_only_measured_are_worked_around():
     rig.run(0.5)
     assert rig.joints[waist] == pytest.approx(0.2)
     assert max(pose_error(rig.pose(HAND), start)) < 1e-5
+
+
+@pytest.mark.parametrize("lift", [(0.1, 0, 0.1), (0, -1, 0.5)], ids=["a step", "out of reach"])
+def test_a_lifted_foot_disturbs_neither_the_planted_one_nor_the_balance(lift):
+    balance = {"type": "support_polygon", "contacts": FEET, "priority": 1}
+    rig = Rig(G1, {"tasks": G1["tasks"] | {"balance": balance, "com": G1["tasks"]["com"] | {"priority": 3}}})
+    before, judge = rig.status(), rig.judge
+    goal = Goal("right_foot", before.tasks["right_foot"].target[:3, 3] + lift, (0, 0, 0, 1))
+    rig.controller.set_goals(rig.now, [goal], {FEET[1]: False})
+    path = []
+    rig.run(3, lambda: path.append(rig.controller.glance().step.q))
+    assert max(pose_error(judge.pose(q, FEET[0]), judge.pose(path[0], FEET[0]))[0] for q in path) < 1e-4
+    assert abs(judge.center_of_mass(path[-1])[1] - judge.pose(path[-1], FEET[0])[1, 3]) < 0.03  # over the sole
+    assert rig.pose(FEET[1], FEET[0])[2, 3] > 0.05
+    rig.controller.set_goals(rig.now, [], {FEET[1]: True})
+    assert [view.priority for view in rig.status().tasks.values()] == [view.priority for view in before.tasks.values()]

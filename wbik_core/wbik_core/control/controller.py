@@ -70,13 +70,16 @@ class Controller:
         return self._motion.moving
 
     def rehearse(self) -> None:
-        """Take a step with a copy of the solver, so that no tick or status loads or imports anything."""
+        """Load, import and allocate now what the first tick and the first status would. Call it before them."""
         load_backends()
-        solver = copy.deepcopy(self.solver)
-        q = solver.step(self.robot.configuration() if solver.rest is None else solver.rest).q
+        solver = self.solver
+        q = self.robot.configuration() if solver.rest is None else solver.rest
+        copy.deepcopy(solver).step(q)
+        with self._surroundings.aside():  # what rests on the ground is decided where the robot really starts
+            solver.step(q, only=())
+            if solver.collision:
+                solver.collision.clearance(q)
         self._stance.polygon(q)
-        if solver.collision:
-            solver.collision.clearance(q)
 
     def measure_joints(
         self, now: float, names: Sequence[str], positions: Sequence[float], *, stamp: float | None = None

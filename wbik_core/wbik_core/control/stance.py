@@ -17,12 +17,15 @@ MOVED = 1e-4  # m or rad: contacts that have moved less keep their polygon
 class Stance:
     """Keeps the balance task and the base estimate on the same contacts.
 
-    A foot that is released goes on standing, and its goals wait, until the weight has come off it.
+    A foot that is released goes on standing, and its goals wait, until the weight has come off it. Then its
+    tasks get a level of their own under the planted feet and the balance, so that they can disturb neither.
     """
 
     def __init__(self, robot: Robot, tasks: Iterable[Task], feet: Iterable[str], world: World) -> None:
         self._robot, self._feet, self._world = robot, list(feet), world
-        self.balance = next((task for task in tasks if isinstance(task, SupportPolygonTask)), None)
+        self._tasks = list(tasks)
+        self._priorities: dict[Task, int] = {}  # their own, of the tasks that have been moved down
+        self.balance = next((task for task in self._tasks if isinstance(task, SupportPolygonTask)), None)
         self._known = list(dict.fromkeys([*self._feet, *(self.balance.contacts if self.balance else ())]))
         self.active: list[str] = []
         self.unloading: set[str] = set()
@@ -50,6 +53,7 @@ class Stance:
         if self.balance:
             self.balance.active = [link for link in active if link in self.balance.contacts]
             self.unloading = (self.unloading | released) - set(active)
+        self._rank()
 
     def carries(self, link: str | None, active: list[str]) -> bool:
         """Whether the balance would rest on this link, so that it must not be moved."""
@@ -63,6 +67,7 @@ class Stance:
     def update(self, q: Array) -> None:
         if self.unloading and self.balanced(q):
             self.unloading = set()
+            self._rank()
 
     def polygon(self, q: Array) -> list[Array]:
         """Its corners in the world."""
@@ -72,3 +77,15 @@ class Stance:
         if self._hull is None or poses.shape != self._hull[0].shape or np.abs(poses - self._hull[0]).max() > MOVED:
             self._hull = poses, self.balance.polygon(self._robot, q)
         return list(self._hull[1] @ to_world[:3, :3].T + to_world[:3, 3])
+
+    def _rank(self) -> None:
+        while self._priorities:
+            task, task.priority = self._priorities.popitem()
+        links = {task: getattr(task, "link", None) for task in self._tasks}
+        standing = {*self._world.planted, *self.unloading}
+        last = max((t.priority for t, link in links.items() if link in standing or t is self.balance), default=-1)
+        free = set(self._known) - {*self.active, *self.unloading}
+        if lifted := [task for task, link in links.items() if link in free and task.priority <= last]:
+            for task in self._tasks:
+                if task in lifted or task.priority > last:
+                    self._priorities[task], task.priority = task.priority, max(task.priority, last) + 1

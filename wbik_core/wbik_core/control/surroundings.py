@@ -1,6 +1,7 @@
 """Obstacles as they arrive: in any frame, and fixed in the world or in a hand from then on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,6 +57,17 @@ class Surroundings:
             self._collision.remove(name)
         self._place([name for name in obstacles if obstacles[name] is not before.get(name)])
 
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Hide the obstacles from the solver for a moment."""
+        for name in self._obstacles:
+            assert self._collision
+            self._collision.remove(name)
+        try:
+            yield
+        finally:
+            self._place(list(self._obstacles))
+
     def follow_world(self) -> None:
         """Keep what stands in the world there, while the model frame drifts."""
         if self._obstacles and np.abs(self._world.to_model - self._placed_by).max() > DRIFT:
@@ -63,8 +75,8 @@ class Surroundings:
             self._place([name for name, obstacle in self._obstacles.items() if not obstacle.attached_to])
 
     def _place(self, names: list[str]) -> None:
-        assert self._collision
         for name in names:
+            assert self._collision
             obstacle = self._obstacles[name]
             carried = obstacle if obstacle.attached_to else replace(obstacle, pose=self._placed_by @ obstacle.pose)
             self._collision.add(name, carried)
