@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Iterator
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,19 @@ from typing import Any
 from geometry_msgs.msg import TwistStamped
 from rclpy.clock import Clock, ClockType
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
 from rclpy.subscription import Subscription
 from std_msgs.msg import Bool, Float64, String
 from std_srvs.srv import SetBool
 
 from wbik_core.config.build import build_controller, build_outputs
-from wbik_core.config.parameter import text
 from wbik_core.config.schema import SCHEMA
 from wbik_core.control.status import Command
 from wbik_core.errors import ConfigError, WbikError
 from wbik_core.extras import importing
 from wbik_core.solver.warmup import warm_up
 from wbik_ros.description import load_robot
-from wbik_ros.inputs import Input, inputs_of
+from wbik_ros.inputs import Input, Received, inputs_of
 from wbik_ros.messages import CommandMessage, twist_message
 from wbik_ros.parameters import ConfiguredNode
 from wbik_ros.replay.topics import ENABLE, TICK
@@ -36,10 +35,8 @@ WIND_DOWN = 2.0  # the most seconds that it spends braking after Ctrl-C
 
 class ControllerNode(ConfiguredNode):
     def __init__(self, **options: Any) -> None:
-        self._polled: dict[Subscription, int] = {}  # with how many messages may be taken at a time
-        super().__init__(
-            "wbik", SCHEMA | {"record": text("", "A new folder to record the run in, as a bag.")}, **options
-        )
+        self._polled: dict[Subscription, Input] = {}
+        super().__init__("wbik", SCHEMA, **options)
         config, robot = self.config, load_robot(self)
         self._recorder: Any = None
         self._tf = connect_tf(self, config["world_frame"], self._record)
@@ -58,27 +55,29 @@ class ControllerNode(ConfiguredNode):
             message = CommandMessage(output)
             self._outputs.append((output.topic, self.create_publisher(type(message.message), output.topic, 1), message))
         self._base = self.create_publisher(TwistStamped, "cmd_vel", 1) if config["base.commanded"] else None
-        self._reporter = Reporter(self, self.controller, self._record)
+        self._reporter = Reporter(
+            self, self.controller, self._record, self._tf if config["base.broadcast_tf"] else None
+        )
         for entry in inputs_of(self.controller):
             # Best effort matches every publisher; a reliable subscription would miss a best-effort driver.
             reliability = ReliabilityPolicy.RELIABLE if entry.reliable else ReliabilityPolicy.BEST_EFFORT
             qos = QoSProfile(depth=entry.depth, reliability=reliability)
             package, _, name = entry.type.rpartition("/")
             message_type = getattr(import_module(package.replace("/", ".")), name)
-            subscription = self.create_subscription(message_type, entry.topic, partial(self._receive, entry), qos)
-            if entry.topic.startswith("~"):
-                self._polled[subscription] = entry.depth
+            self._polled[self.create_subscription(message_type, entry.topic, lambda _: None, qos)] = entry
         self.create_service(SetBool, "~/enable", self._enable)
         self._last_time = self._deadline = 0.0
         self.create_timer(1 / config["rate"], self._tick)
-        self.create_timer(1 / config["status_rate"], self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.create_timer(
+            1 / config["status_rate"], self._reporter.begin, clock=Clock(clock_type=ClockType.STEADY_TIME)
+        )
         if config["record"]:
             self._start_recording(Path(config["record"]).expanduser())
         self.get_logger().info(f"ready: {robot.name}, {len(self.controller.commanded)} joints at {config['rate']:g} Hz")
 
     @property
     def subscriptions(self) -> Iterator[Subscription]:
-        """Those that the executor serves. It would queue a flood of goals ahead of the ticks, so ticks fetch them."""
+        """Those that the executor serves. It would queue fast inputs ahead of the ticks, so ticks fetch those."""
         return (subscription for subscription in super().subscriptions if subscription not in self._polled)
 
     def wind_down(self) -> bool:
@@ -110,16 +109,19 @@ class ControllerNode(ConfiguredNode):
         return int(self.get_clock().now().nanoseconds)
 
     def _poll(self) -> None:
-        for subscription, depth in self._polled.items():
-            for _ in range(depth):
-                if (taken := subscription.handle.take_message(subscription.msg_type, False)) is None:
+        for subscription, entry in self._polled.items():
+            for _ in range(entry.depth):
+                if (taken := subscription.handle.take_message(subscription.msg_type, bool(self._recorder))) is None:
                     break
-                subscription.callback(taken[0])
+                self._receive(entry, subscription.msg_type, taken[0])
 
-    def _receive(self, entry: Input, message: Any) -> None:
+    def _receive(self, entry: Input, message_type: Any, message: Any) -> None:
+        """While it records, messages come as their bytes."""
         if not (at := self._nanoseconds()):  # simulated time that has not begun
             return
-        self._record(entry.topic, message, at)
+        if self._recorder:
+            self._recorder.add(entry.topic, Received(entry.type, message), at)
+            message = deserialize_message(message, message_type)
         try:
             entry.handle(at * 1e-9, message)
         except WbikError as error:
@@ -153,7 +155,7 @@ class ControllerNode(ConfiguredNode):
         self._last_time = now
         if command := self.controller.tick(now):
             self._send(command, at)
-        self._reporter.note_tick(start, now)
+        self._reporter.note_tick(start)
 
     def _send(self, command: Command, at: int) -> None:
         for topic, publisher, message in self._outputs:
@@ -164,12 +166,6 @@ class ControllerNode(ConfiguredNode):
             twist.header.frame_id, twist.header.stamp = self.controller.robot.root_link, self.get_clock().now().to_msg()
             self._base.publish(twist)
             self._record("cmd_vel", twist, at)
-
-    def _report(self) -> None:
-        now = self.now()
-        self._reporter.publish(now)
-        if self._tf and self.config["base.broadcast_tf"] and (pose := self.controller.measured_base(now)) is not None:
-            self._tf.broadcast(self.controller.robot.root_link, pose)
 
 
 def main() -> int:

@@ -20,6 +20,14 @@ class Input(NamedTuple):
     reliable: bool = False  # a lost message would not be made good by the next
 
 
+class Received(NamedTuple):
+    """A message as it came over the wire."""
+
+    type: str
+    data: bytes
+
+
+STATE_RATE = 2000  # joint_states a second, from all publishers together, of which none is lost between two ticks
 _GOAL_TOPICS = (
     (PointTask, "geometry_msgs/msg/PointStamped", conversions.point_goal),
     (SpatialTask, "geometry_msgs/msg/PoseStamped", conversions.pose_goal),
@@ -28,8 +36,9 @@ _GOAL_TOPICS = (
 
 
 def inputs_of(controller: Controller) -> list[Input]:
+    states = min(max(round(STATE_RATE * controller.solver.dt), 10), 200)
     inputs = [
-        Input("joint_states", "sensor_msgs/msg/JointState", partial(_joint_states, controller), 10),
+        Input("joint_states", "sensor_msgs/msg/JointState", partial(_joint_states, controller), states),
         Input("~/task_goals", "wbik_msgs/msg/TaskGoalArray", partial(_task_goals, controller), 10),
     ]
     if controller.settings.base.source == "odometry":

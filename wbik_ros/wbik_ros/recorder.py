@@ -11,12 +11,13 @@ from rclpy.serialization import serialize_message
 from std_msgs.msg import Int64
 
 from wbik_core.errors import ConfigError
-from wbik_ros.replay.definitions import JOINT_STATE, STATUS, TRAJECTORY, decode_cdr, type_name, typestore
+from wbik_ros.inputs import Received
+from wbik_ros.replay.definitions import FORWARD, STATUS, TRAJECTORY, decode_cdr, type_name, typestore
 from wbik_ros.replay.topics import ENABLE, REWIND
 from wbik_ros.replay.writer import BagWriter
 
 MAX_QUEUED = 100_000  # messages; about a minute of a humanoid's
-PREPARED = (JOINT_STATE, STATUS, TRAJECTORY, "wbik_msgs/msg/TaskGoalArray", "geometry_msgs/msg/PoseStamped")
+SAME_SIZE = (TRAJECTORY, FORWARD, "std_msgs/msg/Float64", "geometry_msgs/msg/TwistStamped")  # as the node sends them
 
 
 class Recorder:
@@ -31,12 +32,13 @@ class Recorder:
             self._writer = BagWriter(folder)
         except OSError as error:
             raise ConfigError(f"cannot record to {folder}: {error.strerror}") from error
-        for name in PREPARED:
+        for name in (*SAME_SIZE, STATUS):
             typestore().get_msgdef(name)  # it generates code, which would hold up the first ticks
         self._node, self._failed, self._early = node, False, deque(opening, maxlen=MAX_QUEUED)
         self._topics: dict[str, tuple[str, str]] = {}
+        self._sizes: dict[str, int] = {}
         self._last = self._rewound = 0
-        self._queue: SimpleQueue[tuple[str, str, int, bytes] | None] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[str, str, int, bytes, bool] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._drain, daemon=True)
         self._thread.start()
 
@@ -62,16 +64,23 @@ class Recorder:
         if time + self._rewound < self._last:
             self._rewound = self._last - time
             self._put(REWIND, Int64(data=self._rewound), time)
+        raw = isinstance(message, Received)
         if topic not in self._topics:
-            self._topics[topic] = self._node.resolve_topic_name(topic), type_name(message)
+            self._topics[topic] = self._node.resolve_topic_name(topic), message.type if raw else type_name(message)
         self._last = time + self._rewound
-        self._queue.put((*self._topics[topic], self._last, serialize_message(message)))
+        self._queue.put((*self._topics[topic], self._last, message.data if raw else serialize_message(message), raw))
+
+    def _trimmed(self, topic: str, name: str, data: bytes) -> bytes:
+        """Without the spare bytes that rclpy leaves. Finding them costs as much as a tick, so it is done seldom."""
+        if name not in SAME_SIZE or topic not in self._sizes:
+            self._sizes[topic] = decode_cdr(data, name)[1]
+        return data[: self._sizes[topic]]
 
     def _drain(self) -> None:
         try:
             while entry := self._queue.get():
-                topic, name, time, data = entry
-                self._writer.write(topic, name, time, data[: decode_cdr(data, name)[1]])
+                topic, name, time, data, raw = entry
+                self._writer.write(topic, name, time, data if raw else self._trimmed(topic, name, data))
             if self._failed:
                 self._writer.abort()  # so that the bag shows that it is not whole
             else:

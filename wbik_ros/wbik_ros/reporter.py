@@ -1,8 +1,8 @@
-"""Publish a controller's status and diagnostics, and log its changes."""
+"""Publish a controller's status, diagnostics and base pose, and log its changes."""
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -12,44 +12,71 @@ from wbik_core.control.controller import Controller
 from wbik_core.control.status import State
 from wbik_msgs.msg import Status
 from wbik_ros.messages import diagnostic_message, status_message
+from wbik_ros.tf import Transforms
 
 
 class Reporter:
-    def __init__(self, node: Node, controller: Controller, sent: Callable[[str, Any], None]) -> None:
-        """`sent` is told the topic and the message of each status."""
-        self._node, self._controller, self._sent = node, controller, sent
+    """A report costs as much as several ticks, so it is made in pieces, one after each tick.
+
+    Args:
+        sent: Is told the topic and the message of each status.
+        tf: Broadcasts the base pose, if it is given.
+    """
+
+    def __init__(
+        self, node: Node, controller: Controller, sent: Callable[[str, Any], None], tf: Transforms | None
+    ) -> None:
+        self._node, self._controller, self._sent, self._tf = node, controller, sent, tf
         self._status = node.create_publisher(Status, "~/status", 10)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._told: tuple[State, str] | None = None
+        self._pieces: Iterator[None] = iter(())
         self._diagnosed = -math.inf
         self._ticks, self._last_start = 0, math.inf
         self._longest_tick = self._longest_period = 0.0
+        # rclpy reads a file's source for the first line that it logs from there, which must not happen in a tick.
+        node.get_logger().info(f"its status is on {self._status.topic_name}")
 
-    def note_tick(self, start: float, now: float) -> None:
+    def note_tick(self, start: float) -> None:
         """Count a tick that began at `start`, by `time.perf_counter`. A change of state is published at once."""
         self._ticks += 1
         self._longest_tick = max(self._longest_tick, time.perf_counter() - start)
         self._longest_period, self._last_start = max(self._longest_period, start - self._last_start), start
         state = self._controller.state, self._controller.reason
-        if state != self._told:
-            self._told, self._diagnosed = state, -math.inf
-            text = state[0].name.lower() + (f": {state[1]}" if state[1] not in ("", "disabled") else "")
-            if state[0] is State.HOLDING:
-                self._node.get_logger().warning(text)
-            else:
-                self._node.get_logger().info(text)
-            self.publish(now)
+        if state == self._told:
+            next(self._pieces, None)
+            return
+        self._told, self._diagnosed = state, -math.inf
+        text = state[0].name.lower() + (f": {state[1]}" if state[1] not in ("", "disabled") else "")
+        if state[0] is State.HOLDING:
+            self._node.get_logger().warning(text)
+        else:
+            self._node.get_logger().info(text)
+        self._pieces = self._report()
+        list(self._pieces)
 
-    def publish(self, now: float) -> None:
-        controller, status = self._controller, self._controller.status(now)
+    def begin(self) -> None:
+        """Begin a report, after finishing the last one if there were too few ticks for that."""
+        list(self._pieces)
+        self._pieces = self._report()
+
+    def _report(self) -> Iterator[None]:
+        controller, stamp = self._controller, self._node.get_clock().now()
+        status = controller.status(now := stamp.nanoseconds * 1e-9)
+        yield
         message = status_message(status)
-        message.header.stamp = self._node.get_clock().now().to_msg()
-        message.header.frame_id = controller.settings.world_frame
+        message.header.stamp, message.header.frame_id = stamp.to_msg(), controller.settings.world_frame
+        yield
         message.ticks, message.tick_time, message.tick_period = self._ticks, self._longest_tick, self._longest_period
         self._longest_tick = self._longest_period = 0.0
         self._status.publish(message)
         self._sent("~/status", message)
         if abs(now - self._diagnosed) >= 1.0:
+            yield
             self._diagnosed = now
             entry = diagnostic_message(self._node.get_fully_qualified_name(), controller.robot.name, status)
             self._diagnostics.publish(DiagnosticArray(header=message.header, status=[entry]))
+        if self._tf:
+            yield
+            if (pose := controller.measured_base(self._node.get_clock().now().nanoseconds * 1e-9)) is not None:
+                self._tf.broadcast(controller.robot.root_link, pose)

@@ -1,6 +1,7 @@
 import pytest
 
 from wbik_tests.graph import Graph
+from wbik_tests.replaying import Desk
 
 
 @pytest.fixture(params=[{}, {"active_set": False}, {"backend": "osqp"}], ids=["active set", "daqp", "osqp"])
@@ -12,3 +13,8 @@ def backend(request):
 def graph(tmp_path):
     with Graph(tmp_path) as graph:
         yield graph
+
+
+@pytest.fixture
+def desk(tmp_path, capsys):
+    return Desk(tmp_path, capsys.readouterr)

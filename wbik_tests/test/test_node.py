@@ -1,6 +1,7 @@
 """The controller node, in its own process, over DDS."""
 
 import math
+import re
 import signal
 
 import numpy as np
@@ -14,12 +15,14 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, UInt64
 
 import wbik_core as wbik
+from wbik_bringup.plan import NodePlan
 from wbik_bringup.trajectory_controller import rejection
 from wbik_core.testing import pose_error
-from wbik_msgs.msg import Status, TaskGoal, TaskGoalArray, TaskStatus
+from wbik_msgs.msg import Contact, Obstacle, ObstacleArray, Status, TaskGoal, TaskGoalArray, TaskStatus
 from wbik_ros.conversions import pose_matrix, transform_matrix
 from wbik_ros.description import LATCHED
 from wbik_ros.messages import point_message, pose_message, transform_message
+from wbik_ros.replay.testing import assert_replay
 from wbik_tests.graph import Rig
 from wbik_tests.needs import needs
 
@@ -93,6 +96,64 @@ def test_goals_of_every_kind_give_commands_that_the_controllers_accept(graph):
     assert np.percentile(np.abs(np.diff(rig.path("arms_controller"), axis=0)).max(axis=1), 99) <= 1 / 200 + 1e-9
     assert rejected[-1].data == 0
     assert diagnostics[-1].status[0].name == "/wbik"
+
+
+def test_obstacles_and_contacts_and_the_recording_of_them_replays_exactly(graph):
+    bag = graph.folder / "bag"
+    rig = running(graph, changes={"record": str(bag)})
+    world = pose_matrix(task(rig.first, "left_foot").target)
+    obstacles, goals = (
+        graph.publisher(ObstacleArray, "/wbik/obstacles"),
+        graph.publisher(TaskGoalArray, "/wbik/task_goals"),
+    )
+    start = world @ rig.pose(HAND, FEET[0])
+    target = wbik.make_pose((0, 0.03, 0.2)) @ start
+    ball = Obstacle(name="ball", shape=Obstacle.SPHERE, dimensions=[0.05], pose=pose_message(target))
+    obstacles.publish(ObstacleArray(obstacles=[ball]))
+    message = TaskGoalArray(goals=[TaskGoal(task="left_hand", pose=pose_message(target))])
+    graph.node.create_timer(0.1, lambda: goals.publish(message))
+    status = rig.status_when(lambda status: "ball" in status.nearest_pair and status.clearance < 0.021)
+    graph.spin(0.3)
+    assert status.clearance > 0.015
+    assert pose_error(world @ rig.pose(HAND, FEET[0]), target)[0] > 0.07
+
+    removal = Obstacle(name="ball", action=Obstacle.REMOVE)
+    obstacles.publish(ObstacleArray(obstacles=[removal, Obstacle(name="flat", shape=Obstacle.BOX, dimensions=[1.0])]))
+    status = rig.status_when(lambda status: "the obstacle 'flat'" in status.last_refusal)
+    assert task(status, "left_hand").error > 0.05
+    obstacles.publish(ObstacleArray(obstacles=[removal]))
+    graph.until(lambda: max(pose_error(world @ rig.pose(HAND, FEET[0]), target)) < 1e-3)
+
+    lifted = wbik.make_pose((0, 0, 0.05)) @ pose_matrix(task(rig.first, "right_foot").target)
+    message.goals = [TaskGoal(task="right_foot", pose=pose_message(lifted))]
+    rig.status_when(lambda status: "release its contact first" in status.last_refusal)
+    message.contacts = [Contact(link=link, active=False) for link in FEET]
+    rig.status_when(lambda status: "no foot would be left" in status.last_refusal)
+    message.contacts = message.contacts[1:]
+    graph.until(lambda: max(pose_error(world @ rig.pose(FEET[1], FEET[0]), lifted)) < 1e-3)
+    assert rig.active().contacts == [FEET[0]]
+    q = rig.configuration()
+    com = np.linalg.solve(rig.judge.pose(q, FEET[0]), [*rig.judge.center_of_mass(q), 1])
+    assert -0.05 < com[0] < 0.12  # over the sole
+    assert abs(com[1]) < 0.03
+
+    rig.process.terminate()
+    assert rig.process.wait(60) == 0
+    assert assert_replay(bag, config=rig.file, expect=bag, tolerance=0, min_clearance=0.0).commands > 200
+
+
+def test_once_ready_it_loads_and_compiles_nothing_and_fast_joint_states_do_not_starve_it(graph):
+    """What makes a tick slow on a robot. `make bench` has the times themselves."""
+    rig = Rig(graph, changes={"rate": 100})
+    graph.run(NodePlan("wbik_tests.faults", "audited", [str(rig.file)]))
+    rig.start_sim(rate=500)
+    rig.active()
+    ball = Obstacle(name="ball", dimensions=[0.05], pose=pose_message(wbik.make_pose((0.3, 0.3, 1.1))))
+    graph.publisher(ObstacleArray, "/wbik/obstacles").publish(ObstacleArray(obstacles=[ball]))
+    publisher = graph.publisher(PoseStamped, "/wbik/goals/left_hand")
+    graph.node.create_timer(0.02, lambda: publisher.publish(stamped(wbik.make_pose((2, 1, 1.5)))))
+    rig.status_when(lambda status: task(status, "left_hand").state == TaskStatus.OUT_OF_REACH)
+    assert re.findall("audit: (.*)", graph.log.read_text()) == ["listening"]
 
 
 def test_joint_states_from_two_untidy_publishers(graph):

@@ -1,14 +1,15 @@
-"""Bags of a humanoid whose hands follow circles, made without a node."""
+"""Bags of a robot whose hands follow circles, made without a node."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rosbags.highlevel import AnyReader
 
 from wbik_bringup.moving_goal import circle
 from wbik_bringup.plan import find_config
-from wbik_core.config.build import build_controller
+from wbik_core.config.build import build_controller, build_outputs
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.control.goals import Goal
 from wbik_core.kernels.jit import Array
@@ -17,7 +18,6 @@ from wbik_ros.replay.definitions import typestore
 from wbik_ros.replay.writer import writing_bag
 
 START = 1_700_000_000 * 10**9
-HANDS = ("left_hand", "right_hand")
 GOAL_EVERY = 4  # ticks
 
 Entry = tuple[str, int, Any]  # a topic, a log time and a message of rosbags' types
@@ -45,11 +45,26 @@ def pose_goal(time: int, matrix: Array, frame: str = "") -> Any:
     return make("geometry_msgs/PoseStamped", header(time, frame), pose(matrix))
 
 
-def circling(seconds: float, robot: str = "g1") -> Iterator[Entry]:
-    """The model, a joint_states at every tick from a robot that follows a shipped config, and goals for its hands."""
-    controller = build_controller(Config(read_parameter_file(find_config(robot)) | {"start_enabled": True}))
+def transforms(time: int, parent: str, child: str, matrix: Array) -> Any:
+    offset = make("geometry_msgs/Vector3", *matrix[:3, 3].tolist())
+    transform = make("geometry_msgs/Transform", offset, pose(matrix).orientation)
+    return make("tf2_msgs/TFMessage", [make("geometry_msgs/TransformStamped", header(time, parent), child, transform)])
+
+
+def trajectory(names: list[str], positions: Array) -> Any:
+    empty, duration = np.zeros(0), make("builtin_interfaces/Duration", 0, 20_000_000)
+    point = make("trajectory_msgs/JointTrajectoryPoint", positions, empty, empty, empty, duration)
+    return make("trajectory_msgs/JointTrajectory", header(0), names, [point])
+
+
+def circling(seconds: float, values: Mapping[str, Any], *, commands: bool = False) -> Iterator[Entry]:
+    """The model, a joint_states at every tick from a robot that follows a config, and goals for its hands."""
+    config = Config({**values, "start_enabled": True})
+    controller = build_controller(config)
     model, dt, rest = controller.robot, controller.solver.dt, controller.solver.rest
     assert rest is not None
+    outputs = build_outputs(config, model) if commands else []
+    hands = [name for name in controller.solver.tasks if name.endswith("hand")]
     joints, starts = rest[model.joint_start :], dict[str, Any]()
     yield "/robot_description", START, make("std_msgs/String", model.description.text)
     for tick in range(round(seconds / dt) + 1):
@@ -64,7 +79,21 @@ def circling(seconds: float, robot: str = "g1") -> Iterator[Entry]:
         command = controller.tick(now)
         assert command is not None
         joints = command.positions
-        starts = starts or {name: controller.status(now).tasks[name].target for name in HANDS}
+        for output in outputs:
+            yield "/" + output.topic.lstrip("/"), time, trajectory(output.joints, joints[output.indices])
+        starts = starts or {name: controller.status(now).tasks[name].target for name in hands}
+
+
+def shipped(robot: str) -> dict[str, Any]:
+    return read_parameter_file(find_config(robot))
+
+
+def read_commands(path: Path, topic: str) -> tuple[Array, Array]:
+    """The log times and positions of a topic's trajectories, by rosbags alone and the bag's own definitions."""
+    with AnyReader([path]) as reader:
+        chosen = [connection for connection in reader.connections if connection.topic == topic]
+        rows = [(time, reader.deserialize(data, c.msgtype)) for c, time, data in reader.messages(chosen)]
+    return np.array([time for time, _ in rows]), np.array([message.points[0].positions for _, message in rows])
 
 
 def write_bag(path: Path, entries: Iterable[Entry]) -> Path:

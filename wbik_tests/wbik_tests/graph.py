@@ -157,10 +157,14 @@ class Rig:
         """Every position sent to one controller so far."""
         return np.array([message.points[0].positions for message in self.commands[controller]])
 
-    def pose(self, link: str, reference: str | None = None) -> Array:
-        """By Pinocchio, at the last commands."""
+    def configuration(self) -> Array:
+        """The last commands, with the base at the origin."""
         q = self.robot.configuration()
         q[self.robot.joint_start :] = self.rest
         for output in self.outputs:
             q[self.robot.joint_start + np.array(output.indices)] = self.commands[output.name][-1].points[0].positions
-        return self.judge.pose(q, link, reference)
+        return q
+
+    def pose(self, link: str, reference: str | None = None) -> Array:
+        """By Pinocchio, at the last commands."""
+        return self.judge.pose(self.configuration(), link, reference)

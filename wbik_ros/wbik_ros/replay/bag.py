@@ -17,6 +17,7 @@ from wbik_ros.replay.definitions import STRING, decode_cdr, typestore
 from wbik_ros.replay.salvage import salvage
 
 SUFFIXES = (".mcap", ".db3", ".bag")
+SQLITE_PAGE = 512  # the least; every page size is a multiple
 
 
 class Topic(NamedTuple):
@@ -138,6 +139,8 @@ class Bag:
         if not file.exists():
             return self._note(f"{file.name} is missing")
         try:
+            if file.suffix == ".db3" and file.stat().st_size % SQLITE_PAGE:
+                raise ValueError("it ends inside a page")  # which SQLite would fill with zeros
             return self._stack.enter_context(reader(file))
         except Exception as error:  # as in `raw`
             cause = str(error).rstrip(".") or type(error).__name__

@@ -6,7 +6,7 @@ It exits with 0 for a pass, 1 for a failed check and 2 for bad input.
 import argparse
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import yaml
@@ -104,7 +104,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
-    print(printable(text))
+    with suppress(BrokenPipeError):
+        print(printable(text), flush=True)
     return 0 if passed else 1
 
 

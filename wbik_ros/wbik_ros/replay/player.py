@@ -1,5 +1,7 @@
 """Feed a bag's messages to the controller, and tick it, in the order of bag time."""
 
+import itertools
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -54,23 +56,27 @@ class Player:
         }
 
     def ticks(self) -> Iterator[Tick]:
-        """A message is handled before a regular tick of the same time."""
-        bag, tick_topic, period = self._setup.bag, self._setup.tick_topic, 1e9 * self._controller.solver.dt
-        count, due = 0, bag.end + 1 if tick_topic else bag.start
+        """A message is handled before a tick of the same time, unless the node itself recorded their order."""
+        bag, tick_topic = self._setup.bag, self._setup.tick_topic
+        regular = (bag.start + round(count * 1e9 * self._controller.solver.dt) for count in itertools.count())
+        due = deque([] if tick_topic else [next(regular)])
+
+        def ticks_before(time: int) -> Iterator[Tick]:
+            while due and due[0] < time:
+                yield self._tick(due.popleft())
+                if not tick_topic:
+                    due.append(next(regular))
+
         for topic, time, data in bag.raw({*self._handlers, tick_topic}):
-            while due < time:
-                yield self._tick(due)
-                due = bag.start + round((count := count + 1) * period)
+            yield from ticks_before(time + bool(self._setup.by_node and tick_topic))
             if topic == tick_topic:
-                yield self._tick(time)
+                due.append(time)
             elif (message := self._decoders[topic](data)) is not None:
                 with suppress(WbikError):  # the controller counts it
                     self._handlers[topic]((time - self._rewound) * 1e-9, message)
                 if self._controller.refused and not self.first_refusal:
                     self.first_refusal = time, self._controller.last_refusal
-        while due <= bag.end:
-            yield self._tick(due)
-            due = bag.start + round((count := count + 1) * period)
+        yield from ticks_before(bag.end + 1)
 
     def _simulate(self, handlers: dict[str, tuple[str, Handler]]) -> None:
         setup = self._setup

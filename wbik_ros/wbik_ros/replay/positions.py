@@ -35,19 +35,28 @@ class Positions(NamedTuple):
     position: Array
 
 
+class Layout(NamedTuple):
+    """The bytes between the stamp and the positions, as one number. Padding can hold anything, and is masked."""
+
+    value: int
+    mask: int
+    end: int
+    names: list[str]
+
+    def fits(self, data: bytes) -> bool:
+        return int.from_bytes(data[_START : self.end], "little") & self.mask == self.value
+
+
 class PositionReader:
     def __init__(self, bag: Bag, topic: str) -> None:
         self._bag, self._topic, self._trajectory = bag, topic, bag.topics[topic].type == TRAJECTORY
-        self._layouts: dict[
-            int, tuple[bytes, int, list[str]]
-        ] = {}  # by length: the constant bytes, where positions are
+        self._layouts: dict[int, Layout] = {}  # by the length of the message
 
     def __call__(self, data: bytes) -> Positions | None:
         """None for a message that is not valid, or a trajectory without points."""
-        if (layout := self._layouts.get(len(data))) and data.startswith(layout[0], _START) and data[1] == 1:
-            return Positions(
-                Header(Stamp(*_STAMP(data))), layout[2], np.frombuffer(data, "<f8", len(layout[2]), layout[1])
-            )
+        if (layout := self._layouts.get(len(data))) and data.startswith(_LITTLE_ENDIAN_CDR) and layout.fits(data):
+            values = np.frombuffer(data, "<f8", len(layout.names), layout.end + (4 - layout.end) % 8)
+            return Positions(Header(Stamp(*_STAMP(data))), layout.names, values)
         message = self._bag.decode(self._topic, data)
         if message is None or (self._trajectory and not message.points):
             return None
@@ -60,9 +69,12 @@ class PositionReader:
 
     def _remember(self, data: bytes, names: list[str]) -> None:
         """A string is a length and its bytes, a sequence a count and its items; each starts at a multiple of four."""
+        used = bytearray(b"\xff" * len(data))
 
         def after_string(at: int) -> int:
-            return at + 4 + (int.from_bytes(data[at : at + 4], "little") + 3) // 4 * 4
+            end = at + 4 + int.from_bytes(data[at : at + 4], "little")
+            used[end : end + -end % 4] = bytes(-end % 4)
+            return end + -end % 4
 
         at = after_string(_START) + 4
         for _ in names:
@@ -70,4 +82,5 @@ class PositionReader:
         at += 8 if self._trajectory else 4
         if len(self._layouts) == MAX_LAYOUTS:
             self._layouts.clear()
-        self._layouts[len(data)] = data[_START:at], at + (4 - at) % 8, names
+        value, mask = (int.from_bytes(part[_START:at], "little") for part in (data, used))
+        self._layouts[len(data)] = Layout(value & mask, mask, at, names)

@@ -1,6 +1,5 @@
 """Replay a bag from start to end."""
 
-import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -52,11 +51,11 @@ class History:
     """Samples the status as the node publishes it, and keeps what a reader will ask about."""
 
     def __init__(self, controller: Controller, start: int, rate: float) -> None:
-        self._controller, self._start, self._period = controller, start, 1e9 / rate
+        self._controller, self._start, self._period = controller, start, round(1e9 / rate)
         self.events: list[tuple[float, str]] = []
         self.told: tuple[State, str] | None = None
         self.first_hold = self.first_lag = ""
-        self._due = -math.inf
+        self._due = 0
 
     def sample(self, tick: Tick) -> ControlStatus | None:
         state, at = (self._controller.state, self._controller.reason), (tick.time - self._start) * 1e-9

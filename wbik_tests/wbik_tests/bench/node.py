@@ -1,21 +1,28 @@
-"""The controller node's rate, with g1.yaml, moving goals and joint_states at 500 Hz
+"""The controller node's rate, with g1.yaml, goals for both hands at 50 Hz and joint_states at 500 Hz
 
-The node, the simulated robot, the goals and this probe all share the machine. Periods are those
-between the publishing times of one controller's commands.
+The node, the simulated robot, the goals and this probe all share the machine. Periods are those between the
+publishing times of one controller's commands. The delay is from the publishing of a goal, 1 mm from a hand at rest,
+to that of the first command that moves towards it; half a period of it is the wait for the next tick.
 """
 
 import os
 import tempfile
+import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from geometry_msgs.msg import PoseStamped
+from rclpy.serialization import deserialize_message
 from trajectory_msgs.msg import JointTrajectory
 
 from wbik_bringup.plan import NodePlan
+from wbik_core.kernels.jit import Array
 from wbik_tests.bench.table import table
 from wbik_tests.graph import Graph, Rig
 
-SECONDS = 10.0
+RATES, SECONDS = (100, 200, 500, 1000), 10.0
+GOALS, SETTLING = 20, 0.3
 
 
 def _cpu_seconds(pid: int) -> float:
@@ -23,30 +30,53 @@ def _cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def _drain(subscription: Any) -> tuple[Array, list[bytes]]:
+    """The publishing times and bytes of what has queued up. The probe sleeps while it measures."""
+    taken = list(iter(lambda: subscription.handle.take_message(JointTrajectory, True), None))
+    return np.array([info["source_timestamp"] * 1e-9 for _, info in taken]), [data for data, _ in taken]
+
+
+def _delays(rig: Rig, commands: Any) -> list[float]:
+    goal = PoseStamped(pose=next(task.target for task in rig.active().tasks if task.name == "left_hand"))
+    publisher, asked = rig.graph.publisher(PoseStamped, "/wbik/goals/left_hand"), []
+    time.sleep(1.0)
+    for count, pause in enumerate(np.random.default_rng(0).uniform(SETTLING, SETTLING + 0.01, GOALS)):
+        goal.pose.position.z += 1e-3 * (-1) ** count
+        asked.append(time.time())
+        publisher.publish(goal)
+        time.sleep(pause)
+    sent, data = _drain(commands)
+    path = np.array([deserialize_message(each, JointTrajectory).points[0].positions for each in data])
+    acceleration = np.abs(np.diff(path, 2, axis=0)).max(axis=1) * rig.config["rate"] ** 2
+    moves = sent[2:][acceleration > 0.2 * rig.config["limits.max_acceleration"]]
+    return [float(moves[moves > at].min(initial=np.inf) - at) for at in asked]
+
+
 def _measure(rate: int) -> list[object]:
     with tempfile.TemporaryDirectory() as folder, Graph(Path(folder)) as graph:
         rig = Rig(graph, "g1", {"rate": rate}, record=False)
         process = rig.start_controller()
         rig.start_sim(rate=500)
+        first = rig.active().tick_time
+        commands = graph.node.create_subscription(JointTrajectory, rig.outputs[-1].topic, lambda _: None, 50_000)
+        delay = 1e3 * np.median(_delays(rig, commands))
         graph.run(NodePlan("wbik_bringup", "moving_goal"))
-        rig.status_when(lambda status: any(task.has_goal for task in status.tasks))
-        sent: list[float] = []
-        graph.node.create_subscription(
-            JointTrajectory,
-            rig.outputs[0].topic,
-            lambda _, info: sent.append(info["source_timestamp"] * 1e-9),
-            1000,
-            raw=True,
-        )
-        graph.spin(1.0)
-        sent.clear()
+        rig.status_when(lambda status: sum(task.has_goal for task in status.tasks) == 2)
+        time.sleep(1.0)
+        _drain(commands)
         before = _cpu_seconds(process.pid)
-        graph.spin(SECONDS)
-        share, periods = (_cpu_seconds(process.pid) - before) / SECONDS, 1e3 * np.diff(sent)
+        time.sleep(SECONDS)
+        share, periods = (_cpu_seconds(process.pid) - before) / SECONDS, 1e3 * np.diff(_drain(commands)[0])
+        ended = time.time()
+        rig.status_when(lambda status: status.header.stamp.sec > ended)
+    ticks = [s.tick_time for s in rig.statuses if ended - SECONDS < s.header.stamp.sec < ended - 1]
+    costs = [f"{1e3 * seconds:.1f}" for seconds in (first, max(ticks))]
     percentiles = [f"{value:.2f}" for value in np.percentile(periods, [50, 99, 100])]
-    return [rate, f"{1e3 / periods.mean():.1f}", *percentiles, f"{share:.0%}"]
+    timely = np.mean(periods <= 1.5e3 / rate)
+    return [rate, f"{1e3 / periods.mean():.1f}", *percentiles, f"{timely:.1%}", f"{share:.0%}", f"{delay:.1f}", *costs]
 
 
 def run() -> str:
-    header = ["rate asked, Hz", "rate held, Hz", "median period, ms", "p99, ms", "longest, ms", "of one core"]
-    return table(header, [_measure(rate) for rate in (200, 500)])
+    header = ["rate asked, Hz", "rate held, Hz", "median period, ms", "p99, ms", "longest, ms"]
+    header += ["within 1.5 periods", "of one core", "goal to command, median ms", "first tick, ms", "longest tick, ms"]
+    return table(header, [_measure(rate) for rate in RATES])

@@ -11,8 +11,10 @@ import time
 from pathlib import Path
 
 from wbik_bringup.plan import find_config
-from wbik_tests.bags import circling, write_bag
+from wbik_tests.bags import circling, shipped, write_bag
 from wbik_tests.bench.table import table
+
+MINUTES = (1, 10)
 
 
 def _measure(seconds: float, arguments: list[object]) -> list[str]:
@@ -28,10 +30,10 @@ def _measure(seconds: float, arguments: list[object]) -> list[str]:
 
 def run() -> str:
     rows = []
-    for minutes in (1, 10):
+    for minutes in MINUTES:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            bag, golden = write_bag(folder / "bag", circling(60 * minutes)), folder / "golden"
+            bag, golden = write_bag(folder / "bag", circling(60 * minutes, shipped("g1"))), folder / "golden"
             runs: dict[str, list[object]] = {
                 "checks": [],
                 "--output": ["--output", golden],

@@ -186,7 +186,7 @@ class Day:
         node.destroy_publisher(publisher)
 
     def saturate_the_ik_server(self) -> None:
-        """Queue hopeless queries. The hand must reach a goal while the server is busy, and the server must get through."""
+        """Queue hopeless queries. The hand must reach a goal meanwhile, and the server must get through them."""
         if self._server is None:
             self.graph.run(plan_nodes(ik_server=True)[-1])
             self._server = self.graph.node.create_client(SolveIK, "/wbik_ik_server/solve")
