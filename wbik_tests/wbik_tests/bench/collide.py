@@ -14,7 +14,7 @@ import wbik_core as wbik
 from wbik_tests import collision_scenes as cases
 from wbik_tests import scenes
 from wbik_tests.bench.table import table
-from wbik_tests.bench.tick import placo, race, targets_of, without_geometry
+from wbik_tests.bench.tick import Setup, race, targets_of, without_geometry
 from wbik_tests.meshes import MeshWatch
 from wbik_tests.scenes import G1
 
@@ -39,16 +39,16 @@ def _with_capsules(robot: wbik.Robot, shapes: wbik.CollisionShapes) -> str:
 def _timing() -> str:
     (robot, judge), everything, pairs = scenes.load(G1), cases.g1_collision(), cases.arm_pairs()
     some = wbik.SelfCollision(margin=cases.MARGIN, shapes=everything.shapes, pairs=pairs)
-    setups = [partial(scenes.four_levels, G1, constraints=chosen) for chosen in ([], [everything], [some])]
-    with placo() as peer:
-        extra = {"urdf": _with_capsules(robot, everything.shapes), "pairs": pairs, "margin": cases.MARGIN}
-        results = race(peer, G1, targets_of(G1, cases.collide), list(setups), **extra)
-    names = ["wbik, no collision", f"wbik, all {len(everything.pairs.watched)} pairs", "wbik, 48 pairs", "PlaCo, 48 pairs"]
-    rows = []
-    for name, result, watched in zip(names, results, ([], cases.arm_pairs("rubber_hand"), pairs, pairs), strict=True):
+    every = f"wbik, all {len(everything.pairs.watched)} pairs"
+    constraints = {"wbik, no collision": [], every: [everything], "wbik": [some]}
+    setups: dict[str, Setup] = {name: partial(scenes.four_levels, G1, constraints=c) for name, c in constraints.items()}
+    extra = {"urdf": _with_capsules(robot, everything.shapes), "pairs": pairs, "margin": cases.MARGIN}
+    results, rows = race(G1, targets_of(G1, cases.collide), setups, ["PlaCo"], **extra), []
+    for (name, result), watched in zip(results.items(), ([], cases.arm_pairs("rubber_hand"), pairs, pairs), strict=True):
         nearest = f"{1e3 * MeshWatch(judge, watched).watch(result.path):.1f}" if watched else ""
-        ratios = (f"{result.micros(50) / other.micros(50):.2f}" for other in (results[0], results[-1]))
-        rows.append([name, f"{result.micros(50):.0f}", f"{result.micros(99):.0f}", *ratios, nearest])
+        ratios = (f"{result.micros(50) / results[other].micros(50):.2f}" for other in ("wbik, no collision", "PlaCo"))
+        label = f"{name}, {len(pairs)} pairs" if watched is pairs else name
+        rows.append([label, f"{result.micros(50):.0f}", f"{result.micros(99):.0f}", *ratios, nearest])
     return table(["solver", "median, us", "p99, us", "/ no collision", "/ PlaCo", "nearest meshes, mm"], rows)
 
 
