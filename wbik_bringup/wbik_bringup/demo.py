@@ -16,7 +16,7 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import JointState
-from std_msgs.msg import String, UInt64
+from std_msgs.msg import Bool, String, UInt64
 
 from wbik_bringup.plan import NodePlan, find_config, plan_nodes
 from wbik_bringup.processes import Processes
@@ -37,6 +37,7 @@ class Monitor(Node):
     def __init__(self, tracking: Tracking, with_viewer: bool) -> None:
         super().__init__("wbik_demo")
         self.tracking, self.rejected, self.elapsed, self.rate = tracking, 0, 0.0, 0.0
+        self.watched = False  # whether the viewer's page is open
         self._joints: Any = None
         self._viewer_ready = not with_viewer  # the seconds count from when there is something to watch
         self._first: Status | None = None
@@ -44,6 +45,7 @@ class Monitor(Node):
         self.create_subscription(Status, "wbik/status", self._take_status, 10)
         self.create_subscription(UInt64, "wbik_sim/rejected", lambda m: setattr(self, "rejected", m.data), LATCHED)
         self.create_subscription(String, "wbik_viewer/url", self._take_url, LATCHED)
+        self.create_subscription(Bool, "wbik_viewer/watched", lambda m: setattr(self, "watched", m.data), LATCHED)
 
     def _take_url(self, message: String) -> None:
         print(f"\nWatch it, and drag its hands, at {message.data}\n", flush=True)
@@ -80,6 +82,9 @@ def watch(tracking: Tracking, nodes: list[NodePlan], duration: float) -> Monitor
                     raise WbikError(f"{ended[0]} has exited")
                 if time.monotonic() > deadline:
                     raise WbikError("the robot never followed its goals")
+            if monitor.watched and sys.stdout.isatty():
+                print("The viewer is open, so the robot keeps running. Ctrl-C ends it.", flush=True)
+                started["viewer"].wait()
     finally:
         executor.shutdown()
         monitor.destroy_node()
@@ -90,7 +95,7 @@ def watch(tracking: Tracking, nodes: list[NodePlan], duration: float) -> Monitor
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--robot", default="g1", help="a shipped config with left_hand and right_hand tasks")
-    parser.add_argument("--seconds", type=float, default=12.0, help="how long it runs; Ctrl-C ends it sooner")
+    parser.add_argument("--seconds", type=float, default=12.0, help="how long it is measured; Ctrl-C ends it sooner")
     parser.add_argument("--no-viewer", action="store_true", help="do not serve the browser viewer")
     parser.add_argument("--plot", type=Path, default=Path("out/demo.png"), help="where to save the plot")
     parser.add_argument("--record", default="", metavar="DIR", help="a new folder to record the run in, as a bag")
@@ -124,8 +129,6 @@ def main() -> int:
         return 130
     print(f"\n{tracking.summary()}\n\n{monitor.rate:.1f} ticks a second; {monitor.rejected} commands rejected.")
     print(f"The measured error includes the simulated joints' lag. Plot: {options.plot}")
-    if viewer and options.seconds < 60:
-        print('For time to play in the viewer: make demo ARGS="--seconds 600"')
     if options.record:
         bag, config = options.record, str(find_config(options.robot))
         print(

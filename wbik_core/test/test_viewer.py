@@ -69,8 +69,10 @@ def test_a_foot_is_lifted_only_once_the_weight_is_off_it(humanoid):
     assert height == pytest.approx(0.08, abs=1e-3)
     with pytest.raises(wbik.WbikError, match="no foot would be left"):
         humanoid.drag(OTHER_FOOT, wbik.make_pose((0, 0, 0.08)) @ other)
+    humanoid.set_priority("posture", 7)
     humanoid.drag(FOOT, down)
     assert np.ptp(np.array(play(humanoid, 2).polygon)[:, 1]) > abs(down[1, 3] - other[1, 3])
+    assert [humanoid.tasks[name].priority for name in (FOOT, HAND, "posture")] == [0, 2, 7]
 
 
 def test_priorities_decide_a_conflict_and_a_task_can_be_switched_off():

@@ -1,22 +1,29 @@
 """The demo and the launch file, as a user starts them."""
 
+import signal
 import sys
 
 import pytest
+from std_msgs.msg import String
+from visualization_msgs.msg import MarkerArray
 
 from wbik_core.solver.warmup import PENDULUM
 from wbik_msgs.msg import Status
+from wbik_ros.description import LATCHED
 from wbik_tests.needs import needs
 
 
 def test_the_demo_ends_by_itself_with_a_summary_and_a_plot(graph, monkeypatch):
     monkeypatch.setenv("WBIK_DEMO_DOMAIN_ID", str(graph.context.get_domain_id()))
-    plot = graph.folder / "plots" / "demo.png"
-    process = graph.run([sys.executable, "-m", "wbik_bringup.demo", "--seconds", "2", "--plot", str(plot)])
+    plot, bag = graph.folder / "plots" / "demo.png", graph.folder / "run"
+    outputs = ["--plot", str(plot), "--record", str(bag)]
+    process = graph.run([sys.executable, "-m", "wbik_bringup.demo", "--seconds", "2", *outputs])
     assert process.wait(200) == 0, graph.log.read_text()
     assert "0 commands rejected" in graph.log.read_text()
+    assert "drag its hands, at http://127.0.0.1:" in graph.log.read_text()
     assert "Traceback" not in graph.log.read_text()
     assert plot.read_bytes().startswith(b"\x89PNG")
+    assert (bag / "metadata.yaml").is_file()
 
 
 @needs("launch_ros", "ros2launch")
@@ -31,3 +38,15 @@ def test_ros2_launch(graph, robot):
     wanted = Status.WAITING if robot == "hardware" else Status.ACTIVE
     graph.until(lambda: len(statuses) > 10 and statuses[-1].state == wanted)
     assert ("wbik_sim" in graph.node.get_node_names()) == (robot != "hardware")
+
+
+@needs("launch_ros", "ros2launch")
+def test_ros2_launch_shows_and_records(graph):
+    urls, markers = graph.record(String, "/wbik_viewer/url", LATCHED), graph.record(MarkerArray, "/wbik/markers", 1)
+    arguments = ["robot:=panda", "viewer:=true", "rviz:=true", f"record:={graph.folder / 'run'}"]
+    launch = graph.run(["ros2", "launch", "--noninteractive", "wbik_bringup", "humanoid.launch.py", *arguments])
+    graph.until(lambda: urls and markers and any(marker.ns == "goals" for marker in markers[-1].markers))
+    launch.send_signal(signal.SIGINT)
+    assert launch.wait(60) == 0
+    assert (graph.folder / "run" / "metadata.yaml").is_file()
+    assert "Traceback" not in graph.log.read_text()

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from geometry_msgs.msg import PointStamped
-from std_msgs.msg import String
+from std_msgs.msg import Bool, String
 from std_srvs.srv import SetBool
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
@@ -121,13 +121,14 @@ def test_a_motion_plays_and_the_slider_finds_a_frame(graph, browser, arm):
 
 def test_the_node_shows_the_measured_robot_and_sends_only_what_is_dragged(graph, browser, arm):
     urls = graph.record(String, "/wbik_viewer/url", LATCHED)
+    watched = graph.record(Bool, "/wbik_viewer/watched", LATCHED)
     goals = graph.record(PointStamped, "/wbik/goals/tip")
     _, sim, _ = [graph.run(node) for node in plan_nodes(config=str(graph.folder / "arm.yaml"), viewer=True)]
     start = Judge(arm).pose(np.array([0, 0, 1.5]), "tip")[:3, 3]
     with Tab(browser, graph.until(lambda: urls)[0].data) as tab:
         tab.until(lambda: "active" in tab.readout())
         arrives(tab, TIP, start)
-        graph.spin(0.2)
+        graph.until(lambda: watched and watched[-1].data)
         assert not goals
         tab.drag(0, 1, 0.15)
         arrives(tab, TIP, wanted := start + np.array([0, 0.15, 0]))

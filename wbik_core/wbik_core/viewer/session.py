@@ -90,9 +90,11 @@ class Session:
 
     def set_priority(self, name: str, priority: int | None) -> None:
         """None switches the task off. One that is switched on holds where it is."""
-        task = self.tasks[name]
+        task, active = self.tasks[name], self._stance.active
         if priority is not None:
+            self._stance.restart()  # it renumbers the levels while a foot is up
             task.priority = priority
+            self._stance.apply(active)
         if task.enabled != (priority is not None):
             task.enabled = priority is not None
             task.hold()

@@ -3,7 +3,7 @@
 import time
 
 from geometry_msgs.msg import PointStamped, PoseStamped
-from std_msgs.msg import Header, String
+from std_msgs.msg import Bool, Header, String
 
 from wbik_core.config.parameter import Parameter, flag, text
 from wbik_core.errors import InputError
@@ -43,6 +43,7 @@ class ViewerNode(Watcher):
         self.every(1 / FRAME_RATE, self._frame)
         self._url = self.create_publisher(String, "~/url", LATCHED)
         self._url.publish(String(data=page.url))
+        self._watched, self._was_watched = self.create_publisher(Bool, "~/watched", LATCHED), False
         for note in self._view.notes:
             self.get_logger().warning(note)
         self.get_logger().info(f"open {page.url} in a browser")
@@ -53,7 +54,10 @@ class ViewerNode(Watcher):
 
     def _frame(self) -> None:
         self._page.serve()
-        if self._page.watched:
+        if (watched := self._page.watched) != self._was_watched:
+            self._watched.publish(Bool(data=watched))
+            self._was_watched = watched
+        if watched:
             shot = self.mirror.snapshot(time.monotonic())
             self._view.draw(shot)
             self._gizmos.draw(shot)
