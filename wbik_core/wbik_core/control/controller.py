@@ -10,6 +10,7 @@ import numpy as np
 from wbik_core.control.goals import Action, Follower, Goal
 from wbik_core.control.measurements import Measurements, listing
 from wbik_core.control.motion import Motion
+from wbik_core.control.nearest import Nearest
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.stance import Stance
 from wbik_core.control.status import Command, ControlStatus, Glance, Notices, State, TaskView
@@ -56,6 +57,7 @@ class Controller:
         }
         self._stance = Stance(robot, solver.tasks.values(), settings.base.feet, self._world)
         self._surroundings = Surroundings(solver.collision, self._world)
+        self.nearest = Nearest(robot, solver.collision) if solver.collision else None
         for foot in settings.base.feet:
             if not self._tasks_on(foot):
                 raise ConfigError(f"the foot {foot!r} needs a frame task, or a position task, to keep it planted")
@@ -77,8 +79,8 @@ class Controller:
         copy.deepcopy(solver).step(q)
         with self._surroundings.aside():  # what rests on the ground is decided where the robot really starts
             solver.step(q, only=())
-            if solver.collision:
-                solver.collision.clearance(q)
+            if self.nearest:
+                self.nearest.at(q)
         self._stance.polygon(q)
 
     def measure_joints(
@@ -204,8 +206,8 @@ class Controller:
         if self.robot.mass:
             status.center_of_mass = (world.from_model @ [*self.robot.center_of_mass(q), 1.0])[:3]
         status.support_polygon = self._stance.polygon(q)
-        if collision := self.solver.collision:
-            nearest = collision.clearance(q)
+        if self.nearest:
+            nearest = self.nearest.at(q)
             status.clearance, status.nearest_pair = nearest.distance, list(nearest.pair)
         return status
 

@@ -67,9 +67,9 @@ class Tracer:
         return Block(*map(np.array, zip(*rows, strict=True))) if rows else None
 
     def _clearance(self, q: Array) -> tuple[list[float], str]:
-        if not (collision := self._controller.solver.collision) or len(self._rows) % self._sparse:
+        if not self._controller.nearest or len(self._rows) % self._sparse:
             return _UNKNOWN
-        nearest = collision.clearance(q)
+        nearest = self._controller.nearest.at(q)
         return [nearest.distance], " and ".join(nearest.pair)
 
     def _slip(self, q: Array, contacts: list[str]) -> list[float]:

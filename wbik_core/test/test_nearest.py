@@ -1,0 +1,32 @@
+"""The clearance that the status reports, against a survey of every pair."""
+
+import numpy as np
+import pytest
+from rig import G1, PANDA, Rig
+
+import wbik_core as wbik
+
+
+@pytest.mark.parametrize("config", [G1, PANDA], ids=["g1", "panda"])
+def test_it_misses_no_pair_on_a_random_walk_among_moving_obstacles(config):
+    rig, rng = Rig(config, {"collision": {"enabled": True}}), np.random.default_rng(0)
+    collision, q, pairs = rig.controller.solver.collision, rig.controller.glance().step.q, set()
+    centre = np.array([0.3, 0.1, 0.8])
+    for count in range(300):
+        q = rig.robot.integrate(q, rng.normal(size=rig.robot.nv), rng.choice([0, 0.002, 0.03]))
+        centre += rng.normal(0, 0.01, 3)
+        if 50 <= count < 150:
+            collision.add("ball", wbik.Sphere(0.1, pose=wbik.make_pose(centre)))
+        if 100 <= count < 250:
+            collision.add("box", wbik.Box((0.2, 0.3, 0.1), pose=wbik.make_pose(centre[::-1] / 2)))
+        if count in (150, 250):
+            collision.remove(next(iter(collision.obstacles)))
+        found, expected = rig.controller.nearest.at(q), collision.clearance(q)
+        assert found.distance == pytest.approx(expected.distance, abs=1e-12)
+        assert found[1:] == expected[1:]
+        pairs.add(found.pair)
+    assert len(pairs) > 2
+
+
+def test_with_nothing_to_watch_it_is_infinite():
+    assert Rig(PANDA, {"collision": {"enabled": True, "self": False}}).status().clearance == np.inf
