@@ -24,10 +24,12 @@
       max_linear_acceleration: 1.5
       max_angular_acceleration: 3.0
 
+    # The hands are slower than the base, so that it keeps up. A faster hand stretches the arm and swings the base
+    # sideways on to its goal, where wheels cannot help.
     tasks:
       wheels: {type: differential_drive, priority: 0}
-      left_hand: {link: arm_left_tool_link, priority: 1}
-      right_hand: {link: arm_right_tool_link, priority: 1}
+      left_hand: {link: arm_left_tool_link, max_speed: 0.2, max_angular_speed: 0.5, priority: 1}
+      right_hand: {link: arm_right_tool_link, max_speed: 0.2, max_angular_speed: 0.5, priority: 1}
       gaze: {type: look_at, link: xtion_link, axis: "x", enabled: false, priority: 2}
       posture: {type: posture, priority: 3}
 

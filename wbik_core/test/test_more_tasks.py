@@ -112,7 +112,9 @@ def test_joints_leave_their_stops_without_moving_the_hand(panda, ready):
 def test_manipulability_rises_without_moving_the_hand(panda, ready):
     ready[[2, 4, 5]] = 1.2, 1.5, 0.4
     judge = Judge(panda)
-    path, _ = follow(panda, [wbik.PositionTask(HAND), wbik.ManipulabilityTask(HAND, priority=1, target=1.0)], ready, 300)
+    path, _ = follow(
+        panda, [wbik.PositionTask(HAND), wbik.ManipulabilityTask(HAND, priority=1, target=1.0)], ready, 300
+    )
     before, after = (np.prod(np.linalg.svd(judge.jacobian(q, HAND))[1]) for q in (ready, path[-1]))
     assert after > 1.3 * before
     assert pose_error(judge.pose(path[-1], HAND), judge.pose(ready, HAND))[0] < 1e-5
@@ -120,7 +122,9 @@ def test_manipulability_rises_without_moving_the_hand(panda, ready):
 
 def test_a_differential_drive_reaches_sideways_without_sliding():
     text = urdf("base mast", joint("fixed", "base", "mast", "fixed", xyz="0.3 0 1"))
-    robot = wbik.Robot.from_string(text, base="planar", base_limits=wbik.BaseLimits(linear_velocity=1, angular_velocity=2))
+    robot = wbik.Robot.from_string(
+        text, base="planar", base_limits=wbik.BaseLimits(linear_velocity=1, angular_velocity=2)
+    )
     tasks = [wbik.DifferentialDriveTask(), wbik.PositionTask("mast", priority=1, target=(0.3, 1, 1))]
     path = np.array(follow(robot, tasks, np.zeros(3), 1000)[0])
     moves, heading = np.diff(path, axis=0), path[:-1, 2]

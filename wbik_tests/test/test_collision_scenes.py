@@ -32,7 +32,9 @@ def test_both_hands_sent_to_one_point_meet_and_settle():
     judge, q = scenes.load(G1)[1], scenes.standing(G1)
     starts = dict(zip((1, -1), judge.poses(q, list(G1.hands)), strict=True))
     point = np.array([0.25, 0.0, 0.95])
-    result = scenes.run(G1, lambda t, side: min(t, 1) * (point - starts[side][:3, 3]), constraints=[cases.g1_collision()])
+    result = scenes.run(
+        G1, lambda t, side: min(t, 1) * (point - starts[side][:3, 3]), constraints=[cases.g1_collision()]
+    )
     assert MARGIN - 1e-3 <= nearest(result.configurations[::10], cases.arm_pairs("rubber_hand")[-25:]) <= MARGIN + 0.025
     assert result.reversals() == 0
     assert result.residual_speed() < 0.05

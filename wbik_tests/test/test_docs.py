@@ -48,7 +48,7 @@ def test_the_commands_succeed(page, tmp_path, monkeypatch):
 def test_every_type_of_task_has_a_config_that_works():
     tasks = yaml.safe_load("".join(blocks(ROOT / "docs" / "tasks.md", "yaml")))
     assert {fields["type"] for fields in tasks.values()} == set(TASK_TYPES)
-    config = Config({"urdf": "g1", "base.type": "floating", "tasks": tasks})
+    config = Config({"urdf": "g1", "base.type": "planar", "tasks": tasks})
     robot = build_robot(config)
     step = build_solver(config, robot).step(robot.configuration())
     assert list(step.tasks) == list(tasks)

@@ -57,7 +57,7 @@ class Loop:
 def test_tiago_drives_to_a_goal_beyond_its_arm_without_sliding_sideways():
     loop = Loop(find_config("tiago_dual"))
     loop.controller.set_goals(loop.now, [wbik.Goal("right_hand", action=3)])
-    assert loop.move("left_hand", (1.2, 0.4, 0.1), 12)[0] < 1e-3
+    assert loop.move("left_hand", (1.2, 0.4, 0.1), 8)[0] < 1e-3
     assert np.linalg.norm(loop.q[:2]) > 0.8
     assert loop.skid < 2e-3
 

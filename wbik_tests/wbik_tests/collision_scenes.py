@@ -64,7 +64,7 @@ class RandomRun(NamedTuple):
 
 
 def random_runs(seeds: range, ticks: int = 500) -> Iterator[RandomRun]:
-    """g1.yaml's tasks with random goals for both hands, every second one in the trunk. Odd seeds drop its speed limits."""
+    """g1.yaml's tasks with random goals for both hands, half of them in the trunk. Odd seeds drop its limits."""
     judge, start = scenes.load(G1)[1], scenes.standing(G1)
     unlimited = {"limits.max_velocity": None, "limits.max_acceleration": 1e6}
     unlimited |= {

@@ -30,8 +30,8 @@ def page() -> str:
         "# Parameters",
         "<!-- `make reference` writes this page. -->",
         "Those of the [controller node](ros.md), which [replay](replay.md) and the [viewer](viewer.md) read too. They\n"
-        "are read-only while it runs, and a misspelt one is an error. A `*` stands for a name that you choose. A config\n"
-        f"may have up to {MAX_PARAMETERS:,}.",
+        "are read-only while it runs, and a misspelt one is an error. A `*` stands for a name that you choose.\n"
+        f"A config may have up to {MAX_PARAMETERS:,}.",
         _table(dict(sorted(SCHEMA.items(), key=lambda entry: entry[0].partition(".")[0] * ("." in entry[0])))),
         "## Tasks",
         "These are under `tasks.<name>`; the name is part of a topic, so it takes letters, digits and `_`. `type` is\n"

@@ -212,7 +212,7 @@ def _forward_reach(humanoid: Humanoid) -> float:
     return speed * float(result.times[result.hand_error < 1e-3].max())
 
 
-def shipped_limits() -> dict[str, float]:
+def shipped_limits() -> dict[str, Any]:
     """The speed and acceleration limits of g1.yaml, as solver options."""
     limits = read_parameter_file("package://wbik_bringup/config/g1.yaml")
     return {name: limits[f"limits.{name}"] for name in ("max_velocity", "max_acceleration")}

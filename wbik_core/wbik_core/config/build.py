@@ -140,7 +140,7 @@ def build_outputs(config: Config, robot: Robot) -> list[Output]:
     """The controllers to command. With none configured, one trajectory controller has every joint that moves."""
     free = [name for name in robot.joint_names if name not in robot.locked]
     lists = {name: config.values.get(f"controllers.{name}.joints") for name in config.names("controllers")}
-    outputs, owners = [], {}
+    outputs, owners = [], dict[str, str]()
     for name, joints in (lists or {DEFAULT_CONTROLLER: free}).items():
         with _at(f"controllers.{name}.joints"):
             if not joints:

@@ -140,7 +140,8 @@ def _swings(robot: Robot, q: Array, columns: list[int]) -> Array:
     path = np.tile(q, (len(columns), 25, 1))
     for poses, joint in zip(path, np.array(columns) - robot.tree.base, strict=True):
         start, stops = q[robot.joint_start + joint], np.array([robot.limits.lower[joint], robot.limits.upper[joint]])
-        poses[:, robot.joint_start + joint] = start + np.linspace(*np.clip((stops - start) / 2, -SWING, SWING), len(poses))
+        back, forth = np.clip((stops - start) / 2, -SWING, SWING)
+        poses[:, robot.joint_start + joint] = start + np.linspace(back, forth, len(poses))
     return path.reshape(-1, len(q))
 
 

@@ -72,7 +72,7 @@ class Watch:
         robot, obstacles, first = self._robot, self._obstacles, self._own[1]
         groups = [obstacle_group(robot, obstacle) for obstacle in obstacles.values()]
         held = [(first + index, name) for index, name in enumerate(obstacles) if obstacles[name].attached_to]
-        pairs, link_pairs = [], {}
+        pairs, link_pairs = list[tuple[int, int]](), {}
         for index, (name, obstacle) in enumerate(obstacles.items(), start=first):
             start = len(pairs)
             pairs += [(link, index) for link in self._links_against(obstacle)]

@@ -63,7 +63,7 @@ class Solver:
         rest: ArrayLike | None = None,
         corrections: int = 3,
     ) -> None:
-        if not (isinstance(dt, Real) and 1e-6 <= dt <= 1e3):
+        if not (isinstance(dt, float | Real) and 1e-6 <= dt <= 1e3):
             raise InputError(f"dt must be from 1e-6 to 1000 seconds, not {dt!r}")
         if corrections not in range(21):
             raise InputError(f"corrections must be from 0 to 20, not {corrections!r}")
@@ -76,6 +76,7 @@ class Solver:
         self.collision = _only_constraint(list(constraints))
         self._tasks: dict[str, Task] = {}
         self._packing: Packing | None = None
+        self._rested = False
         for task in tasks:
             self.add(task)
 
@@ -115,7 +116,7 @@ class Solver:
         self._dofs["change"], self._dofs["rest"] = 0.0, math.nan
         if self._packing:
             problem = self._packing.problem
-            problem.tasks[["seen", "residual", "stalled"]] = 0
+            problem.tasks["seen"] = problem.tasks["residual"] = problem.tasks["stalled"] = 0
             problem.state["calm"], problem.state["flips"] = 1.0, 0
             problem.active.remembered[:, 0] = -1
         self._rested = False
@@ -167,7 +168,8 @@ class Solver:
             problem = packing.problem
             problem.dofs[:] = self._dofs
             self._dofs = problem.dofs
-            problem.state[["corrections", "use_active_set", "calm"]] = self._corrections, self._active_set, 1.0
+            problem.state["corrections"], problem.state["use_active_set"] = self._corrections, self._active_set
+            problem.state["calm"] = 1.0
             problem.state["accelerated"] = np.isfinite(self._dofs["max_change"]).any()
             problem.state["sudden"] = (self._dofs["max_change"][self._dofs["locked"] == 0] > SUDDEN).any()
             self._layout = Layout(robot.nq, robot.nv, robot.velocity_names, list(tasks))

@@ -30,7 +30,7 @@ class SupportPolygonTask(KernelTask):
 
     kind = task_rows.SUPPORT
     one_sided = True
-    default_gain = 10.0
+    default_gain = 3.0  # braking faster than sqrt(g / height) would push the centre of pressure past the margin
 
     margin = Setting("from 0 to 10 metres", lambda value: isinstance(value, int | float) and 0 <= value <= 10)
 

@@ -46,8 +46,8 @@ class Setting:
 
 def positive(*, finite: bool = False) -> Setting:
     return Setting(
-        "above zero", lambda value: isinstance(value, Real) and value > 0 and not (finite and math.isinf(value))
-    )  # type: ignore[operator]
+        "above zero", lambda value: isinstance(value, Real) and float(value) > 0 and not (finite and math.isinf(value))
+    )
 
 
 class Task:
@@ -122,7 +122,7 @@ class Task:
 
     @target.setter
     def target(self, value: Any) -> None:
-        self._target = None if value is None else self.check_target(value)
+        self._target: Any = None if value is None else self.check_target(value)
 
     @property
     def velocity(self) -> Array | None:
@@ -167,7 +167,7 @@ class Task:
         """Hand the target to a solver's kernels."""
 
     def write_velocity(self, robot: Robot, slot: Slot) -> None:
-        if np.shape(self._velocity) != slot.info.shape:
+        if self._velocity is None or self._velocity.shape != slot.info.shape:
             raise InputError(f"task {self.name!r}: its velocity must be {len(slot.info)} numbers")
         slot.info["velocity"] = self._velocity
 

@@ -44,7 +44,9 @@ def _timing() -> str:
     setups: dict[str, Setup] = {name: partial(scenes.four_levels, G1, constraints=c) for name, c in constraints.items()}
     extra = {"urdf": _with_capsules(robot, everything.shapes), "pairs": pairs, "margin": cases.MARGIN}
     results, rows = race(G1, targets_of(G1, cases.collide), setups, ["PlaCo"], **extra), []
-    for (name, result), watched in zip(results.items(), ([], cases.arm_pairs("rubber_hand"), pairs, pairs), strict=True):
+    for (name, result), watched in zip(
+        results.items(), ([], cases.arm_pairs("rubber_hand"), pairs, pairs), strict=True
+    ):
         nearest = f"{1e3 * MeshWatch(judge, watched).watch(result.path):.1f}" if watched else ""
         ratios = (f"{result.micros(50) / results[other].micros(50):.2f}" for other in ("wbik, no collision", "PlaCo"))
         label = f"{name}, {len(pairs)} pairs" if watched is pairs else name
@@ -58,7 +60,8 @@ def _random_runs() -> str:
     return (
         f"{RANDOM_RUNS} runs of random hand goals: {sum(run.clearance <= 0 for run in runs)} with contact (the nearest "
         f"measured was {1e3 * nearest.clearance:.1f} mm, {' and '.join(nearest.pair)}); "
-        f"{sum(run.failed for run in runs)} with a failed step; limits passed by {max(run.excess for run in runs):.0e}; "
+        f"{sum(run.failed for run in runs)} with a failed step; "
+        f"limits passed by {max(run.excess for run in runs):.0e}; "
         f"centre of mass at least {1e3 * min(run.inside for run in runs):.1f} mm inside the polygon; "
         f"foot slip up to {1e3 * max(run.foot_slip for run in runs):.3f} mm."
     )

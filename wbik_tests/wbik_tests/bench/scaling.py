@@ -22,8 +22,8 @@ def _many_armed(arms: int) -> wbik.Robot:
             parent = f"link_{arm}_{joint - 1}" if joint else "trunk"
             parts.append(
                 f'<link name="link_{arm}_{joint}"/><joint name="joint_{arm}_{joint}" type="revolute">'
-                f'<parent link="{parent}"/><child link="link_{arm}_{joint}"/><axis xyz="0 {joint % 2} {1 - joint % 2}"/>'
-                '<origin xyz="0 0 0.15"/><limit lower="-2.5" upper="2.5" velocity="3" effort="1"/></joint>'
+                f'<parent link="{parent}"/><child link="link_{arm}_{joint}"/><origin xyz="0 0 0.15"/>'
+                f'<axis xyz="0 {joint % 2} {1 - joint % 2}"/><limit lower="-2.5" upper="2.5" velocity="3"/></joint>'
             )
     return wbik.Robot.from_string(f'<robot name="arms">{"".join(parts)}</robot>')
 
