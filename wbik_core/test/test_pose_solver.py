@@ -7,6 +7,7 @@ import pytest
 from pose_arms import ARMS, G1, HANDS, PATIENT, SLIDING_AND_MIMIC, TWO_LINKS, arm, check, goals, limit, urdf
 
 import wbik_core as wbik
+from wbik_core.kernels.chain_kinematics import sine_cosine
 from wbik_core.testing import Judge, pose_error
 
 
@@ -160,3 +161,11 @@ def test_random_arms_of_any_size_with_any_options(seed):
         placed = ik.solve(pose, seed=start, mode=mode, candidates=4, position_only=True, **PATIENT)
         assert pose_error(judge.pose(placed.q, *ik.tips), pose)[0] <= 1e-5
         assert (placed.success, judge.excess(placed.q)) == (True, 0)
+
+
+def test_the_search_s_own_sine_and_cosine():
+    angles = [0.0, np.pi, -np.pi, 999.9, 1e9, *np.random.default_rng(0).uniform(-10, 10, 1000)]
+    for angle in angles:
+        assert sine_cosine(angle) == pytest.approx(
+            (np.sin(angle), np.cos(angle)), abs=1e-15 * (1 + min(abs(angle), 1e3))
+        )

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wbik_core.kernels.chain_kinematics import place_chain
 from wbik_core.kernels.jit import Array, inline, inner
-from wbik_core.kernels.kinematics import Placement, Tree, frame_pose, place, point_velocity
+from wbik_core.kernels.kinematics import Placement, Tree, frame_pose, point_velocity
 from wbik_core.kernels.linear import back_substitute, cholesky, copy, fill, forward_substitute, inner_product
 from wbik_core.kernels.rotations import (
     ZERO,
@@ -107,9 +108,7 @@ def linearize(chain: Chain, goals: Array, x: Array, work: Work) -> float:
     A step d that gives columns^T d = residual reaches the (tips, 4, 4) `goals`, to first order.
     Every row that the search minimises is made here; the rest of it takes any number of rows.
     """
-    place(chain.tree, x, work.at)
-    for j in range(len(x)):
-        fill(work.columns[j], 0.0)
+    place_chain(chain.tree, x, work.at)
     cost = 0.0
     for t in range(len(chain.tips)):
         tip = chain.tips[t]
@@ -125,6 +124,9 @@ def linearize(chain: Chain, goals: Array, x: Array, work: Work) -> float:
         cost += linear * linear * dot(shift, shift) + dot(turn, turn)
 
         axis = rotate(rotation, load(tip["axis"], 0))
+        for j in range(len(x)):  # `fill` would be a call to memset
+            store(ZERO, work.columns[j], 6 * t)
+            store(ZERO, work.columns[j], 6 * t + 3)
         b = tip["body"]
         while b:
             column, spin = work.columns[chain.tree.bodies[b]["column"]], load(work.at.screw[b], 3)
