@@ -42,11 +42,11 @@ class ViewerNode(Watcher):
         }
         self.every(1 / FRAME_RATE, self._frame)
         self._url = self.create_publisher(String, "~/url", LATCHED)
-        self._url.publish(String(data=page.url))
         self._watched, self._was_watched = self.create_publisher(Bool, "~/watched", LATCHED), False
         for note in self._view.notes:
             self.get_logger().warning(note)
         self.get_logger().info(f"open {page.url} in a browser")
+        self._url.publish(String(data=page.url))
 
     def destroy_node(self) -> None:
         self._page.close()
