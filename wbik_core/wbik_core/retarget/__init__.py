@@ -2,6 +2,7 @@
 
 from wbik_core.retarget.clip import Clip
 from wbik_core.retarget.dataset import Outcome, retarget_folder
+from wbik_core.retarget.live import LiveRetargeter
 from wbik_core.retarget.mapping import Mapping
 from wbik_core.retarget.motion import Motion, load_motion
 from wbik_core.retarget.offline import Result, load_clip, retarget
@@ -10,6 +11,7 @@ from wbik_core.retarget.quality import Quality
 
 __all__ = [
     "Clip",
+    "LiveRetargeter",
     "Mapping",
     "Motion",
     "Outcome",

@@ -26,6 +26,7 @@ class Actor:
     Attributes:
         mapping: The given one, with the human's side completed.
         limbs: (4, 3) bodies: hip, knee and ankle of each leg, then shoulder, elbow and wrist of each arm.
+        bones: (4, 2): the lengths between those, in the clip's unit.
         soles: (2, 2) bodies: each foot's ankle and toe, or the ankle twice.
         levels: (2, 2): how high those are while the foot is flat on the floor.
     """
@@ -41,7 +42,7 @@ class Actor:
         self.soles = np.array([(a, self.bodies.get(f"{side}_foot", a)) for side, a in zip(SIDES, ankles, strict=True)])
         frames = np.unique(np.linspace(0, len(clip.positions) - 1, FRAMES).astype(int))
         joints = clip.positions[frames][:, self.limbs]
-        bones = np.median(length(np.diff(joints, axis=2)), axis=0)
+        self.bones = bones = np.median(length(np.diff(joints, axis=2)), axis=0)
         if not bones.min() > 0.01 * bones.max():
             raise ConfigError(f"two of the human's {', '.join(LIMBS[np.argmin(bones) // 2])} are in one place")
         self.leg_length = float(bones[:2].sum() / 2)

@@ -34,8 +34,16 @@ class Place(_Unchecked, FrameTask):
     """The target is a 4x4 pose."""
 
 
+class Hold(Place):
+    """The same, for a level above the body's. It yields, so that what little it misses does not slow that down."""
+
+    yields = True
+
+
 class Above(_Unchecked, HalfSpaceTask):
     """The target is a height that the point stays above."""
+
+    yields = True
 
     def write_target(self, robot: Robot, slot: Slot) -> None:
         slot.info["target"] = self._target

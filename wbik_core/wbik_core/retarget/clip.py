@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
@@ -102,6 +103,11 @@ def resample(values: Array, places: Array) -> Array:
     before = np.clip(places.astype(int), 0, len(values) - 1)
     share = (places - before).reshape(-1, *[1] * (values.ndim - 1))
     return np.asarray(values[before] * (1 - share) + values[np.minimum(before + 1, len(values) - 1)] * share)
+
+
+def smoothed(values: Array, stride: float) -> Array:
+    """`values` (frames, ...) without the tremor that taking one frame in `stride` would turn into jitter."""
+    return gaussian_filter1d(values, 0.5 * stride, axis=0, mode="nearest", truncate=2.0) if stride > 1.5 else values
 
 
 def _distinct(names: Any, count: int) -> list[str]:

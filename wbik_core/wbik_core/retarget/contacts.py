@@ -1,6 +1,7 @@
 """Tell when a human's feet stand. Lengths are in leg lengths, and speeds in those a second."""
 
 import numpy as np
+from scipy.ndimage import grey_opening
 
 from wbik_core.kernels.jit import Array
 from wbik_core.retarget.actor import Actor
@@ -11,7 +12,7 @@ SLOW = 0.45
 GROUNDED = 0.12  # unless the body falls, a foot that is this low carries it, however it moves
 FALLING = -6.0  # about half of gravity
 SPAN = 0.033  # seconds over which speeds are taken
-SHORTEST_STANCE, SHORTEST_SWING = 0.06, 0.12
+SHORTEST_STANCE, SHORTEST_SWING, LONGEST_FLIGHT = 0.06, 0.12, 0.9
 
 
 def sole_heights(actor: Actor, at: Array) -> Array:
@@ -33,6 +34,12 @@ def standing(heights: Array, speeds: Array, falling: Array) -> Array:
     carried = ~stands.any(axis=1) & ~falling & (heights.min(axis=1) < GROUNDED)
     stands[carried, likelier[carried]] = True
     return np.asarray(stands)
+
+
+def floor_heights(actor: Actor, at: Array, rate: float) -> Array:
+    """(frames,): a floor that drifts, as it does in captures from video. No human stays above it for longer than a leap."""
+    lowest = np.minimum(sole_heights(actor, at).min(axis=1), at[:, actor.limbs, 2].min(axis=(1, 2)))
+    return np.asarray(grey_opening(lowest, 2 * round(LONGEST_FLIGHT * rate / 2) + 1))
 
 
 def detect_contacts(actor: Actor, at: Array, rate: float) -> tuple[Array, Array]:

@@ -1,10 +1,12 @@
 """Make the robot follow a figure with the prioritized solver.
 
 From the top: limits, self-collision and the ground; the feet in stance; the planes under swinging
-feet; the body's shape; the hands, the head and a resting posture.
+feet; the body's shape. Priorities hold to first order
+only, so each frame ends with steps for the first three alone, until they are checked to hold.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -13,104 +15,124 @@ from wbik_core.poses import inverse
 from wbik_core.retarget.aims import FAR, Move, Point, Turn
 from wbik_core.retarget.figure import Figure
 from wbik_core.retarget.foot import Foot
+from wbik_core.retarget.guard import Guard
 from wbik_core.retarget.humanoid import Humanoid
 from wbik_core.solver.solver import Solver
+from wbik_core.solver.step import Status, Step
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.task import Task
 
-STEP_RATE = 60.0  # the solver takes at least this many steps a second
-BODY, DETAIL = 2, 3  # priorities
+BODY = 2  # its priority
 # Weights against a segment's direction: of a squared metre for the centre, and else of a squared radian.
-CENTER, PELVIS, CHEST, POSTURE = 2.0, 0.4, 1.0, 0.02
-SETTLED, MOST_SETTLING = 2e-3, 300
-
-
-def steps_per_frame(fps: float) -> int:
-    return math.ceil(STEP_RATE / fps - 0.01)
+# END is that of a hand or the head.
+CENTER, PELVIS, CHEST, END, POSTURE = 2.0, 0.4, 1.0, 0.2, 0.003
+PULL = 0.3  # radians that a task asks of one step: one that cannot be met must not damp all the others
+# A frame starts from where the robot would coast to, so the solver's damping smooths the motion and does not delay it.
+COASTING = 0.08  # seconds
+STEP_RATE, SHORT = 120.0, 0.05  # a frame takes up to this many steps a second, until one is this short
+SETTLING, SETTLED = 30, 0.01  # the same for the first frame, in frames
+INSISTING, MOST_MENDING = 4, 30  # steps before the feet give way, and in all
 
 
 class Follower:
     """Attributes:
-    q: The configuration after the last step.
+    q: The configuration of the last frame.
     """
 
     def __init__(self, humanoid: Humanoid, fps: float, *, hands: list[str], head: bool) -> None:
         """`hands` says what each follows: "pose", "direction", or "" for nothing."""
-        self.humanoid, self.steps = humanoid, steps_per_frame(fps)
-        dt, self.q = 1 / (fps * self.steps), humanoid.rest.copy()
-        self.feet = [Foot(humanoid, side, dt) for side in range(2)]
+        self.humanoid, self.q, robot = humanoid, humanoid.rest.copy(), humanoid.robot
+        self.feet = [Foot(humanoid, side, 1 / fps) for side in range(2)]
 
-        def task(kind: type, tool: tuple[str, Array], priority: int, weight: float = 1.0) -> Task:
-            return kind(tool[0], offset=tool[1], priority=priority, weight=weight, gain=math.inf)  # type: ignore[no-any-return]
+        def task(kind: type[Task], tool: tuple[str, Array], weight: float = 1.0) -> Task:
+            options = {"priority": BODY, "weight": weight, "gain": math.inf, "max_angular_speed": PULL}
+            return partial(kind, tool[0], offset=tool[1])(**options)  # type: ignore[call-arg, misc]
 
-        self._tasks = [task(Move, humanoid.pelvis, BODY, CENTER), task(Turn, humanoid.pelvis, BODY, PELVIS)]
-        self._tasks += [task(Turn, humanoid.chest, BODY, CHEST)]
-        self._tasks += [task(Point, segment, BODY) for limb in humanoid.limbs for segment in limb.segments]
+        self._tasks = [task(Move, humanoid.pelvis, CENTER), task(Turn, humanoid.pelvis, PELVIS)]
+        self._tasks += [task(Turn, humanoid.chest, CHEST)]
+        self._tasks += [task(Point, segment) for limb in humanoid.limbs for segment in limb.segments]
         self._hands = [(side, how) for side, how in enumerate(hands) if how]
         for side, how in self._hands:
-            self._tasks.append(task(Turn if how == "pose" else Point, humanoid.hands[side], DETAIL))
+            self._tasks.append(task(Turn if how == "pose" else Point, humanoid.hands[side], END))
         self._head = head
-        self._tasks += [task(Turn, humanoid.head, DETAIL)] if head else []
-        posture = PostureTask(priority=DETAIL, weight=POSTURE, gain=math.inf, target=humanoid.rest)
-        self._solver = Solver(
-            humanoid.robot,
-            [*self.feet[0].tasks, *self.feet[1].tasks, *self._tasks, posture],
-            constraints=[humanoid.collision] if humanoid.collision else [],
-            dt=dt,
-            locked=humanoid.unused,
-            rest=humanoid.rest,
-        )
-        self._solver.set_window(*humanoid.window)
+        self._tasks += [task(Turn, humanoid.head, END)] if head else []
+        posture = PostureTask(priority=BODY, weight=POSTURE, gain=math.inf, target=humanoid.rest)
+
+        self._guards = [Guard(humanoid.balls)] if humanoid.balls else []
+        solver = partial(Solver, robot, constraints=self._guards, dt=1.0, locked=humanoid.unused, rest=self.q)
+        promises = [task for foot in self.feet for task in foot.promises]
+        self._solver = solver([*promises, *(foot.swing for foot in self.feet), *self._tasks, posture], corrections=0)
+        self._mender = solver(promises)
+        # The solvers' steps are iterations, not times: a window around the last frame holds the speed limits.
+        self._reach, self._steps = (1 - 1e-9) * robot.limits.velocity / fps, max(2, round(STEP_RATE / fps))
+        self._stride, self._momentum = np.zeros_like(self.q), math.exp(-1 / (fps * COASTING))
 
     def start(self, figure: Figure, stands: Array) -> Array:
         """Jump to the figure's first frame: search each limb's whole range, then let the solver settle."""
         humanoid, robot = self.humanoid, self.humanoid.robot
         bases = np.array([figure.pelvis[0]] * 2 + [figure.chest[0]] * 2)
         self.q = humanoid.nearest_posture(figure.directions[0] @ bases)
+        self.q[7:] = np.clip(self.q[7:], *humanoid.window)
         pelvis = np.eye(4)
         pelvis[:3, :3], pelvis[:3, 3] = figure.pelvis[0], figure.center[0] + (0, 0, 0.05 * humanoid.leg_length)
         robot.set_base_pose(self.q, pelvis @ inverse(humanoid.poses(self.q[None], [humanoid.pelvis])[0, 0]))
         for foot in self.feet:
             foot.release()
         self._solver.reset()
-        still = Figure(*(np.repeat(array[:1], self.steps, axis=0) for array in figure))
+        self._stride[:] = 0.0
+        still = Figure(*(array[:1] for array in figure))
         for down in (np.zeros(2, bool), stands):
-            for _ in range(MOST_SETTLING // self.steps + 2):
-                before = self.q
-                self.follow(still, down[None])
-                if np.abs(self.q - before).max() < SETTLED * self.steps:
+            for _ in range(SETTLING * self._steps):
+                landed = self.follow(still, down[None])[1]
+                moved, self._stride[:] = np.abs(self._stride).max(), 0.0
+                if moved < SETTLED and (landed == down).all():
                     break
         return self.q
 
     def follow(self, figure: Figure, stands: Array) -> tuple[Array, Array]:
-        """Follow a figure that has `steps` entries for each frame of `stands` (frames, 2).
-
-        Returns the configurations (frames, nq), and which feet are on the ground in them (frames, 2).
-        """
-        columns = [
-            figure.center,
-            figure.pelvis,
-            figure.chest,
-            *(FAR * figure.directions).reshape(-1, 8, 3).swapaxes(0, 1),
-        ]
+        """The configurations (frames, nq), and which feet are on the ground in them, for `stands` (frames, 2)."""
+        columns = [figure.center, figure.pelvis, figure.chest]
+        columns += list((FAR * figure.directions).reshape(-1, 8, 3).swapaxes(0, 1))
         columns += [
             figure.hands[:, side] if how == "pose" else FAR * figure.hands[:, side, :, 0] for side, how in self._hands
         ]
         columns += [figure.head] * self._head
-        targets = zip(*columns, strict=True)
-        ankles, angles, heights = figure.ankles.tolist(), figure.feet.tolist(), figure.heights.tolist()
-        path, contacts = np.empty((len(stands), len(self.q))), np.empty((len(stands), 2), bool)
-        q, step, feet = self.q, self._solver.step, list(enumerate(self.feet))
-        for frame, down in enumerate(stands.tolist()):
-            first = frame * self.steps
-            for side, foot in feet:
-                foot.begin_frame(q, down[side], ankles[first][side], angles[first][side])
-            for index in range(first, first + self.steps):
-                for side, foot in feet:
-                    foot.aim(q, ankles[index][side], angles[index][side], heights[index][side])
-                for task, target in zip(self._tasks, next(targets), strict=True):
-                    task.target = target
-                q = step(q).q
-            path[frame], contacts[frame] = q, [foot.stands for foot in self.feet]
-        self.q = q
-        return path, contacts
+        feet = zip(stands.tolist(), figure.ankles.tolist(), figure.feet.tolist(), figure.heights.tolist(), strict=True)
+        path, contacts = [], []
+        for targets, states in zip(zip(*columns, strict=True), feet, strict=True):
+            for foot, *state in zip(self.feet, *states, strict=True):
+                foot.aim(self.q, *state)
+            for task, target in zip(self._tasks, targets, strict=True):
+                task.target = target
+            self._advance()
+            path.append(self.q)
+            contacts.append([foot.stands for foot in self.feet])
+        return np.array(path), np.array(contacts)
+
+    def _advance(self) -> None:
+        joints, (low, high) = self.q[7:], self.humanoid.window
+        lower, upper = np.maximum(joints - self._reach, low), np.minimum(joints + self._reach, high)
+        self._solver.set_window(lower, upper)
+        self._mender.set_window(lower, upper)
+        q = self.q + self._momentum * self._stride
+        q[3:7] /= math.sqrt(q[3:7] @ q[3:7])
+        q[7:] = np.minimum(np.maximum(q[7:], lower), upper)
+        for _ in range(self._steps):
+            before, q = q, self._step(self._solver, q).q
+            if np.abs(q - before).max() < SHORT:
+                break
+        for attempt in range(MOST_MENDING):
+            for foot in self.feet:
+                foot.follow_roll(q)
+                if attempt >= INSISTING:
+                    foot.give_way(q)
+            step = self._step(self._mender, q)
+            q = step.q
+            if step.status is Status.CONVERGED:
+                break
+        self.q, self._stride = q, q - self.q
+
+    def _step(self, solver: Solver, q: Array) -> Step:
+        for guard in self._guards:
+            guard.look(q)
+        return solver.step(q)

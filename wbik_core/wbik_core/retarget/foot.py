@@ -10,12 +10,14 @@ import math
 import numpy as np
 
 from wbik_core.kernels.jit import Array
-from wbik_core.retarget.aims import Above, Place
+from wbik_core.poses import make_pose
+from wbik_core.retarget.aims import Above, Hold, Place
 from wbik_core.retarget.humanoid import Humanoid
 from wbik_core.tasks.task import Task
 
 CLEARANCE = 0.012  # metres under a swinging foot
-LIFT_SPEED, LANDING_SPEED = 0.36, 0.75  # m/s
+TOUCHING = 0.002  # a sole this near the ground must not move along it
+LIFT_SPEED, LANDING_SPEED = 0.36, 3.0  # m/s
 FLAT = math.radians(5)  # a human's foot that pitches less than this is flat
 STEEPEST = math.radians(55)
 ROLL_SPEED = 4.0  # rad/s
@@ -32,8 +34,11 @@ class Foot:
         self._humanoid, self._tool, self._sole, self._dt = humanoid, humanoid.feet[side], humanoid.soles[side], dt
         self._rolls, (link, offset) = humanoid.rolls[side], self._tool
         axes = "xyz" if self._rolls else "yz"
-        self._stance = Place(link, offset=offset, priority=0, rotation_axes=axes, axes_frame="target", enabled=False)
-        self._swing = Place(
+        self._underside = make_pose((0, 0, self._sole.corners[0, 2]))  # a foot that cannot roll flat rocks about this
+        self._stance = Hold(
+            link, offset=offset @ self._underside, priority=0, rotation_axes=axes, axes_frame="target", enabled=False
+        )
+        self.swing = Place(
             link,
             offset=offset,
             priority=2,
@@ -43,8 +48,11 @@ class Foot:
             axes_frame="target",
         )
         corners = self._sole.corners @ offset[:3, :3].T + offset[:3, 3]
-        self._planes = [Above(link, offset=corner, normal="z", priority=1, gain=math.inf) for corner in corners]
-        self.tasks: list[Task] = [self._stance, self._swing, *self._planes]
+        self._planes = [
+            Above(link, offset=corner, normal="z", priority=1, gain=math.inf, tolerance=CLEARANCE / 4)
+            for corner in corners
+        ]
+        self.promises: list[Task] = [self._stance, *self._planes]
         self.release()
 
     @property
@@ -56,34 +64,43 @@ class Foot:
         self._lag = [0.0, 0.0, 0.0, 0.0]  # x, y, yaw and pitch, from the figure's foot to this one
         self._switch(False)
 
-    def begin_frame(self, q: Array, stands: bool, ankle: list[float], angles: list[float]) -> None:
-        """Change phase, which happens only between frames. The arguments are the figure's foot."""
+    def aim(self, q: Array, stands: bool, ankle: list[float], angles: list[float], height: float) -> None:
+        """Set the targets for the frame after q, from the figure's foot."""
         self._lands = stands
         if stands and not self.held:
             self._hold(q)
         elif not stands and self.held and self._height >= CLEARANCE:
-            x, y = self._stance.target[:2, 3].tolist()
+            x, y = self._pose[:2, 3].tolist()
             self._lag = [x - ankle[0], y - ankle[1], _wrapped(self._yaw - angles[0]), self._pitch - angles[1]]
             self._switch(False)
-
-    def aim(self, q: Array, ankle: list[float], angles: list[float], height: float) -> None:
-        """Set the targets for one step from q."""
         if self.held:
-            self._aim_stance(q, angles[1], height)
+            self._aim_stance(angles[1], height)
+            self.follow_roll(q)
             return
         fading = math.exp(-self._dt / CATCH_UP)
         self._lag = dx, dy, dyaw, dpitch = [fading * lag for lag in self._lag]
         z = max(height, CLEARANCE) + float(self._sole.drop(angles[1] + dpitch))
-        self._swing.target = _pose(ankle[0] + dx, ankle[1] + dy, z, angles[0] + dyaw, angles[1] + dpitch, angles[2])
+        self.swing.target = _pose(ankle[0] + dx, ankle[1] + dy, z, angles[0] + dyaw, angles[1] + dpitch, angles[2])
 
-    def strain(self, ankle: list[float], angles: list[float]) -> tuple[float, float]:
-        """How far the figure's foot has slid and turned from this one, while it is held."""
-        x, y = self._stance.target[:2, 3].tolist()
-        return math.hypot(x - ankle[0], y - ankle[1]), abs(_wrapped(self._yaw - angles[0]))
+    def follow_roll(self, q: Array) -> None:
+        """Where the ankle cannot roll, the leg decides, and the foot stands on an edge."""
+        if self.held and not self._rolls:
+            self._roll = _angles(self._measure(q))[2]
+            self._place()
+
+    def give_way(self, q: Array) -> None:
+        """Ask for less, when the frame cannot be met: a foot on the ground stops rolling, and one above it drifts."""
+        if not self.held:
+            return
+        if self._before[2] < TOUCHING:
+            self._pitch = self._before[0]
+            self._place()
+        else:
+            self._anchor(self._measure(q), self._roll)
 
     def _switch(self, held: bool) -> None:
         self.held = self._stance.enabled = held
-        self._swing.enabled = not held
+        self.swing.enabled = not held
         for plane in self._planes:
             plane.target = -1.0 if held else CLEARANCE
 
@@ -93,15 +110,18 @@ class Foot:
     def _hold(self, q: Array) -> None:
         """Take the foot's place on the ground from where it is now."""
         pose = self._measure(q)
-        self._yaw, self._pitch, self._roll = _angles(pose)
-        advance = self._sole.advance(self._pitch)
-        self._x, self._y = pose[0, 3] - advance * math.cos(self._yaw), pose[1, 3] - advance * math.sin(self._yaw)
         self._height = max(pose[2, 3] - self._sole.depth(pose[2, :3]), 1e-9)
-        self._stance.target = pose
+        self._anchor(pose, _angles(pose)[2])
         self._switch(True)
 
-    def _aim_stance(self, q: Array, pitch: float, height: float) -> None:
-        before, dt = (self._pitch, self._roll, self._height), self._dt
+    def _anchor(self, pose: Array, roll: float) -> None:
+        (self._yaw, self._pitch, _), self._roll = _angles(pose), roll
+        dx, dy = self._rolled()
+        self._x, self._y = pose[0, 3] - dx, pose[1, 3] - dy
+        self._place()
+
+    def _aim_stance(self, pitch: float, height: float) -> None:
+        self._before, dt = (self._pitch, self._roll, self._height), self._dt
         wanted = math.copysign(min(max(1.25 * (abs(pitch) - FLAT), 0.0), abs(pitch), STEEPEST), pitch)
         self._pitch += min(max(wanted - self._pitch, -ROLL_SPEED * dt), ROLL_SPEED * dt)
         if self._lands:
@@ -110,17 +130,23 @@ class Foot:
         else:
             self._height = max(
                 min(self._height + 1.001 * LIFT_SPEED * dt, max(CLEARANCE, self._height)),
-                min(height, self._height + LANDING_SPEED * dt),
+                min(height, self._height + 2 * LIFT_SPEED * dt),
             )
-        if not self._rolls:  # the leg decides, and the foot stands on an edge
-            self._roll = _angles(self._measure(q))[2]
-        if before == (self._pitch, self._roll, self._height):
-            return
-        advance = self._sole.advance(self._pitch)
-        x, y = self._x + advance * math.cos(self._yaw), self._y + advance * math.sin(self._yaw)
-        pose = _pose(x, y, self._height, self._yaw, self._pitch, self._roll)
-        pose[2, 3] += self._sole.depth(pose[2, :3])
-        self._stance.target = pose
+        if self._before != (self._pitch, self._roll, self._height):
+            self._place()
+
+    def _rolled(self) -> tuple[float, float]:
+        """How far the ankle has moved along the ground in rolling from flat."""
+        ahead, left = self._sole.advance(self._pitch), -float(self._sole.drop(self._pitch)) * math.sin(self._roll)
+        left += self._sole.corners[int(self._roll < 0), 1] * (1 - math.cos(self._roll))  # about the lower edge
+        cos, sin = math.cos(self._yaw), math.sin(self._yaw)
+        return ahead * cos - left * sin, ahead * sin + left * cos
+
+    def _place(self) -> None:
+        dx, dy = self._rolled()
+        self._pose = _pose(self._x + dx, self._y + dy, self._height, self._yaw, self._pitch, self._roll)
+        self._pose[2, 3] += self._sole.depth(self._pose[2, :3])
+        self._stance.target = self._pose @ self._underside
 
 
 def _wrapped(angle: float) -> float:

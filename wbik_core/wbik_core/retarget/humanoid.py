@@ -11,16 +11,17 @@ from wbik_core.constraints.obstacles import Ground
 from wbik_core.constraints.self_collision import GeometryWarning, SelfCollision
 from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.errors import ConfigError
+from wbik_core.kernels.broad_phase import Balls, new_balls
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.poses import inverse
 from wbik_core.retarget.anatomy import Anatomy
+from wbik_core.retarget.housings import ease_housings
 from wbik_core.retarget.parts import LIMBS, SIDES, cross, frame_from, length, nearest_axis, unit
 from wbik_core.retarget.sole import Sole
 
 SAMPLES = 3000  # postures of each limb, among which the first frame is searched for
 REST_BEND = 0.4  # of knees and elbows, in radians
-COLLISION_GAIN = 30.0  # closing half the gap in a step leaves room for the step's curvature
 
 
 class Tool(NamedTuple):
@@ -43,8 +44,8 @@ class Humanoid:
         feet: Frames at the ankles.
         hands: Frames with x along the fingers and z towards the thumb; None where there is no wrist.
         rolls: Whether each ankle can roll its foot flat.
-        window: (2, joints): ranges that keep knees and elbows from bending backwards.
-        collision: None if the robot has no geometry.
+        window: (2, joints): ranges that keep knees and elbows from bending backwards, and housings from touching.
+        collision, balls: None if the robot has no geometry.
     """
 
     def __init__(self, robot: Robot, links: dict[str, str], margin: float, shapes: CollisionShapes | None) -> None:
@@ -75,8 +76,9 @@ class Humanoid:
         used = {tree.joints[link].name for end in ends if end for link in tree.moved(end.link)}
         self.unused = [name for name in robot.joint_names if name not in used]
         self._postures, self._directions = self._sample()
-        shapes = shapes or CollisionShapes.fit(robot)
-        self.collision = self._collision(margin, shapes)
+        fitted, shapes = shapes is None, shapes or CollisionShapes.fit(robot)
+        self.collision = self._collision(margin, shapes, fitted)
+        self.balls = self.collision and self._balls(self.collision)
         missing = sum("is missing" in warning for warning in shapes.warnings)
         self.notes = [f"{missing} meshes are missing, so only the URDF's other geometry is kept apart"] * bool(missing)
         self.notes += ["the robot has no geometry, so self-collision is not avoided"] * (self.collision is None)
@@ -162,18 +164,28 @@ class Humanoid:
         rotations = poses[..., :3, :3].reshape(SAMPLES, 4, 3, 3, 3)
         return postures, np.einsum("nlji,nlsj->nlsi", rotations[:, :, 0], rotations[:, :, 1:, :, 0])
 
-    def _collision(self, margin: float, shapes: CollisionShapes) -> SelfCollision | None:
-        """Links that are near each other even with the limbs spread get smaller margins. The feet have planes of their own."""
+    def _collision(self, margin: float, shapes: CollisionShapes, fitted: bool) -> SelfCollision | None:
+        """Links that are near each other even with the limbs spread get smaller margins."""
         if not shapes.capsules:
             return None
         spread = unit(np.array([[(0.0, side * out, -1.0)] * 2 for out in (0.15, 1.0) for side in (1, -1)]))
-        collision = SelfCollision(margin=margin, shapes=shapes, gain=COLLISION_GAIN, max_speed=1.0)
+        collision, posture = SelfCollision(margin=margin, shapes=shapes), self.nearest_posture(spread)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", GeometryWarning)
-            collision.bind(self.robot, self.nearest_posture(spread))
-        feet = tuple(link for foot in self.feet for link in self._tree.carried(foot.link))
-        collision.add("ground", Ground(touch_links=feet))
+            collision.bind(self.robot, posture)
+        if fitted:
+            pairs = collision.pairs.watched + collision.pairs.left_out.get("always inside the margin", [])
+            collision = SelfCollision(margin=margin, shapes=shapes, pairs=pairs).bind(self.robot, posture)
+            ease_housings(self.robot, collision.pairs, posture, self.window)
         return collision
+
+    def _balls(self, collision: SelfCollision) -> Balls | None:
+        """The robot's own pairs, and its links against the ground. The feet have planes of their own."""
+        watch = collision.watch(~np.isin(self.robot.velocity_names, [*self.unused, *self.robot.locked]))
+        feet, aloft = tuple(link for foot in self.feet for link in self._tree.carried(foot.link)), self.rest.copy()
+        aloft[2] = 10 * self.leg_length
+        watch.update({"ground": Ground(touch_links=feet)}, aloft)
+        return new_balls(self.robot.tree, watch.scene, self.robot.nq) if len(watch.scene.pairs) else None
 
 
 @lru_cache(maxsize=8)

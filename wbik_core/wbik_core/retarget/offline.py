@@ -13,8 +13,8 @@ from wbik_core.files import PathLike
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.retarget.bvh import parse_bvh
-from wbik_core.retarget.clip import MAX_FRAMES, Clip, read_positions, resample
-from wbik_core.retarget.contacts import detect_contacts, runs
+from wbik_core.retarget.clip import MAX_FRAMES, Clip, read_positions, resample, smoothed
+from wbik_core.retarget.contacts import detect_contacts, floor_heights, runs
 from wbik_core.retarget.figure import Figure, build_figure
 from wbik_core.retarget.humanoid import Humanoid
 from wbik_core.retarget.mapping import Mapping
@@ -26,6 +26,7 @@ from wbik_core.retarget.quality import Quality, measure_quality
 
 CLIP_SUFFIXES = (".bvh", ".npz")
 CHUNK = 500  # frames whose targets are laid out at a time
+DESCENT = 0.04  # metres by which a foot may come down in the last thirtieth of a second of its swing
 
 
 @dataclass
@@ -109,45 +110,39 @@ def retarget_to(clip: Clip, humanoid: Humanoid, given: Mapping, fps: float) -> R
     actor, follower = pairing.actor, pairing.follower(fps)
     actor.mapping.notes += ["frame 0 is a calibration pose, and is left out"] * skips
 
-    steps = follower.steps
-    at, figure, stands = _plan(
-        pairing, clip, np.arange((count - 1) * steps + 1) * clip.fps / (fps * steps), fps * steps
-    )
-    stands = stands[::steps]
-    down = _with_time_to_land(figure, stands, steps, max(1, round(fps / 30)))
+    at, figure, stands = _plan(pairing, clip, np.arange(count) * clip.fps / fps, fps)
+    down = _with_time_to_land(figure, stands, max(1, round(fps / 30)))
     q, contacts = np.empty((count, humanoid.robot.nq)), np.empty((count, 2), bool)
     q[0], contacts[0] = follower.start(figure, stands[0]), [foot.stands for foot in follower.feet]
     for first in range(1, count, CHUNK):
-        frames, ticks = slice(first, first + CHUNK), slice((first - 1) * steps + 1, (first + CHUNK - 1) * steps + 1)
-        q[frames], contacts[frames] = follower.follow(Figure(*(array[ticks] for array in figure)), down[frames])
-    human = pairing.scale * at[::steps]
-    motion = Motion(fps, list(humanoid.robot.joint_names), q, human, clip.parents, clip.names)
-    seconds = time.process_time() - began
-    return Result(motion, actor.mapping, contacts, seconds, humanoid, figure.directions[::steps], stands)
+        frames = slice(first, first + CHUNK)
+        q[frames], contacts[frames] = follower.follow(Figure(*(array[frames] for array in figure)), down[frames])
+    motion = Motion(fps, list(humanoid.robot.joint_names), q, pairing.scale * at, clip.parents, clip.names)
+    return Result(motion, actor.mapping, contacts, time.process_time() - began, humanoid, figure.directions, stands)
 
 
 def _plan(pairing: Pairing, clip: Clip, places: Array, rate: float) -> tuple[Array, Figure, Array]:
     """The human's positions, the figure and the contacts, at these fractional frames of the clip."""
-    at, heads = pairing.actor.place(resample(clip.positions, places)), pairing.actor.head(clip.rotations)
-    if heads is not None:
-        heads = resample(heads, places)
+    at = pairing.actor.place(resample(smoothed(clip.positions, clip.fps / rate), places))
+    if (heads := pairing.actor.head(clip.rotations) if pairing.head else None) is not None:
+        heads = resample(smoothed(heads, clip.fps / rate), places)
         heads = frame_from(0, heads[..., 0], 1, heads[..., 1])
+    at[..., 2] -= floor_heights(pairing.actor, at, rate)[:, None]
     stands, heights = detect_contacts(pairing.actor, at, rate)
     return at, build_figure(pairing.actor, pairing.humanoid, at, heads, heights), stands
 
 
-def _with_time_to_land(figure: Figure, stands: Array, steps: int, lead: int) -> Array:
-    """The frames in which each foot comes down or stands. Its swing is hurried, in place, to end `lead` frames before."""
+def _with_time_to_land(figure: Figure, stands: Array, lead: int) -> Array:
+    """The frames in which each foot comes down or stands. Its swing is hurried to end `lead` frames before."""
     down = stands.copy()
     for side in range(2):
         for start, stop in runs(~stands[:, side]):
             if stop == len(stands):
                 continue
             down[max(stop - lead + 1, start) : stop, side] = True
-            ticks = np.arange(start * steps, stop * steps + 1)
-            arrival = max((stop - lead) * steps, ticks[0] + 1)
-            hurried = np.interp(ticks, [ticks[0], arrival], ticks[[0, -1]])
-            figure.ankles[ticks, side, :2] = resample(figure.ankles[:, side, :2], hurried)
-            descent = (stop * steps - ticks) / (lead * steps)
-            figure.heights[ticks, side] = np.minimum(figure.heights[ticks, side], np.maximum(descent, 1) * 0.02)
+            frames = np.arange(start, stop + 1)
+            hurried = np.interp(frames, [start - 1, max(stop - lead, start)], [start - 1, stop])
+            figure.ankles[frames, side, :2] = resample(figure.ankles[:, side, :2], np.maximum(hurried, 0))
+            highest = np.maximum((stop - frames) / lead, 1) * DESCENT
+            figure.heights[frames, side] = np.minimum(figure.heights[frames, side], highest)
     return down

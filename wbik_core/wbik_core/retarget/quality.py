@@ -7,11 +7,11 @@ import numpy as np
 
 from wbik_core.constraints.scene import survey
 from wbik_core.kernels.jit import Array
+from wbik_core.retarget.foot import TOUCHING
 from wbik_core.retarget.humanoid import Humanoid
 from wbik_core.retarget.motion import Motion
 from wbik_core.retarget.parts import SEGMENTS, length
 
-TOUCHING = 0.002  # a point of a sole this near the ground in two frames running is in stance
 ALLOWED = 0.001  # of slip, penetration, hovering and overlap
 CHUNK = 500
 

@@ -60,7 +60,7 @@ class _Skeleton:
         return path
 
     def span(self, a: int, b: int) -> float:
-        return float(np.median(length(self.at[:, a] - self.at[:, b])))
+        return float(np.sort(length(self.at[:, a] - self.at[:, b]))[len(self.at) // 2])
 
     def parts(self) -> dict[str, int]:
         pairs = [pair for children in self.children if (pair := self.twins(children))]
