@@ -79,6 +79,7 @@ def plan_nodes(
         nodes.append(NodePlan("wbik_bringup", "sim_robot", [], {"config": file, "urdf": checked["urdf"]} | clock))
     if ik_server:
         nodes.append(plan_ik_server(read_parameter_file(file) | model, move_group_names=move_group_names, **clock))
+        nodes[-1].remappings.append(("~/obstacles", "wbik/obstacles"))
     watching = {"config": file} | model | clock
     if viewer:
         nodes.append(NodePlan("wbik_ros", "viewer", [], dict(watching)))

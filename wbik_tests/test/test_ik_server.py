@@ -210,7 +210,8 @@ def test_the_launch_file_with_move_group_s_names_and_ros2_service_call(graph):
 
 def test_the_server_gets_the_controller_s_model_and_its_own_names_by_default():
     talos = plan_nodes(robot="talos", ik_server=True)[-1]
-    assert (talos.executable, talos.parameters["base.type"], talos.remappings) == ("ik_server", "floating", [])
+    assert (talos.executable, talos.parameters["base.type"]) == ("ik_server", "floating")
+    assert talos.remappings == [("~/obstacles", "wbik/obstacles")]
     assert "head_1_joint" in talos.parameters["locked_joints"]
     assert plan_nodes(robot="panda", ik_server=True)[-1].parameters["obstacles.table.shape"] == "ground"
     assert "rate" not in talos.parameters

@@ -166,24 +166,26 @@ def test_the_branches_of_a_six_joint_arm_that_go_through_the_table_are_left_out(
 
 
 def test_random_goals_of_a_humanoid_s_hands():
-    """Each goal comes from a configuration that is clear, so a solution exists."""
+    """Each goal comes from a configuration that is clear, and is one whose plain answer is not."""
     (robot, judge), collision, seed = scenes.load(G1), g1_collision(), scenes.standing(G1)
     ik, rng = wbik.PoseSolver(robot, tips=G1.hands, constraints=[collision]), np.random.default_rng(0)
     moved = [robot.joint_start + robot.joint_index(name) for name in ik.joint_names]
-    answers = {False: [], True: []}
-    while len(answers[True]) < 40:
+    blind, steered, patient = [], [], {"seed": seed, "timeout": 30, "max_attempts": 2000}
+    while len(steered) < 10:
         source = seed.copy()
         source[moved] = judge.random_configuration(rng)[moved]
-        if (nearest := collision.clearance(source)).distance >= nearest.margin:
-            goals = [judge.pose(source, hand, ik.root) for hand in G1.hands]
-            for avoid, found in answers.items():
-                result = ik.solve(goals, seed=seed, timeout=30, max_attempts=2000, avoid_collisions=avoid)
-                assert result.success, result.message
-                assert_at(result.q, judge.pose(source, G1.hands[1]), G1.hands[1], judge)
-                found.append(result.q)
-    assert MeshWatch(judge, arm_pairs("rubber_hand")).watch(answers[False], enough=MARGIN) < KEPT
-    assert MeshWatch(judge, arm_pairs("rubber_hand")).watch(answers[True], enough=MARGIN) >= KEPT
-    assert MeshWatch(judge, collision.pairs.watched).watch(answers[True], enough=1e-3) > 0
+        goals = [judge.pose(source, hand, ik.root) for hand in G1.hands]
+        plain = ik.solve(goals, **patient, avoid_collisions=False).q
+        if collision.clearance(plain).distance < 0 < MARGIN <= collision.clearance(source).distance:
+            result = ik.solve(goals, **patient)
+            assert result.success, result.message
+            for hand in G1.hands:
+                assert_at(result.q, judge.pose(source, hand), hand, judge)
+            blind.append(plain)
+            steered.append(result.q)
+    assert any(MeshWatch(judge, collision.pairs.watched).watch([q], enough=1e-3) <= 0 for q in blind)
+    assert MeshWatch(judge, collision.pairs.watched).watch(steered, enough=1e-3) > 0
+    assert MeshWatch(judge, arm_pairs("rubber_hand")).watch(steered, enough=MARGIN) >= KEPT
 
 
 @pytest.mark.parametrize("posture", [False, True])

@@ -12,8 +12,10 @@ from wbik_core.errors import InputError
 from wbik_core.kernels.collision import GROUND, Scene
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
+from wbik_core.pose.chain import random_positions
 
 SOLE = 0.02  # how far the shapes of a link that stands on the ground may reach under it
+SPREAD = 0.2, 0.45, 0.6, 0.9  # of the joints' ranges: a link that is on the ground at all of these stays there
 
 
 def given_collision(robot: Robot, constraints: Iterable[SelfCollision]) -> SelfCollision | None:
@@ -46,8 +48,8 @@ def rest_on_ground(robot: Robot, collision: SelfCollision, scene: Scene, seed: A
     sizes = both["stop"] - both["start"]
     chosen, sizes = np.repeat(grounded, sizes), sizes[grounded]
     if len(sizes):
-        others = [] if robot.base == "floating" else [_along_ranges(robot, seed, part) for part in (0.2, 0.45, 0.9)]
-        heights = survey(robot, scene._replace(pairs=scene.pairs[chosen]), np.array([seed, *others]))
+        tried = [seed] if robot.base == "floating" else [_along_ranges(robot, seed, part) for part in SPREAD]
+        heights = survey(robot, scene._replace(pairs=scene.pairs[chosen]), np.array(tried))
         lowest, highest = np.repeat(np.minimum.reduceat(heights, np.cumsum(sizes) - sizes, axis=1), sizes, axis=1)
         stands = (lowest > -SOLE) & (highest < collision.margin + SOLE)
         scene.pairs["margin"][chosen] = np.where(stands, eased(heights[0], collision.margin), collision.margin)
@@ -65,8 +67,6 @@ def worst_pair(robot: Robot, collision: SelfCollision, scene: Scene, q: Array) -
 
 
 def _along_ranges(robot: Robot, q: Array, fraction: float) -> Array:
-    """q with each joint that has two ends this far between them."""
-    lower, upper, q = robot.limits.lower, robot.limits.upper, q.copy()
-    ranged = np.isfinite(upper - lower)
-    q[robot.joint_start :][ranged] = lower[ranged] + fraction * (upper[ranged] - lower[ranged])
-    return q
+    """q's base, with each joint this far along its range."""
+    joints = random_positions(np.array(fraction), robot.limits.lower, robot.limits.upper, np.zeros(1))
+    return np.concatenate([q[: robot.joint_start], joints])

@@ -43,7 +43,7 @@ def ccd(arm: Arm) -> None:
             arm.move_joint(joint, column @ arm.error / (column @ column + TINY))
             continue
         pivot, pairs = arm.pivot(body), []
-        for index in np.flatnonzero(column.reshape(-1, 6).any(axis=1)):
+        for index in np.flatnonzero(column.reshape(-1, 6).any(axis=1)).tolist():
             here, goal, tip = arm.tip(index), arm.goals[index, :3], arm.chain.tips[index]
             if tip["tolerance"][0] < math.inf:
                 pairs.append(((here[:, 3] - pivot) / arm.chain.length, (goal[:, 3] - pivot) / arm.chain.length))

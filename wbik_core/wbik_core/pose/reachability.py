@@ -132,7 +132,7 @@ class ReachabilityMap:
         `options` are those of `PoseSolver.solve_batch`.
         """
         poses = as_array(pose, "the pose")
-        options = {"seed": self.seed, "timeout": MAX_TIMEOUT, "max_attempts": CHECK_ATTEMPTS} | options
+        options = {"seed": self.seed, "timeout": MAX_TIMEOUT, "max_attempts": CHECK_ATTEMPTS, **options}
         reached = self.solver.solve_batch(poses[None] if poses.ndim == 2 else poses, **options).success
         return bool(reached[0]) if poses.ndim == 2 else reached
 

@@ -109,6 +109,7 @@ class Screen:
             q = found.q
         near = np.abs(q - self.seed).max() <= options.max_distance * (1 + 1e-12)
         if near and (options.accept is None or options.accept(q)):
-            result.q, misses = q, Arm(self.searcher.query, self.goals, q).misses
-            result.position_errors, result.orientation_errors = misses.T.tolist()
+            if q is not result.q:
+                result.q, misses = q, Arm(self.searcher.query, self.goals, q).misses
+                result.position_errors, result.orientation_errors = misses.T.tolist()
             mark_approximate(result)

@@ -48,6 +48,7 @@ class TaskSearcher:
         length = cut_chain(robot, robot.frame(robot.root_link), bodies, ()).length
         self._system = kernels.new_system(length, len(problem.tasks), rows, robot.nq, robot.nv)
         self._system_handle = kernels.system_handle(self._system)
+        self._stance: tuple[int, bytes] | None = None  # all that decides which links stand on a ground
         self._fault: BaseException | None = None
         self._callback = ctypes.CFUNCTYPE(ctypes.c_int64)(self._serve)
         problem.state["callback"] = ctypes.cast(self._callback, ctypes.c_void_p).value
@@ -57,7 +58,11 @@ class TaskSearcher:
         """Take up the tasks' targets and options, and the obstacles, for a query whose seed is q."""
         self._packing.refresh(q)
         if self._collision:
-            rest_on_ground(self._robot, self._collision, self._packing.problem.scene, q)
+            robot = self._robot
+            stance = self._collision.revision, (q if robot.base == "floating" else q[: robot.joint_start]).tobytes()
+            if stance != self._stance:
+                rest_on_ground(robot, self._collision, self._packing.problem.scene, q)
+                self._stance = stance
 
     def run(
         self, seed: Array, tolerances: Array, attempts: int, timeout: float, random_seed: int = 0, *, clear: bool = True

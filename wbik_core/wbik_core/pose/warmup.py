@@ -15,5 +15,6 @@ def warm_up_queries() -> None:
     robot = Robot(PENDULUM)
     q, solver = robot.configuration(), PoseSolver(robot, tip="bob")
     solver.solve({"bob": solver.forward(q)})
+    solver.solve(solver.forward(q), method="dls")
     collision = SelfCollision(shapes=CollisionShapes({"bob": np.ones((1, 7))}))
     WholeBodySolver(robot, [FrameTask("bob")], constraints=[collision]).solve(seed=q)

@@ -57,17 +57,18 @@ class Collisions:
             fields = config.under(f"obstacles.{name}")
             try:
                 obstacle = make_obstacle(fields.pop("shape", ""), fields.pop("dimensions", ()), **fields)
-                frame = obstacle.attached_to or config["world_frame"]
-                self._standing = self._after(self._standing, [wbik.ObstacleChange(name, obstacle, frame)])
+                change = wbik.ObstacleChange(name, obstacle, self._home(obstacle))
+                self._standing = self._after(self._standing, [change])
             except wbik.WbikError as error:
                 raise wbik.ConfigError(f"obstacles.{name}: {error}") from error
 
     def hear(self, message: Any, pose_of: PoseOf) -> None:
         """Take an ObstacleArray, all of it or none. What it names is fixed where its frame is now."""
-        changes = [
-            wbik.ObstacleChange(change.name, change.obstacle and _placed(change, pose_of))
-            for change in _changes(message.obstacles, message.header)
-        ]
+        changes = _changes(message.obstacles, message.header)
+        for index, change in enumerate(changes):
+            if change.obstacle:
+                placed = _placed(replace(change, frame=change.frame or self._home(change.obstacle)), pose_of)
+                changes[index] = wbik.ObstacleChange(change.name, placed)
         self._standing = self._after(self._standing, changes)
 
     def prepare(self, seed: Array, pose_of: PoseOf, margin: float = 0.0, messages: Iterable[Any] = ()) -> Check:
@@ -76,6 +77,10 @@ class Collisions:
         check = self._check(margin or self._config["collision.margin"])
         check.surround({name: _placed(change, pose_of) for name, change in standing.items()}, seed)
         return check
+
+    def _home(self, obstacle: Obstacle) -> str:
+        """The frame that the controller takes an obstacle's pose to be in, if none is named."""
+        return obstacle.attached_to or str(self._config["world_frame"])
 
     @cached_property
     def _shapes(self) -> wbik.CollisionShapes:
@@ -115,7 +120,7 @@ class Collisions:
 
 
 def _changes(messages: Iterable[Any], header: Any) -> list[wbik.ObstacleChange]:
-    changes = []
+    changes: list[wbik.ObstacleChange] = []
     for message in messages:
         try:
             if len(changes) > 2 * MAX_OBSTACLES:

@@ -11,7 +11,7 @@ from wbik_core.files import replacing
 
 SUITES = [
     *("quality", "tick", "collide", "scaling", "startup", "node"),
-    *("pose", "pose_batch", "pose_whole_body", "methods", "ik_service"),
+    *("pose", "pose_batch", "pose_collision", "pose_whole_body", "methods", "ik_service"),
     *("replay", "retarget"),
 ]
 OUT = Path("out/bench")
