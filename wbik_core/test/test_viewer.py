@@ -6,6 +6,7 @@ from small_robots import ARM, joint, urdf
 
 import wbik_core as wbik
 from wbik_core.cli import main
+from wbik_core.model.geometry import sole_points
 from wbik_core.pose.options import METHODS
 from wbik_core.pose.reachability import ReachabilityMap
 from wbik_core.retarget.motion import Motion
@@ -213,3 +214,10 @@ def test_the_command_refuses_bad_input(tmp_path, monkeypatch, capsys, arguments,
     ReachabilityMap.build(wbik.Robot.from_string(ARM), tip="tip", voxel=1, orientations=1).save("arm.npz")
     assert main(["view", "panda", *arguments.split()]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_bare_sole_frame_stands_on_the_geometry_of_its_foot():
+    box = '<collision><geometry><box size="0.2 0.1 0.06"/></geometry></collision>'
+    text = urdf("leg foot sole", joint("ankle", "leg", "foot"), joint("pad", "foot", "sole", "fixed", xyz="0 0 -0.03"))
+    robot = wbik.Robot.from_string(text.replace('<link name="foot">', f'<link name="foot">{box}'))
+    assert abs(sole_points(robot, "sole")) == pytest.approx(np.tile((0.1, 0.05, 0), (4, 1)))

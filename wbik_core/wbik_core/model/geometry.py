@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -77,8 +77,16 @@ def solids_of(robot: Robot, link: str, tag: str, warnings: list[str]) -> list[So
 
 
 def sole_points(robot: Robot, link: str) -> Array:
-    """Up to four points (n, 3) at the corners of a foot's underside, which is towards its -z."""
-    solids = solids_of(robot, link, "collision", [])
+    """Up to four points (n, 3) at the corners of a foot's underside, which is towards its -z.
+
+    A bare frame, such as a sole link, has the geometry of the link that it is fixed to.
+    """
+    fixed = {joint.child: joint.parent for joint in robot.description.joints.values() if joint.type == "fixed"}
+    owner = link
+    while not (solids := solids_of(robot, owner, "collision", [])) and owner in fixed:
+        owner = fixed[owner]
+    placement = robot.frame_pose(robot.configuration(), owner, reference=link)
+    solids = [replace(solid, origin=placement @ solid.origin) for solid in solids]
     if not solids:
         raise ModelError(f"link {link!r} has no collision geometry to find a sole in; give its contact points")
     if len(solids) == 1 and solids[0].kind == "sphere":
