@@ -8,6 +8,7 @@ from wbik_core.viewer.page import ACCENT, Page
 from wbik_core.viewer.playback import Playback
 from wbik_core.viewer.view import View
 
+BESIDE = np.array([0.3, -0.52, 0])  # in robot sizes: to the left, as the camera starts
 SPEEDS = {"0.1x": 0.1, "0.25x": 0.25, "0.5x": 0.5, "1x": 1.0, "2x": 2.0}
 
 
@@ -26,6 +27,7 @@ class Playing:
         self._bones = self._joints = None
         if len(bones := playback.bones()):
             size = view.stage.size
+            view.stage.look_at(view.stage.center + BESIDE * size / 2, 1.2 * size)
             self._human = page.scene.add_frame("/world/human", show_axes=False)
             self._bones = page.scene.add_line_segments("/world/human/bones", bones, ACCENT, thickness=0.014 * size)
             self._joints = page.scene.add_point_cloud(
@@ -50,5 +52,5 @@ class Playing:
             if self._bones is not None and self._joints is not None:
                 bones = playback.bones()
                 self._bones.points, self._joints.points = bones, bones[:, 1]
-                self._human.position = np.array([0.3, -0.52, 0]) * stage.size * self.beside
+                self._human.position = BESIDE * stage.size * self.beside
             self.view.draw(shot)

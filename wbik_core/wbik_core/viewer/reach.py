@@ -34,11 +34,12 @@ class ReachLayer:
             f"{view.stage.path(reach.root)}/reach",
             reach.centers,
             (0, 0, 0),
-            point_size=0.3 * reach.voxel,
+            point_size=0.2 * reach.voxel,
             point_shape="circle",
             precision="float32",
         )
         far = round(float(np.abs(reach.centers).max(initial=0.0)) + reach.voxel, 2)
+        view.stage.look_at(view.stage.center, max(2.2 * far, view.stage.size))
         with gui.add_folder("Reachability", order=1e8):
             self._measure = gui.add_dropdown("Colour by", list(self._values))
             self._legend = gui.add_html("")

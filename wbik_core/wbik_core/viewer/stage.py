@@ -52,6 +52,11 @@ class Stage:
         """The name of the node that moves with a link."""
         return f"/world/robot/{self._links.index(link)}"
 
+    def look_at(self, center: Array, size: float) -> None:
+        """Where the camera starts on a page that is opened later."""
+        camera = self._page.server.initial_camera
+        camera.look_at, camera.position, camera.fov = center, center + size * np.array([1.5, 0.85, 0.5]), 0.62
+
     def draw(self, shot: Snapshot) -> None:
         poses = np.array(self.robot.frame_poses(shot.q, self._links))
         for index in np.flatnonzero(np.abs(poses - self._poses).max(axis=(1, 2)) > 2e-5):
@@ -159,9 +164,9 @@ class Stage:
             fade_distance=7 * self.size,
             position=(0, 0, low[2]),
         )
-        camera, size = self._page.server.initial_camera, max(float(np.linalg.norm(high - low)), self.size)
-        center = (low + high) / 2 + (0, 0, 0.1 * self.size)
-        camera.look_at, camera.position, camera.fov = center, center + size * np.array([1.5, 0.85, 0.5]), 0.62
+        self.center = (low + high) / 2 + (0, 0, 0.1 * self.size)
+        room = 1.6 if self.robot.base == "fixed" else 1.0  # an arm sweeps far more than it fills
+        self.look_at(self.center, room * max(float(np.linalg.norm(high - low)), self.size))
 
 
 def _rounded(points: Any) -> Array:
