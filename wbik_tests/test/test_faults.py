@@ -2,10 +2,12 @@
 
 import pytest
 
+from wbik_ros.replay.testing import assert_replay
 from wbik_tests.faults.day import STATE_FAULTS, Day
 from wbik_tests.graph import Graph
 from wbik_tests.needs import needs
 
+RATE = 50  # which a busy machine can hold; `make soak` has the same faults at 200 Hz
 FAULTS = [
     *(f"joint_states {name}" for name in STATE_FAULTS),
     "blocked joint",
@@ -30,7 +32,7 @@ class TestOnTheWallClock:
     @staticmethod
     def day(tmp_path_factory):
         with Graph(tmp_path_factory.mktemp("day")) as graph:
-            yield Day(graph)
+            yield Day(graph, rate=RATE)
 
     @pytest.mark.parametrize("fault", FAULTS)
     def test_fault(self, day, fault):
@@ -44,10 +46,8 @@ class TestOnTheWallClock:
 
 
 def test_the_clock_jumps_both_ways_and_the_recording_of_that_replays_exactly(graph):
-    from wbik_ros.replay.testing import assert_replay
-
     bag = graph.folder / "bag"
-    day = Day(graph, sim_time=True, record=str(bag))
+    day = Day(graph, sim_time=True, rate=RATE, record=str(bag))
     for seconds in (-500, 30, -0.5, 3):
         day.shift_the_clock(seconds)
         assert_survived(day)

@@ -100,7 +100,7 @@ def test_goals_of_every_kind_give_commands_that_the_controllers_accept(graph):
 
 def test_obstacles_and_contacts_and_the_recording_of_them_replays_exactly(graph):
     bag = graph.folder / "bag"
-    rig = running(graph, changes={"record": str(bag)})
+    rig = running(graph, changes={"record": str(bag), "rate": 50}, rate=50)
     world = pose_matrix(task(rig.first, "left_foot").target)
     obstacles, goals = (
         graph.publisher(ObstacleArray, "/wbik/obstacles"),
@@ -139,7 +139,7 @@ def test_obstacles_and_contacts_and_the_recording_of_them_replays_exactly(graph)
 
     rig.process.terminate()
     assert rig.process.wait(60) == 0
-    assert assert_replay(bag, config=rig.file, expect=bag, tolerance=0, min_clearance=0.0).commands > 200
+    assert assert_replay(bag, config=rig.file, expect=bag, tolerance=0, min_clearance=0.0).commands > 50
 
 
 def test_once_ready_it_loads_and_compiles_nothing_and_fast_joint_states_do_not_starve_it(graph):

@@ -20,7 +20,7 @@ class ShiftedClock(Node):
         self._began, self._offset = time.monotonic(), 0.0
         self._publisher = self.create_publisher(Clock, "/clock", 1)
         self.create_subscription(Float64, "/clock_offset", lambda m: setattr(self, "_offset", m.data), LATCHED)
-        self.create_timer(0.0025, self._publish)
+        self.create_timer(0.005, self._publish)
 
     def _publish(self) -> None:
         now = START + self._offset + time.monotonic() - self._began

@@ -140,14 +140,16 @@ class Day:
         position = self.aim()[:3, 3]
         self._goal = None
         process = self.graph.run([sys.executable, "-m", "wbik_tests.faults.flood", *map(str, position)])
-        self.rig.status_when(lambda s: "goals for left_hand flood" in s.reason)
-        self.rig.status_when(lambda s: s.state == Status.ACTIVE and hand(s).state == TaskStatus.CONVERGED)
-        process.terminate()
+        try:
+            self.rig.status_when(lambda s: "goals for left_hand flood" in s.reason)
+            self.rig.status_when(lambda s: s.state == Status.ACTIVE and hand(s).state == TaskStatus.CONVERGED)
+        finally:
+            process.terminate()
         self.graph.until(lambda: process.poll() is not None)
 
     def let_a_goal_expire(self) -> None:
-        self.aim(lifetime=Duration(nanosec=200_000_000))
-        self.graph.until(lambda: self.watch.speed() > 0.3)
+        z = self.aim(lifetime=Duration(nanosec=300_000_000))[2, 3]
+        self.rig.status_when(lambda s: hand(s).has_goal and abs(hand(s).target.position.z - z) < 1e-6)
         self._goal = None
         self.rig.status_when(lambda s: "goal for left_hand has expired" in s.reason and not hand(s).has_goal)
         self.aim(lifetime=Duration(nanosec=200_000_000))
@@ -217,5 +219,5 @@ class Day:
             raise AssertionError(f"the IK server did not recover: {easy.result().message}")
 
     def _start_robot(self, **parameters: Any) -> Any:
-        parameters |= {"config": str(self.rig.file), "rate": 200, "use_sim_time": self._sim_time}
+        parameters |= {"config": str(self.rig.file), "rate": self.rig.config["rate"], "use_sim_time": self._sim_time}
         return self.graph.run(NodePlan("wbik_tests.faults", "robot", [], parameters))

@@ -12,6 +12,7 @@ from wbik_ros.messages import pose_message
 from wbik_ros.spin import run
 
 RATE = 5000
+BURST = 100  # the most that it makes up for after being held up
 
 
 class Flood(Node):
@@ -23,9 +24,10 @@ class Flood(Node):
         self.create_timer(0.001, self._publish)
 
     def _publish(self) -> None:
-        while self._sent < RATE * (time.monotonic() - self._began):
+        due = int(RATE * (time.monotonic() - self._began))
+        for _ in range(min(due - self._sent, BURST)):
             self._publisher.publish(self._goal)
-            self._sent += 1
+        self._sent = due
 
 
 if __name__ == "__main__":
