@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PATH",
-        help="a .csv, .pkl, .npz or .bag, and may be repeated; for a folder, a folder",
+        help="a .csv, .pkl, .npz or .rosbag, and may be repeated; for a folder, a folder",
     )
     parser.add_argument("--fps", type=float, default=30.0, help="of the output (default: 30)")
     parser.add_argument(
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     robot.add_argument("--xacro-arg", action="append", default=[], metavar="NAME:=VALUE")
     folder = parser.add_argument_group("a folder")
     folder.add_argument(
-        "--format", action="append", metavar="FORMAT", help="csv (default), pkl, npz or bag; may be repeated"
+        "--format", action="append", metavar="FORMAT", help="csv (default), pkl, npz or rosbag; may be repeated"
     )
     folder.add_argument("--jobs", type=int, help="processes (default: one for each core)")
     folder.add_argument("--dask", metavar="ADDRESS", help="run on this Dask scheduler's workers")

@@ -98,12 +98,15 @@ def _frames(text: str, start: int, count: int, width: int) -> Array:
 
 
 def _positions_add(joints: list[_Joint], values: Array) -> bool:
-    """Whether position channels add to the offsets. Most exporters have them replace the offsets instead."""
+    """Whether position channels add to the offsets. Most exporters have them replace the offsets instead.
+
+    Only bones tell: the hips under a dummy root may be anywhere.
+    """
     pairs = [
         (values[0, column], joint.offset[kind])
         for joint in joints
         for kind, column in joint.channels
-        if kind < 3 and joint.parent >= 0
+        if kind < 3 and joint.parent >= 0 and np.ptp(values[:, column]) < 0.1 * abs(joint.offset[kind])
     ]
     votes = [np.sign(abs(value - offset) - abs(value)) for value, offset in pairs]
     return bool(sum(votes) > 0)

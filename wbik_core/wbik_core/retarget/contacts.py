@@ -45,9 +45,13 @@ def floor_heights(actor: Actor, at: Array, rate: float) -> Array:
 def detect_contacts(actor: Actor, at: Array, rate: float) -> tuple[Array, Array]:
     """Whether each foot stands, and its height above a floor that is wherever it stands. Both are (frames, 2)."""
     reach = max(1, round(SPAN * rate))
-    velocities = _rate_of_change(at, reach, rate)
-    rise = _rate_of_change(velocities[:, actor.limbs[:2, 0], 2].mean(axis=1), reach, rate)
-    heights, speeds = sole_heights(actor, at), foot_speeds(actor, at, velocities)
+    climb = _rate_of_change(at[:, actor.limbs[:2, 0], 2].mean(axis=1), reach, reach, rate)
+    rise = _rate_of_change(climb, reach, reach, rate)
+    # A foot that has been still up to a frame, or is still from there on, stands in it.
+    speeds = np.minimum(
+        *(foot_speeds(actor, at, _rate_of_change(at, *span, rate)) for span in ((reach, 0), (0, reach)))
+    )
+    heights = sole_heights(actor, at)
     aloft = heights.min(axis=1) > LOW / 3
     falling = np.zeros(len(at), bool)
     for start, stop in runs(aloft):  # from take-off to landing the body keeps gaining downward speed
@@ -60,7 +64,8 @@ def detect_contacts(actor: Actor, at: Array, rate: float) -> tuple[Array, Array]
             brief = start > 0 and stop < len(own) and stop - start < SHORTEST_SWING * rate
             own[start:stop] = brief and not falling[start:stop].any()
         for start, stop in runs(own):
-            own[start:stop] = stop - start >= SHORTEST_STANCE * rate or not stands[start:stop, 1 - side].all()
+            brief = start > 0 and stop < len(own) and stop - start < SHORTEST_STANCE * rate
+            own[start:stop] = not brief or not stands[start:stop, 1 - side].all()
         if own.any():
             heights[:, side] -= np.interp(frames, frames[own], heights[own, side])
     return stands, np.maximum(heights, 0.0)
@@ -72,8 +77,8 @@ def runs(flags: Array) -> list[tuple[int, int]]:
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def _rate_of_change(values: Array, reach: int, rate: float) -> Array:
-    frames = np.arange(len(values))
-    before, after = np.maximum(frames - reach, 0), np.minimum(frames + reach, len(values) - 1)
+def _rate_of_change(values: Array, back: int, ahead: int, rate: float) -> Array:
+    before = np.clip(np.arange(len(values)) - back, 0, max(len(values) - 1 - back - ahead, 0))
+    after = np.minimum(before + back + ahead, len(values) - 1)
     seconds = np.maximum(after - before, 1).reshape(-1, *[1] * (values.ndim - 1)) / rate
     return np.asarray((values[after] - values[before]) / seconds)

@@ -80,7 +80,7 @@ class Foot:
         fading = math.exp(-self._dt / CATCH_UP)
         self._lag = dx, dy, dyaw, dpitch = [fading * lag for lag in self._lag]
         z = max(height, CLEARANCE) + float(self._sole.drop(angles[1] + dpitch))
-        self.swing.target = _pose(ankle[0] + dx, ankle[1] + dy, z, angles[0] + dyaw, angles[1] + dpitch, angles[2])
+        self.swing.target = foot_pose(ankle[0] + dx, ankle[1] + dy, z, angles[0] + dyaw, angles[1] + dpitch, angles[2])
 
     def follow_roll(self, q: Array) -> None:
         """Where the ankle cannot roll, the leg decides, and the foot stands on an edge."""
@@ -144,7 +144,7 @@ class Foot:
 
     def _place(self) -> None:
         dx, dy = self._rolled()
-        self._pose = _pose(self._x + dx, self._y + dy, self._height, self._yaw, self._pitch, self._roll)
+        self._pose = foot_pose(self._x + dx, self._y + dy, self._height, self._yaw, self._pitch, self._roll)
         self._pose[2, 3] += self._sole.depth(self._pose[2, :3])
         self._stance.target = self._pose @ self._underside
 
@@ -153,7 +153,7 @@ def _wrapped(angle: float) -> float:
     return math.remainder(angle, 2 * math.pi)
 
 
-def _pose(x: float, y: float, z: float, yaw: float, pitch: float, roll: float) -> Array:
+def foot_pose(x: float, y: float, z: float, yaw: float, pitch: float, roll: float) -> Array:
     """Turned about z, then about its own x, then about its own y."""
     cy, sy, cp, sp, cr, sr = (
         math.cos(yaw),
@@ -174,7 +174,7 @@ def _pose(x: float, y: float, z: float, yaw: float, pitch: float, roll: float) -
 
 
 def _angles(pose: Array) -> tuple[float, float, float]:
-    """The yaw, pitch and roll of `_pose`."""
+    """The yaw, pitch and roll of `foot_pose`."""
     return (
         math.atan2(-pose[0, 1], pose[1, 1]),
         math.atan2(-pose[2, 0], pose[2, 2]),

@@ -54,7 +54,7 @@ def ease_housings(robot: Robot, pairs: Pairs, q: Array, window: Array) -> None:
             continue
         own["margin"] = np.minimum(own["margin"], survey(robot, scene._replace(pairs=own), samples[apart])[0])
         for sample in samples[~apart & (gaps < TOUCHING)]:
-            if (survey(robot, scene._replace(pairs=own), sample)[0] >= own["margin"] - APART).all():
+            if (survey(robot, scene._replace(pairs=own), sample)[0] >= own["margin"]).all():
                 _cut(window, np.array(columns) - robot.tree.base, sample[start:], samples[apart, start:])
 
 

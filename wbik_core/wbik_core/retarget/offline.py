@@ -57,7 +57,7 @@ class Result:
         return {"frames": len(self.motion.q), **vars(quality), **extras}
 
     def save(self, path: PathLike) -> None:
-        """Write the motion in the format that the path's suffix names: .csv, .pkl, .npz or .bag."""
+        """Write the motion in the format that the path's suffix names: .csv, .pkl, .npz or .rosbag."""
         save_motion(self.motion, path, contacts=self.contacts, root_link=self._humanoid.robot.root_link)
 
 
@@ -110,7 +110,7 @@ def retarget_to(clip: Clip, humanoid: Humanoid, given: Mapping, fps: float) -> R
     actor, follower = pairing.actor, pairing.follower(fps)
     actor.mapping.notes += ["frame 0 is a calibration pose, and is left out"] * skips
 
-    at, figure, stands = _plan(pairing, clip, np.arange(count) * clip.fps / fps, fps)
+    at, figure, stands = plan(pairing, clip, np.arange(count) * clip.fps / fps, fps)
     down = _with_time_to_land(figure, stands, max(1, round(fps / 30)))
     q, contacts = np.empty((count, humanoid.robot.nq)), np.empty((count, 2), bool)
     q[0], contacts[0] = follower.start(figure, stands[0]), [foot.stands for foot in follower.feet]
@@ -121,7 +121,7 @@ def retarget_to(clip: Clip, humanoid: Humanoid, given: Mapping, fps: float) -> R
     return Result(motion, actor.mapping, contacts, time.process_time() - began, humanoid, figure.directions, stands)
 
 
-def _plan(pairing: Pairing, clip: Clip, places: Array, rate: float) -> tuple[Array, Figure, Array]:
+def plan(pairing: Pairing, clip: Clip, places: Array, rate: float) -> tuple[Array, Figure, Array]:
     """The human's positions, the figure and the contacts, at these fractional frames of the clip."""
     at = pairing.actor.place(resample(smoothed(clip.positions, clip.fps / rate), places))
     if (heads := pairing.actor.head(clip.rotations) if pairing.head else None) is not None:

@@ -12,7 +12,7 @@ from wbik_core.files import PathLike, replacing
 from wbik_core.kernels.jit import Array
 from wbik_core.retarget.motion import FORMAT_VERSION, Motion
 
-FORMATS = ("csv", "pkl", "npz", "bag")
+FORMATS = ("csv", "pkl", "npz", "rosbag")
 JOINT_TOPIC, BASE_TOPIC = "/joint_trajectory", "/base_trajectory"
 
 
@@ -23,13 +23,13 @@ def format_of(path: PathLike) -> str:
         raise InputError(f"{path} must end in .{', .'.join(FORMATS[:-1])} or .{FORMATS[-1]}")
     if not Path(path).parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {Path(path).parent}")
-    if Path(path).exists() and Path(path).is_dir() != (name == "bag" and _is_our_bag(Path(path))):
+    if Path(path).exists() and Path(path).is_dir() != (name == "rosbag" and _is_our_bag(Path(path))):
         raise InputError(f"cannot write {path}: something else of that name is there")
     return name
 
 
 def save_motion(motion: Motion, path: PathLike, *, contacts: Array | None = None, root_link: str = "base_link") -> None:
-    """Write a .csv, a .pkl as GMR's, an .npz, or a .bag, which is a ROS 2 bag's folder."""
+    """Write a .csv, a .pkl as GMR's, an .npz, or a .rosbag, which is a ROS 2 bag's folder."""
     name, q = format_of(path), motion.q
     if not np.isfinite(q).all():
         raise InputError("the motion is not finite")

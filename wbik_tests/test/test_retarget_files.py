@@ -1,0 +1,125 @@
+"""`wbik retarget`: its outputs, and folders of clips."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+from distributed import LocalCluster
+from rosbags.highlevel import AnyReader
+
+import wbik_core as wbik
+from wbik_core.cli import main
+from wbik_core.retarget import load_motion, retarget, retarget_folder
+from wbik_tests.bench.retarget_human import bvh_text, walk
+from wbik_tests.bench.retarget_judge import judge_of
+
+TEXT = bvh_text(walk(0.5))
+
+
+@pytest.fixture
+def clips(tmp_path):
+    (tmp_path / "clips" / "more").mkdir(parents=True)
+    for name, text in {"a.bvh": TEXT, "bad.bvh": TEXT[:-50], "more/b.v2.BVH": TEXT}.items():
+        (tmp_path / "clips" / name).write_text(text)
+    return tmp_path / "clips"
+
+
+@pytest.fixture
+def robot():
+    return judge_of("G1").robot
+
+
+def statuses(outcomes):
+    return [outcome.status for outcome in outcomes]
+
+
+def test_the_command_writes_the_same_motion_in_every_format(clips, robot, tmp_path, capsys):
+    outputs = [word for suffix in ("csv", "pkl", "npz", "rosbag") for word in ("-o", str(tmp_path / f"out.{suffix}"))]
+    mapping = ["--save-mapping", str(tmp_path / "mapping.yaml")]
+    assert main(["retarget", str(clips / "a.bvh"), "--robot", "g1", *outputs, *mapping]) == 0
+    printed = capsys.readouterr().out
+    assert printed.startswith((tmp_path / "mapping.yaml").read_text())
+    assert all(word in printed for word in ("foot slip", "penetration", "clearance", "direction error", "joint speed"))
+
+    result = retarget(clips / "a.bvh", robot)
+    q = result.motion.q
+    assert q.shape == (16, 36)
+    np.testing.assert_array_equal(np.loadtxt(tmp_path / "out.csv", delimiter=","), q)
+    content = pickle.loads((tmp_path / "out.pkl").read_bytes())
+    assert set(content) == {"fps", "root_pos", "root_rot", "dof_pos", "local_body_pos", "link_body_list"}
+    np.testing.assert_array_equal(np.hstack([content[key] for key in ("root_pos", "root_rot", "dof_pos")]), q)
+    with np.load(tmp_path / "out.npz") as arrays:
+        assert (arrays["format_version"], arrays["fps"], content["fps"]) == (1, 30, 30)
+        assert arrays["joint_names"].tolist() == list(robot.joint_names)
+    for suffix in ("npz", "csv"):
+        np.testing.assert_array_equal(load_motion(tmp_path / f"out.{suffix}").q, q)
+
+    result.save(tmp_path / "out.rosbag")  # over the one that is there
+    with AnyReader([tmp_path / "out.rosbag"]) as reader:
+        bag = {each.topic: reader.deserialize(data, each.msgtype) for each, _, data in reader.messages()}
+    joints, base = bag["/joint_trajectory"], bag["/base_trajectory"]
+    assert (joints.joint_names, base.joint_names) == (list(robot.joint_names), ["pelvis"])
+    np.testing.assert_array_equal([point.positions for point in joints.points], q[:, 7:])
+    assert joints.points[-1].time_from_start.nanosec == 500_000_000
+    assert not joints.points[-1].velocities.any()
+    assert [point.transforms[0].rotation.w for point in base.points] == q[:, 6].tolist()
+
+
+@pytest.mark.parametrize(
+    ("clip", "options", "message"),
+    [
+        ("bad.bvh", ["-o", "keep.csv"], "each frame must be"),
+        ("a.bvh", ["-o", "keep.csv", "-o", "out.txt"], "must end in"),
+        ("a.bvh", ["-o", "keep.csv", "--fps", "0"], "fps must be"),
+        ("a.bvh", ["-o", "nowhere/out.csv"], "no folder"),
+        ("a.bvh", ["--save-mapping", "a.bvh"], "the clip itself"),
+        ("absent.bvh", [], "cannot read"),
+        (".", ["-o", "."], "another folder"),
+        (".", ["-o", "out", "--format", "xls"], "xls"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_loses_nothing(clip, options, message, clips, capsys, monkeypatch):
+    monkeypatch.chdir(clips)
+    (clips / "keep.csv").write_text("mine")
+    assert main(["retarget", clip, "--robot", "g1", *options]) == 2
+    assert message in capsys.readouterr().err
+    assert ((clips / "keep.csv").read_text(), (clips / "a.bvh").read_text()) == ("mine", TEXT)
+
+
+def test_a_pickle_is_never_read(tmp_path):
+    with pytest.raises(wbik.InputError, match="could run code"):
+        load_motion(tmp_path / "motion.pkl")
+
+
+def test_a_folder_goes_past_a_bad_clip(clips, robot, tmp_path, capsys):
+    assert main(["retarget", str(clips), "--robot", "g1", "-o", str(tmp_path / "out"), "--jobs", "2"]) == 1
+    printed = capsys.readouterr()
+    assert "2 done, 0 kept from before, 1 failed" in printed.out
+    assert "bad.bvh: " in printed.out
+    assert "[3/3]" in printed.err
+    np.testing.assert_array_equal(
+        load_motion(tmp_path / "out/more/b.v2.csv").q, retarget(clips / "a.bvh", robot).motion.q
+    )
+    report = [json.loads(line) for line in (tmp_path / "out/report.jsonl").read_text().splitlines()]
+    assert {entry["clip"]: entry["status"] for entry in report}["bad.bvh"] == "failed"
+
+
+def test_a_cluster_runs_the_same_job_and_it_resumes(clips, robot, tmp_path):
+    out = tmp_path / "out"
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **local) as cluster:
+
+        def run(**options):
+            return statuses(retarget_folder(clips, robot, out, dask=cluster.scheduler_address, **options))
+
+        assert run() == ["done", "failed", "done"]
+        np.testing.assert_array_equal(load_motion(out / "a.csv").q, retarget(clips / "a.bvh", robot).motion.q)
+        with (out / "report.jsonl").open("a") as report:
+            report.write('{"clip": "cut short')
+        (clips / "bad.bvh").write_text(TEXT)
+        (out / "a.csv").unlink()
+        assert run() == ["done", "done", "kept"]
+        assert run() == ["kept"] * 3
+        assert run(fps=20) == ["done"] * 3
+        assert len(load_motion(out / "a.csv").q) == 11
