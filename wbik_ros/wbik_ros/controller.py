@@ -146,8 +146,8 @@ class ControllerNode(ConfiguredNode):
     def _tick(self) -> None:
         start = time.perf_counter()
         self._poll()
-        if not (now := (at := self._nanoseconds()) * 1e-9):
-            return
+        if (now := (at := self._nanoseconds()) * 1e-9) in (0.0, self._last_time):
+            return  # simulated time has not begun, or has not moved while the timer's calls queued up
         if self._recorder:
             self._record(TICK, self._period, at)
         if now < self._last_time and self._tf:

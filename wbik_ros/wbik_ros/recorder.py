@@ -62,7 +62,7 @@ class Recorder:
 
     def _put(self, topic: str, message: Any, time: int) -> None:
         if time + self._rewound < self._last:
-            self._rewound = self._last - time
+            self._rewound = self._last - time + 1000  # a microsecond on, so that no two ticks share a log time
             self._put(REWIND, Int64(data=self._rewound), time)
         raw = isinstance(message, Received)
         if topic not in self._topics:

@@ -103,4 +103,5 @@ def _plot(
         )
         paths.append((name, "".join(steps)))
     level = height(limit) if math.isfinite(limit) else None
-    return Plot(title, paths, f"{bottom:.3g}", f"{top:.3g}", level, None if failure is None else failure * BUCKETS)
+    lowest, highest = (f"{round(value, 12) + 0.0:.3g}" for value in (bottom, top))
+    return Plot(title, paths, lowest, highest, level, None if failure is None else failure * BUCKETS)
