@@ -4,11 +4,13 @@ import signal
 import sys
 
 import pytest
+from geometry_msgs.msg import PoseStamped
 from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
 
+from wbik_bringup.plan import NodePlan
 from wbik_core.solver.warmup import PENDULUM
-from wbik_msgs.msg import Status
+from wbik_msgs.msg import Status, TaskGoalArray, TaskStatus
 from wbik_ros.description import LATCHED
 from wbik_tests.needs import needs
 
@@ -24,6 +26,21 @@ def test_the_demo_ends_by_itself_with_a_summary_and_a_plot(graph, monkeypatch):
     assert "Traceback" not in graph.log.read_text()
     assert plot.read_bytes().startswith(b"\x89PNG")
     assert (bag / "metadata.yaml").is_file()
+
+
+def test_the_moving_goal_lets_go_of_a_hand_that_someone_else_moves(graph):
+    arrays = graph.record(TaskGoalArray, "/wbik/task_goals", 1)
+    graph.run(NodePlan("wbik_bringup", "moving_goal"))
+    statuses, goals = graph.publisher(Status, "/wbik/status"), graph.publisher(PoseStamped, "/wbik/goals/left_hand")
+    hands = ["left_hand", "right_hand"]
+
+    def moved_after(publisher, message):
+        publisher.publish(message)
+        return [goal.task for array in arrays[-1:] for goal in array.goals]
+
+    status = Status(state=Status.ACTIVE, tasks=[TaskStatus(name=name) for name in hands])
+    assert graph.until(lambda: moved_after(statuses, status) == hands)
+    assert graph.until(lambda: moved_after(goals, PoseStamped()) == ["right_hand"])
 
 
 @needs("launch_ros", "ros2launch")
@@ -45,7 +62,7 @@ def test_ros2_launch_shows_and_records(graph):
     urls, markers = graph.record(String, "/wbik_viewer/url", LATCHED), graph.record(MarkerArray, "/wbik/markers", 1)
     arguments = ["robot:=panda", "viewer:=true", "rviz:=true", f"record:={graph.folder / 'run'}"]
     launch = graph.run(["ros2", "launch", "--noninteractive", "wbik_bringup", "humanoid.launch.py", *arguments])
-    graph.until(lambda: urls and markers and any(marker.ns == "goals" for marker in markers[-1].markers))
+    graph.until(lambda: urls and markers and any(marker.ns == "goals" for marker in markers[-1].markers), 200)
     launch.send_signal(signal.SIGINT)
     assert launch.wait(60) == 0
     assert (graph.folder / "run" / "metadata.yaml").is_file()

@@ -41,7 +41,9 @@ class Stage:
             for link in looks.pieces
         }
         self._red: set[str] = set()
-        self._margin, self._shapes, self._obstacles = collision.margin if collision else 0.0, {}, {}
+        self._shapes: dict[str, Any] = {}
+        self._obstacles: dict[str, Any] = {}
+        self._margin = collision.margin if collision else 0.0
         if collision:
             self._add_collision(collision)
         self._add_overlays()
