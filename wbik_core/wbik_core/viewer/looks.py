@@ -106,7 +106,7 @@ def _primitive(kind: str, size: tuple[float, ...]) -> Any:
     if kind == "box":
         return trimesh.creation.box(size)
     if kind == "cylinder":
-        return trimesh.creation.cylinder(*size, sections=32)
+        return trimesh.creation.cylinder(size[0], size[1], sections=32)
     return trimesh.creation.capsule(max(sum(size[1:]), 1e-6), max(size[0], 1e-6), count=(10, 10))
 
 

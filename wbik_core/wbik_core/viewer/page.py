@@ -80,7 +80,7 @@ class Page:
 
     async def _admit(self, client: Any) -> None:
         """Browsers let any site open a socket to this machine, and such a site could move a robot."""
-        connection = self._sockets._live_connections[client.client_id]
+        connection: Any = self._sockets._live_connections[client.client_id]
         host = connection.request.headers.get("Host", "")
         own = urlsplit(connection.request.headers.get("Origin", f"//{host}")).netloc == host
         if not own or (
