@@ -63,9 +63,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=10.0, help="how long; at least one round of faults is run")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rate", type=float, default=200.0, help="the node's ticks a second")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Graph(Path(folder)) as graph:
-        passed = soak(Day(graph, seed=options.seed), 60 * options.minutes, np.random.default_rng(options.seed))
+        day = Day(graph, seed=options.seed, rate=options.rate)
+        passed = soak(day, 60 * options.minutes, np.random.default_rng(options.seed))
     print("passed" if passed else "FAILED")
     return 0 if passed else 1
 
