@@ -38,7 +38,9 @@ def nodes(context: LaunchContext) -> list[Node | LogInfo]:
             parameters=[
                 *node.files,
                 {
-                    key: ParameterValue(v, value_type=GenericAlias(list, type(v[0])) if isinstance(v, list) else type(v))
+                    key: ParameterValue(
+                        v, value_type=GenericAlias(list, type(v[0])) if isinstance(v, list) else type(v)
+                    )
                     for key, v in node.parameters.items()
                 },
             ],
