@@ -272,9 +272,14 @@ def test_tf_frames_for_goals_and_the_base(graph, source):
     foot = pose_matrix(task(rig.first, "left_foot").target)
     goal = wbik.make_pose((0, 0, 0.1))
     reach(rig, "left_hand", graph.publisher(PoseStamped, "/wbik/goals/left_hand"), stamped(goal, "table"))
-    assert max(pose_error(foot @ rig.pose(HAND, FEET[0]), table @ goal)) < 2e-3
+    graph.until(lambda: max(pose_error(foot @ rig.pose(HAND, FEET[0]), table @ goal)) < 2e-3)
     if source == "tf":
         np.testing.assert_allclose(pose_matrix(rig.first.base), pelvis, atol=1e-6)
     else:
-        base = [t for message in heard for t in message.transforms if t.child_frame_id == "pelvis"][-1]
-        assert pose_error(transform_matrix(base.transform), foot @ rig.pose("pelvis", FEET[0]))[0] < 0.01
+        heard.clear()
+
+        def misses():  # the measured base follows the commanded one
+            bases = [t.transform for message in heard for t in message.transforms if t.child_frame_id == "pelvis"]
+            return [pose_error(transform_matrix(base), foot @ rig.pose("pelvis", FEET[0]))[0] for base in bases[-1:]]
+
+        graph.until(lambda: min(misses(), default=1) < 0.01)
