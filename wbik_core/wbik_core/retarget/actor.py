@@ -12,7 +12,7 @@ from wbik_core.retarget.mapping import AXES, Mapping, completed
 from wbik_core.retarget.parts import LIMBS, SIDES, UP, cross, frame_from, leftness, length, unit
 from wbik_core.retarget.skeleton import find_human_parts
 
-FRAMES = 3000  # how many are looked at
+FRAMES = 600  # how many are looked at
 # Lengths are in leg lengths, from hip to ankle, and speeds in those a second.
 STILL = 0.25
 LOW = 0.03  # a foot this near its lowest is on the floor
@@ -41,7 +41,7 @@ class Actor:
         ankles = self.limbs[:2, 2]
         self.soles = np.array([(a, self.bodies.get(f"{side}_foot", a)) for side, a in zip(SIDES, ankles, strict=True)])
         frames = np.unique(np.linspace(0, len(clip.positions) - 1, FRAMES).astype(int))
-        joints = clip.positions[frames][:, self.limbs]
+        joints = clip.positions[frames[:, None, None], self.limbs]
         self.bones = bones = np.median(length(np.diff(joints, axis=2)), axis=0)
         if not bones.min() > 0.01 * bones.max():
             raise ConfigError(f"two of the human's {', '.join(LIMBS[np.argmin(bones) // 2])} are in one place")

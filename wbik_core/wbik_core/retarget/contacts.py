@@ -37,7 +37,7 @@ def standing(heights: Array, speeds: Array, falling: Array) -> Array:
 
 
 def floor_heights(actor: Actor, at: Array, rate: float) -> Array:
-    """(frames,): a floor that drifts, as it does in captures from video. No human stays above it for longer than a leap."""
+    """(frames,): a floor that drifts, as in captures from video. Nobody is above it for longer than a leap."""
     lowest = np.minimum(sole_heights(actor, at).min(axis=1), at[:, actor.limbs, 2].min(axis=(1, 2)))
     return np.asarray(grey_opening(lowest, 2 * round(LONGEST_FLIGHT * rate / 2) + 1))
 

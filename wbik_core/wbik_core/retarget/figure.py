@@ -46,7 +46,9 @@ def build_figure(actor: Actor, humanoid: Humanoid, at: Array, heads: Array | Non
     lengths = np.array([limb.lengths for limb in humanoid.limbs[:2]])
     legs = np.einsum("tlsi,ls->tli", directions[:, :2], lengths)
     legs += pelvis[:, None, :, 1] * np.array([[0.5], [-0.5]]) * humanoid.hip_width
-    rises = scale * heights + np.column_stack([sole.drop(feet[:, side, 1]) for side, sole in enumerate(humanoid.soles)])
+    rises = scale * heights + np.transpose(
+        [list(map(sole.drop, feet[:, side, 1].tolist())) for side, sole in enumerate(humanoid.soles)]
+    )
     bearing = np.exp((heights.min(axis=1, keepdims=True) - heights) / 0.02)
     center = scale * hips.mean(axis=1)
     center[:, 2] = np.sum(bearing * (rises - legs[..., 2]), axis=1) / bearing.sum(axis=1)

@@ -79,7 +79,7 @@ class Foot:
             return
         fading = math.exp(-self._dt / CATCH_UP)
         self._lag = dx, dy, dyaw, dpitch = [fading * lag for lag in self._lag]
-        z = max(height, CLEARANCE) + float(self._sole.drop(angles[1] + dpitch))
+        z = max(height, CLEARANCE) + self._sole.drop(angles[1] + dpitch)
         self.swing.target = foot_pose(ankle[0] + dx, ankle[1] + dy, z, angles[0] + dyaw, angles[1] + dpitch, angles[2])
 
     def follow_roll(self, q: Array) -> None:
@@ -137,7 +137,7 @@ class Foot:
 
     def _rolled(self) -> tuple[float, float]:
         """How far the ankle has moved along the ground in rolling from flat."""
-        ahead, left = self._sole.advance(self._pitch), -float(self._sole.drop(self._pitch)) * math.sin(self._roll)
+        ahead, left = self._sole.advance(self._pitch), -self._sole.drop(self._pitch) * math.sin(self._roll)
         left += self._sole.corners[int(self._roll < 0), 1] * (1 - math.cos(self._roll))  # about the lower edge
         cos, sin = math.cos(self._yaw), math.sin(self._yaw)
         return ahead * cos - left * sin, ahead * sin + left * cos

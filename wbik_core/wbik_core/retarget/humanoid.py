@@ -85,7 +85,7 @@ class Humanoid:
         self.notes += ["the feet have no geometry, so their size is guessed"] * self.soles[0].guessed
 
     def nearest_posture(self, directions: Array) -> Array:
-        """The sampled configuration whose segments point most nearly along `directions` (4, 2, 3), each in its limb's base."""
+        """The sample whose segments point most nearly along `directions` (4, 2, 3), each in its limb's base."""
         q, start = self.rest.copy(), self.robot.joint_start
         for index, limb in enumerate(self.limbs):
             columns = start + np.array(limb.columns)
@@ -144,7 +144,7 @@ class Humanoid:
         return Sole(self.robot, links, [ankle @ self._tree.poses[link] for link in links], self.leg_length)
 
     def _hand(self, elbow: str, wrist: list[str], points: Array) -> Tool | None:
-        """With the wrist at zero the hand lies along the forearm, and its thumb is on the side to which the elbow bends."""
+        """At zero the hand lies along the forearm, with its thumb on the side to which the elbow bends."""
         if not wrist:
             return None
         forearm, sign = points[2] - points[1], self._tree.flexion(points[0], elbow, points[2])[1]

@@ -76,9 +76,8 @@ class LiveRetargeter:
         ratios = length(np.diff(at[actor.limbs], axis=1)) * actor.leg_length / actor.bones
         if len(wrong := np.argwhere((ratios > STRETCH) | (ratios < 1 / STRETCH))):
             limb, bone = wrong[0]
-            raise InputError(
-                f"the bone from {' to '.join(LIMBS[limb][bone : bone + 2])} is {ratios[limb, bone]:.2g} times its length"
-            )
+            ends = " to ".join(LIMBS[limb][bone : bone + 2])
+            raise InputError(f"the bone from {ends} is {ratios[limb, bone]:.2g} times its length")
         first = not self._recent
         self._recent.extend([at] * (2 * self._reach + 1 if first else 1))
         stands, heights = self._sense()

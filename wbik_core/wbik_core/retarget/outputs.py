@@ -51,7 +51,7 @@ def save_motion(motion: Motion, path: PathLike, *, contacts: Array | None = None
 
 
 class _Portable:
-    """Pickles an array as a call of `numpy.array`. NumPy 2's own pickles do not load in the older ones of simulators."""
+    """Pickles an array as a call of `numpy.array`. NumPy 2's own pickles do not load in NumPy 1."""
 
     def __init__(self, array: Any) -> None:
         self.array = array

@@ -1,6 +1,6 @@
 """Find a human's legs, arms and head from the shape of the skeleton, whatever its bones are called."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -102,18 +102,18 @@ class _Skeleton:
             return []
         bones = unit(np.diff(self.at[:, chain], axis=1))
         bends = np.einsum("tbi,tbi->tb", bones[:, :-1], bones[:, 1:]).min(axis=0)
-        spans = np.array([self.span(a, b) for a, b in zip(chain, chain[1:], strict=False)])
+        spans = np.array([self.span(a, b) for a, b in pairwise(chain)])
         way = np.cumsum(spans)[:-1] / max(spans.sum(), 1e-300)
         if (bends[(way > 0.3) & (way < 0.65)] < BENT).any():
             kept = np.r_[True, (bends < STRAIGHT) | (way > 0.75), True]
             chain = np.array(chain)[kept].tolist()
-            spans = np.array([self.span(a, b) for a, b in zip(chain, chain[1:], strict=False)])
+            spans = np.array([self.span(a, b) for a, b in pairwise(chain)])
         beyond = (spans.sum() - np.cumsum(spans)[1:]) / (spans[:-1] + spans[1:] + 1e-300)  # a hand or foot is short
         first = int(np.argmax(spans[:-1] * spans[1:] / np.sqrt(1 + beyond)))
         return chain[first : first + 3] if spans[first : first + 2].min() > 0 else []
 
     def is_left(self, legs: list[list[int]], trunk: Array) -> bool:
-        """Whether the first leg is the left one: toes and bent knees point forwards. Names settle what they leave open."""
+        """Whether the first leg is the left one: toes and bent knees point forwards. Names settle a tie."""
         across, evidence = unit(self.at[:, legs[0][0]] - self.at[:, legs[1][0]]), 0.0
         for leg in legs:
             hip, knee, ankle = self.at[:, leg].swapaxes(0, 1)
@@ -161,7 +161,7 @@ class _Skeleton:
 
 
 def _by_name(names: list[str]) -> dict[str, str]:
-    found = {"head": name for name in names if words_of(name)[-1:] == ["head"]}
+    found = dict([("head", name) for name in names if words_of(name)[-1:] == ["head"]][:1])
     for side, sign in zip(SIDES, (1, -1), strict=True):
         own = [name for name in names if leftness(name) == sign]
         plain = {name: "".join(word for word in words_of(name) if not leftness(word)) for name in own}

@@ -46,23 +46,29 @@ class Sole:
         xs, ys = ((low[:, axis].min(), low[:, axis].max()) for axis in range(2))
         self.corners = np.array([(x, y, bottom) for x in xs for y in ys])
 
-        self._drops = -(
-            np.outer(np.cos(PITCHES), self.points[:, 2]) - np.outer(np.sin(PITCHES), self.points[:, 0])
-        ).min(axis=1)
-        travel = np.r_[0.0, np.cumsum((self._drops[1:] + self._drops[:-1]) / 2 * np.diff(PITCHES))]
-        self._advances = travel - np.interp(0.0, PITCHES, travel)
+        drops = -(np.outer(np.cos(PITCHES), self.points[:, 2]) - np.outer(np.sin(PITCHES), self.points[:, 0])).min(
+            axis=1
+        )
+        travel = np.r_[0.0, np.cumsum((drops[1:] + drops[:-1]) / 2 * np.diff(PITCHES))]
+        self._drops, self._advances = drops.tolist(), (travel - np.interp(0.0, PITCHES, travel)).tolist()
 
-    def drop(self, pitch: Array) -> Array:
+    def drop(self, pitch: float) -> float:
         """How far the lowest point is under the ankle, with the toe tipped down by `pitch`."""
-        return np.asarray(np.interp(pitch, PITCHES, self._drops))
+        return _look_up(self._drops, pitch)
 
     def advance(self, pitch: float) -> float:
         """How far the ankle moves forwards while the foot rolls from flat to `pitch` without slipping."""
-        return float(np.interp(pitch, PITCHES, self._advances))
+        return _look_up(self._advances, pitch)
 
     def depth(self, upward: Array) -> float:
         """How far the lowest point is under the ankle, given the world's up in the foot's frame."""
         return -float((self.points @ upward).min())
+
+
+def _look_up(table: list[float], pitch: float) -> float:
+    """`np.interp` over PITCHES, at a fraction of its cost for one number."""
+    place = min(max(pitch / math.pi + 0.5, 0.0), 1 - 1e-12) * (len(table) - 1)
+    return table[int(place)] + place % 1 * (table[int(place) + 1] - table[int(place)])
 
 
 def _surface(solid: Solid) -> Array:

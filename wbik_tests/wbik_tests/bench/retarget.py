@@ -19,10 +19,11 @@ from wbik_core.retarget.parts import cross, frame_from
 from wbik_tests.bench.peers import Peer
 from wbik_tests.bench.retarget_human import bvh_text, jump, walk
 from wbik_tests.bench.retarget_judge import SUBJECTS, human_at, judge_of
+from wbik_tests.bench.retarget_picture import draw
 from wbik_tests.bench.table import table
 from wbik_tests.needs import DATA
 
-FPS = 30.0
+FPS, PICTURE = 30.0, Path("out/bench/retarget.png")
 MINK = ["mink==1.3.0", "daqp"]
 QUALITY = [
     *("under ground, mm", "slip, mm", "stance slip, mm", "hovering, mm", "past a limit, rad", "of a speed limit"),
@@ -41,7 +42,7 @@ def run(robots: Sequence[str] = tuple(SUBJECTS)) -> str:
         for name in robots
         if not SUBJECTS[name].has_meshes
     ]
-    rows, totals = [], []
+    rows, totals, motions = [], [], []
     with Peer("mink", MINK, Path(__file__).with_name("retarget_worker.py")) as peer:
         for name in robots:
             judge, seconds = judge_of(name), []
@@ -56,9 +57,11 @@ def run(robots: Sequence[str] = tuple(SUBJECTS)) -> str:
                     figures += [f"{v.excess:.1g}", f"{v.speed_share:.0%}", f"{v.error:.1f}", f"{v.jerk:.0f}"]
                     touching = sum(map(bool, judge.contacts(q)))
                     rows.append([name, title, solver, len(q), f"{len(q) / spent:.0f}", *figures, touching])
+                motions += [(f"{name}, {title[-12:]}", judge, result.motion)]
                 seconds.append((len(path), runs["wbik"][1], runs["mink"][1], _live(clip, judge.robot, len(path))))
             frames, ours, theirs, live = np.sum(seconds, axis=0)
             totals.append([name, *(f"{frames / spent:.0f}" for spent in (ours, live, theirs)), f"{theirs / ours:.1f}"])
+    draw(motions, PICTURE)
     return "\n\n".join(
         [
             table(["robot", "clip", "solver", "frames", "frames/s", *QUALITY], rows),

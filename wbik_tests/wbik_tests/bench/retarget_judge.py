@@ -82,7 +82,7 @@ class MotionJudge:
             model = self.judge.model
             for item in pin.buildGeomFromUrdf(model, str(self.robot.path), pin.COLLISION).geometryObjects:
                 self.geometry.setdefault(model.frames[item.parentFrame].name, []).append(pin.GeometryObject(item))
-        clouds = [np.vstack([_points(item) for item in self.geometry[foot]]) for foot in self.feet]
+        clouds = [np.vstack([surface_points(item) for item in self.geometry[foot]]) for foot in self.feet]
         self._hulls = [cloud[ConvexHull(cloud).vertices] for cloud in clouds]
 
     def positions(self, path: Array) -> Array:
@@ -186,7 +186,7 @@ def _both_sides(pattern: str) -> list[str]:
     return [name for side in SIDES for name in pattern.format(s=side, S=side.title(), I=side[0].upper()).split()]
 
 
-def _points(item: Any) -> Array:
+def surface_points(item: Any) -> Array:
     """Points of a shape's surface, in the frame of its joint."""
     shape = item.geometry
     if isinstance(shape, coal.Sphere):
