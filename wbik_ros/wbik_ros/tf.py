@@ -34,7 +34,7 @@ class Transforms:
         self._tf2, self._node, self._world = tf2_ros, node, world_frame
         self._buffer = tf2_ros.Buffer()
         self._listener = Listener(self._buffer, node)
-        self._broadcaster = None
+        self._broadcaster: Any = None
 
     def lookup(self, frame: str) -> tuple[Array, float]:
         """The frame's newest pose in the world, and its stamp. It never waits."""

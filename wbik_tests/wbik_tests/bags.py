@@ -92,7 +92,7 @@ def read_commands(path: Path, topic: str) -> tuple[Array, Array]:
     """The log times and positions of a topic's trajectories, by rosbags alone and the bag's own definitions."""
     with AnyReader([path]) as reader:
         chosen = [connection for connection in reader.connections if connection.topic == topic]
-        rows = [(time, reader.deserialize(data, c.msgtype)) for c, time, data in reader.messages(chosen)]
+        rows: list[Any] = [(time, reader.deserialize(data, c.msgtype)) for c, time, data in reader.messages(chosen)]
     return np.array([time for time, _ in rows]), np.array([message.points[0].positions for _, message in rows])
 
 

@@ -82,7 +82,8 @@ def make_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = make_parser()
-    given = {key: dict(v) if isinstance(v, list) else v for key, v in vars(parser.parse_args(arguments)).items()}
+    parsed = vars(parser.parse_args(arguments))
+    given: dict[str, Any] = {key: dict(value) if isinstance(value, list) else value for key, value in parsed.items()}
     bag, inspecting = given.pop("bag"), given.pop("inspect", False)
     if inspecting and (extra := given.keys() - {"config", "urdf", "node", "remap"}):
         parser.error(f"--inspect does not replay, so it has no use for {min(extra).replace('_', '-')}")

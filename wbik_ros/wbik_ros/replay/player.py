@@ -32,7 +32,7 @@ class Player:
         self.first_refusal: tuple[int, str] | None = None
         self._rewound, self._last_now = 0, 0.0
         self._recorded_on, self._enabling = True, False
-        self._simulation = None
+        self._simulation: Simulation | None = None
         handlers: dict[str, tuple[str, Handler]] = {entry.topic: (entry.type, entry.handle) for entry in setup.inputs}
         handlers["/tf"] = TRANSFORMS, setup.frames.take
         handlers["/tf_static"] = TRANSFORMS, partial(setup.frames.take, static=True)

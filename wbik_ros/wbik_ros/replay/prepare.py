@@ -85,7 +85,7 @@ class Setup:
 
     def _match_names(self) -> None:
         bag, topics, robot = self.bag, self.topics, self.robot
-        own = [entry.topic for entry in (*self.inputs, *self.outputs)]
+        own = [entry.topic for entry in self.inputs] + [output.topic for output in self.outputs]
         topics.check([*own, "robot_description", "/tf", "/tf_static", "~/status", "cmd_vel"], bag.topics)
         if topics("joint_states") not in bag.topics and not self.options.simulate:
             others = [name for name, topic in bag.topics.items() if topic.type == JOINT_STATE]

@@ -35,7 +35,7 @@ class Simulation:
         self._share = -math.expm1(-controller.solver.dt / lag) if lag else 1.0
         self._target = self._positions.copy()
         self.drives = base.commanded and base.source == "odometry"
-        self._base, self._frames = np.eye(4), {"frame": "", "link": ""}
+        self._base, self._frame, self._link = np.eye(4), "", ""
 
     def take_joint_states(self, _: float, message: Any) -> None:
         if self._others and len(message.name) == len(message.position):
@@ -46,12 +46,12 @@ class Simulation:
     def place(self, odometry: Any) -> None:
         """Start the base where an Odometry message has it."""
         self._base = pose_matrix(odometry.pose.pose)
-        self._frames = {"frame": odometry.header.frame_id, "link": odometry.child_frame_id}
+        self._frame, self._link = odometry.header.frame_id, odometry.child_frame_id
 
     def measure(self, now: float) -> None:
         self._controller.measure_joints(now, self._controller.robot.joint_names, self._positions.tolist())
         if self.drives:
-            self._controller.measure_base(now, self._base, **self._frames)
+            self._controller.measure_base(now, self._base, frame=self._frame, link=self._link)
 
     def follow(self, command: Command | None) -> None:
         if command:
@@ -61,6 +61,6 @@ class Simulation:
             robot = self._controller.robot
             q = robot.configuration()
             q[robot.joint_start :] = self._positions
-            link = robot.frame_pose(q, self._frames["link"].removeprefix("/") or robot.root_link)
+            link = robot.frame_pose(q, self._link.removeprefix("/") or robot.root_link)
             moved = displaced(np.eye(4), command.base_twist * self._controller.solver.dt)
             self._base = self._base @ np.linalg.inv(link) @ moved @ link

@@ -4,7 +4,7 @@ Each row is one run of the command. Speed is the bag's length over the command's
 its start-up; memory is the peak resident size.
 """
 
-import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,17 +15,22 @@ from wbik_tests.bags import circling, shipped, write_bag
 from wbik_tests.bench.table import table
 
 MINUTES = (1, 10)
+# The peak that the system reports for a child includes its parent's, so the command tells its own.
+COMMAND = """
+import sys, time
+from wbik_ros.replay.cli import main
+code = main()
+print(time.process_time(), open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
+sys.exit(code)
+"""
 
 
 def _measure(seconds: float, arguments: list[object]) -> list[str]:
-    command = [sys.executable, "-m", "wbik_ros.replay", "--config", str(find_config("g1")), *map(str, arguments)]
-    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    command = [sys.executable, "-c", COMMAND, "--config", str(find_config("g1")), *map(str, arguments)]
     began = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ, file_actions=quiet), 0)
-    elapsed, busy = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return [f"{elapsed:.1f}", f"{busy:.1f}", f"{seconds / elapsed:.1f}", f"{usage.ru_maxrss / 1024:.0f}"]
+    busy, peak = map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()[-2:])
+    elapsed = time.perf_counter() - began
+    return [f"{elapsed:.1f}", f"{busy:.1f}", f"{seconds / elapsed:.1f}", f"{peak / 1024:.0f}"]
 
 
 def run() -> str:

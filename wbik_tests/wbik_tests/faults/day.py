@@ -174,16 +174,17 @@ class Day:
             publisher.publish(TFMessage(transforms=[table]))
 
         timer = node.create_timer(0.05, broadcast)
-        for lose in (True, False):
+
+        def follow() -> Any:
             x = self.aim()[0, 3] + 0.01
             self._goal.header.frame_id = "table"
-            refused = self.rig.status_when(lambda s, x=x: abs(hand(s).target.position.x - x) < 1e-6).refused
-            if lose:
-                timer.cancel()
-                self.rig.status_when(
-                    lambda s, before=refused: s.refused > before and "'table' is stale" in s.last_refusal
-                )
-                timer.reset()
+            return self.rig.status_when(lambda s: abs(hand(s).target.position.x - x) < 1e-6)
+
+        refused = follow().refused
+        timer.cancel()
+        self.rig.status_when(lambda s: s.refused > refused and "'table' is stale" in s.last_refusal)
+        timer.reset()
+        follow()
         node.destroy_timer(timer)
         node.destroy_publisher(publisher)
 
