@@ -3,10 +3,11 @@
   <name>wbik_bringup</name>
   <version>0.1.0</version>
   <description>Launch files, robot configs, a simulated robot and the demo for wbik</description>
-  <maintainer email="maintainers@users.noreply.wbik.example">wbik maintainers</maintainer>
+  <maintainer email="maintainers@wbik.invalid">wbik maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <exec_depend>ament_index_python</exec_depend>
+  <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>example-robot-data</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>

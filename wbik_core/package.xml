@@ -3,12 +3,13 @@
   <name>wbik_core</name>
   <version>0.1.0</version>
   <description>Whole-body inverse kinematics with strict priorities, without ROS</description>
-  <maintainer email="maintainers@users.noreply.wbik.example">wbik maintainers</maintainer>
+  <maintainer email="maintainers@wbik.invalid">wbik maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <exec_depend>python3-collada</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>xacro</exec_depend>

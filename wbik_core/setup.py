@@ -30,7 +30,7 @@ setup(
         "cluster": ["dask[distributed]"],
         "plots": ["matplotlib"],
         "robots": ["example-robot-data"],
-        "viewer": ["viser"],
+        "viewer": ["viser~=1.1.1"],
         "test": ["eaik", "example-robot-data", "pin", "pytest"],
     },
     entry_points={"console_scripts": ["wbik = wbik_core.cli:main"]},

@@ -3,7 +3,7 @@
   <name>wbik_msgs</name>
   <version>0.1.0</version>
   <description>Messages and services of wbik</description>
-  <maintainer email="maintainers@users.noreply.wbik.example">wbik maintainers</maintainer>
+  <maintainer email="maintainers@wbik.invalid">wbik maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <buildtool_depend>ament_cmake</buildtool_depend>

@@ -3,7 +3,7 @@
   <name>wbik_ros</name>
   <version>0.1.0</version>
   <description>ROS 2 nodes for wbik</description>
-  <maintainer email="maintainers@users.noreply.wbik.example">wbik maintainers</maintainer>
+  <maintainer email="maintainers@wbik.invalid">wbik maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <exec_depend>builtin_interfaces</exec_depend>
@@ -15,6 +15,7 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>

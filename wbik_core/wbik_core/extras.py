@@ -1,5 +1,6 @@
 """Optional dependencies, which only the features that need them import."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,12 +12,12 @@ EXTRAS = {  # as in setup.py
     "cluster": ["dask[distributed]"],
     "plots": ["matplotlib"],
     "robots": ["example-robot-data"],
-    "viewer": ["viser"],
+    "viewer": ["viser~=1.1.1"],  # the viewer reaches into its sockets, to refuse other sites
 }
 
 
 def install_command(extra: str) -> str:
-    return "pip install " + " ".join(f"'{name}'" if "[" in name else name for name in EXTRAS[extra])
+    return shlex.join(["pip", "install", *EXTRAS[extra]])
 
 
 @contextmanager
