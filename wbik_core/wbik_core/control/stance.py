@@ -79,8 +79,9 @@ class Stance:
         return list(self._hull[1] @ to_world[:3, :3].T + to_world[:3, 3])
 
     def _rank(self) -> None:
-        while self._priorities:
-            task, task.priority = self._priorities.popitem()
+        for task, priority in self._priorities.items():
+            task.priority = priority
+        self._priorities = {}
         links = {task: getattr(task, "link", None) for task in self._tasks}
         standing = {*self._world.planted, *self.unloading}
         last = max((t.priority for t, link in links.items() if link in standing or t is self.balance), default=-1)

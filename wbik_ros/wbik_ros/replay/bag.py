@@ -147,7 +147,7 @@ class Bag:
         try:
             copy = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="wbik-"))) / f"copy{file.suffix}"
             salvage(file, copy)
-            part = self._stack.enter_context(reader(copy))
+            part: Any = self._stack.enter_context(reader(copy))
         except Exception:
             return self._note(f"{file.name} cannot be read ({cause})")
         self._note(f"{file.name} is truncated or damaged ({cause}); {part.message_count} messages were recovered")

@@ -21,7 +21,7 @@ FORWARD = "std_msgs/msg/Float64MultiArray"
 @cache
 def typestore(ros1: bool = False) -> Typestore:
     """The standard messages that wbik uses are the same in every ROS 2 release."""
-    store, own = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY), {}
+    store, own = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY), dict[str, Any]()
     for file in sorted((find_package("wbik_msgs") / "msg").glob("*.msg")):
         own |= get_types_from_msg(file.read_text(encoding="utf-8"), f"wbik_msgs/msg/{file.stem}")
     store.register(own)

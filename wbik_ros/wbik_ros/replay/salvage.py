@@ -108,7 +108,7 @@ def _ros1(source: Path, target: Path) -> None:
     with source.open("rb") as file, rosbag1.Writer(target) as writer:
         if file.read(len(ROS1_MAGIC)) != ROS1_MAGIC:
             raise ValueError("it is no ROS 1 bag")
-        connections = {}
+        connections: dict[bytes, Any] = {}
         for fields, data in _ros1_records(file):
             if fields.get(b"op") == _ROS1_CONNECTION and fields[b"conn"] not in connections:
                 about = {key.decode(): value.decode() for key, value in _ros1_fields(data).items()}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Final
 
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import StoragePlugin, Writer
@@ -11,7 +12,7 @@ from wbik_core.errors import InputError
 from wbik_core.files import PathLike, replacing
 from wbik_ros.replay.definitions import typestore
 
-VERSION = 8  # of the metadata: the last that writes QoS the way that every release reads
+VERSION: Final = 8  # of the metadata: the last that writes QoS the way that every release reads
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,
