@@ -1,4 +1,7 @@
-"""The controller node, in its own process, over DDS."""
+"""The controller node, in its own process, over DDS.
+
+Poses are waited for: while the posture settles, the last commands heard for each controller can be ticks apart.
+"""
 
 import math
 import re
@@ -68,7 +71,7 @@ def test_goals_of_every_kind_give_commands_that_the_controllers_accept(graph):
     target = wbik.make_pose((0.25, 0.25, 1.15))
     hand = graph.publisher(PoseStamped, "/wbik/goals/left_hand")
     reach(rig, "left_hand", hand, stamped(target))
-    assert max(pose_error(world @ rig.pose(HAND, FEET[0]), target)) < 1e-3
+    graph.until(lambda: max(pose_error(world @ rig.pose(HAND, FEET[0]), target)) < 1e-3)
 
     com = PointStamped(point=point_message(np.array([0.0, 0.03, 0.0])))
     status = reach(rig, "com", graph.publisher(PointStamped, "/wbik/goals/com"), com)
@@ -79,15 +82,15 @@ def test_goals_of_every_kind_give_commands_that_the_controllers_accept(graph):
     array.header.frame_id = FEET[1]
     status = reach(rig, "right_hand", graph.publisher(TaskGoalArray, "/wbik/task_goals"), array)
     assert task(status, "posture").has_goal
-    np.testing.assert_allclose(rig.pose("right_wrist_yaw_link", FEET[1])[:3, 3], (0.2, -0.3, 1.0), atol=1e-3)
+    graph.until(lambda: math.dist(rig.pose("right_wrist_yaw_link", FEET[1])[:3, 3], (0.2, -0.3, 1.0)) < 1e-3)
 
     bad = stamped(target)
     bad.pose.position.x = math.nan
     hand.publish(bad)
     assert "goal for 'left_hand'" in rig.status_when(lambda status: status.refused).last_refusal
-    assert max(pose_error(world @ rig.pose(HAND, FEET[0]), target)) < 1e-3
+    graph.until(lambda: max(pose_error(world @ rig.pose(HAND, FEET[0]), target)) < 1e-3)
 
-    assert max(pose_error(rig.pose(*FEET), stance)) < 1e-3  # the controllers' last messages may be a tick apart
+    graph.until(lambda: max(pose_error(rig.pose(*FEET), stance)) < 1e-3)
     for output in rig.outputs:
         path = rig.path(output.name)
         assert not any(rejection(message, output.joints, 0.0) for message in rig.commands[output.name])
@@ -249,7 +252,7 @@ def test_the_base_pose_from_odometry(graph):
     graph.until(lambda: all(rig.commands.values()))
     target = pelvis @ rig.pose(HAND, "pelvis") @ wbik.make_pose((0.01, 0, 0.02))
     reach(rig, "left_hand", graph.publisher(PoseStamped, "/wbik/goals/left_hand"), stamped(target, "odom"))
-    assert max(pose_error(pelvis @ rig.pose(HAND, "pelvis"), target)) < 1e-3
+    graph.until(lambda: max(pose_error(pelvis @ rig.pose(HAND, "pelvis"), target)) < 1e-3)
 
 
 @needs("tf2_ros")
