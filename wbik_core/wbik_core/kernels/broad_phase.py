@@ -73,15 +73,8 @@ def _bound_pairs(scene: Scene, centers: Array, radii: Array, both: Any, travel: 
     return least
 
 
-@kernel
-def bound_gaps(handle: Handle[Balls], q: Array) -> None:
-    """Place the shapes at q, and make each budget a lower bound of its gap."""
-    b = view(handle)
-    moved = 0.0
-    for i in range(len(q)):
-        moved = max(moved, abs(q[i] - b.q[i]))
-    if moved < STILL:
-        return
+@inner
+def _bound_groups(b: Balls, q: Array) -> None:
     copy(q, b.q)
     place(b.tree, q, b.at)
     for group in b.scene.groups:
@@ -99,3 +92,16 @@ def bound_gaps(handle: Handle[Balls], q: Array) -> None:
             both["budget"] = _gap(b.centers, b.radii, count + both["first"], count + both["second"]) - b.margins[index]
         if both["budget"] <= REACH:
             both["budget"], b.travels[index] = _bound_pairs(b.scene, b.centers, b.radii, both, b.travels[index]), 0.0
+
+
+@kernel
+def bound_gaps(handle: Handle[Balls], q: Array) -> float:
+    """Place the shapes at q, and make each budget a lower bound of its gap. Returns the least, exact under REACH."""
+    b, moved, least = view(handle), 0.0, math.inf
+    for i in range(len(q)):
+        moved = max(moved, abs(q[i] - b.q[i]))
+    if moved >= STILL:
+        _bound_groups(b, q)
+    for both in b.scene.group_pairs:
+        least = min(least, both["budget"])
+    return least

@@ -16,9 +16,10 @@ from wbik_core.retarget.aims import FAR, Move, Point, Turn
 from wbik_core.retarget.figure import Figure
 from wbik_core.retarget.foot import Foot
 from wbik_core.retarget.guard import Guard
-from wbik_core.retarget.humanoid import Humanoid
+from wbik_core.retarget.humanoid import Humanoid, Tool
 from wbik_core.solver.solver import Solver
-from wbik_core.solver.step import Status, Step
+from wbik_core.solver.step import Status
+from wbik_core.tasks.builtin import SpatialTask
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.task import Task
 
@@ -44,9 +45,9 @@ class Follower:
         self.humanoid, self.q, robot = humanoid, humanoid.rest.copy(), humanoid.robot
         self.feet = [Foot(humanoid, side, 1 / fps) for side in range(2)]
 
-        def task(kind: type[Task], tool: tuple[str, Array], weight: float = 1.0) -> Task:
-            options = {"priority": BODY, "weight": weight, "gain": math.inf, "max_angular_speed": PULL}
-            return partial(kind, tool[0], offset=tool[1])(**options)  # type: ignore[call-arg, misc]
+        def task(kind: type[SpatialTask], tool: Tool | None, weight: float = 1.0) -> Task:
+            assert tool
+            return kind(tool[0], offset=tool[1], priority=BODY, weight=weight, gain=math.inf, max_angular_speed=PULL)
 
         self._tasks = [task(Move, humanoid.pelvis, CENTER), task(Turn, humanoid.pelvis, PELVIS)]
         self._tasks += [task(Turn, humanoid.chest, CHEST)]
@@ -61,7 +62,10 @@ class Follower:
         self._guards = [Guard(humanoid.balls)] if humanoid.balls else []
         solver = partial(Solver, robot, constraints=self._guards, dt=1.0, locked=humanoid.unused, rest=self.q)
         promises = [task for foot in self.feet for task in foot.promises]
-        self._solver = solver([*promises, *(foot.swing for foot in self.feet), *self._tasks, posture], corrections=0)
+        body = [*(foot.swing for foot in self.feet), *self._tasks, posture]
+        for each in body:  # so that a step's status tells of the promises alone
+            each.tolerance = each.angular_tolerance = math.inf
+        self._solver = solver(promises + body, corrections=0)
         self._mender = solver(promises)
         # The solvers' steps are iterations, not times: a window around the last frame holds the speed limits.
         self._reach, self._steps = (1 - 1e-9) * robot.limits.velocity / fps, max(2, round(STEP_RATE / fps))
@@ -118,21 +122,21 @@ class Follower:
         q[3:7] /= math.sqrt(q[3:7] @ q[3:7])
         q[7:] = np.minimum(np.maximum(q[7:], lower), upper)
         for _ in range(self._steps):
-            before, q = q, self._step(self._solver, q).q
+            self._look(q)
+            step = self._solver.step(q)
+            before, q = q, step.q
             if np.abs(q - before).max() < SHORT:
                 break
         for attempt in range(MOST_MENDING):
+            if self._look(q) and step.status is Status.CONVERGED and (attempt or all(self.humanoid.rolls)):
+                break
             for foot in self.feet:
                 foot.follow_roll(q)
                 if attempt >= INSISTING:
                     foot.give_way(q)
-            step = self._step(self._mender, q)
+            step = self._mender.step(q)
             q = step.q
-            if step.status is Status.CONVERGED:
-                break
         self.q, self._stride = q, q - self.q
 
-    def _step(self, solver: Solver, q: Array) -> Step:
-        for guard in self._guards:
-            guard.look(q)
-        return solver.step(q)
+    def _look(self, q: Array) -> bool:
+        return not self._guards or self._guards[0].look(q)

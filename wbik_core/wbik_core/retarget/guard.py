@@ -23,13 +23,15 @@ class Guard(SelfCollision):
 
     def __init__(self, balls: Balls) -> None:
         super().__init__(gain=math.inf, max_speed=BACKING)
+        self.tolerance = math.inf  # a step's status knows only of the shapes as they were before it
         own = copy.deepcopy(balls)
         self._balls, groups = make_handle(own), own.scene.groups.copy()
         groups["stop"] = groups["start"]  # so the solver leaves the shapes where `look` has put them
         self.scene = own.scene._replace(groups=groups)
 
-    def look(self, q: Array) -> None:
-        bound_gaps(self._balls, q)
+    def look(self, q: Array) -> bool:
+        """Whether q keeps every margin."""
+        return bound_gaps(self._balls, q) > -5e-4
 
     def bind(self, *_: Any) -> Any:
         return self

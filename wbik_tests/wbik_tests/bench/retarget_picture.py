@@ -23,14 +23,14 @@ def draw(rows: Sequence[tuple[str, MotionJudge, Motion]], path: Path, columns: i
     for (title, judge, motion), panels in zip(rows, figure.subplots(len(rows), columns, squeeze=False), strict=True):
         assert motion.human_positions is not None
         assert motion.human_parents is not None
-        items = [item for items in judge.geometry.values() for item in items]
-        hulls = [ConvexHull(surface_points(item)[:: 1 + len(surface_points(item)) // 1500]) for item in items]
+        clouds = [np.vstack([surface_points(item) for item in items]) for items in judge.geometry.values()]
+        hulls = [ConvexHull(cloud[:: 1 + len(cloud) // 2000]) for cloud in clouds]
         bones = [(body, parent) for body, parent in enumerate(motion.human_parents) if parent >= 0]
-        size = np.ptp(motion.human_positions[0, :, 2]) * 1.35
+        size = 2.0 * motion.q[:, 2].max()
         for panel, frame in zip(panels, np.linspace(0.1, 0.9, columns) * len(motion.q), strict=True):
             q = motion.q[int(frame)]
             camera, origin = _camera(judge.judge.pose(q, judge.robot.root_link)), q[:3] * (1, 1, 0)
-            poses = [judge.judge.data.oMi[item.parentJoint] for item in items]
+            poses = [judge.judge.data.oMi[items[0].parentJoint] for items in judge.geometry.values()]
             faces = np.vstack(
                 [h.points[h.simplices] @ p.rotation.T + p.translation for h, p in zip(hulls, poses, strict=True)]
             )
