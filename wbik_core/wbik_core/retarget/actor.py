@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,9 @@ class Actor:
             "left_foot_pitch": pitches[0],
             "right_foot_pitch": pitches[1],
         }
-        angles = {key: round(math.degrees(angle), 1) for key, angle in found.items() if getattr(given, key) is None}
+        angles: dict[str, Any] = {
+            key: round(math.degrees(angle), 1) for key, angle in found.items() if getattr(given, key) is None
+        }
         self.mapping = replace(given, human=parts, up=up, notes=[], **angles)
         if leftness(parts["left_knee"]) < 0 < leftness(parts["right_knee"]):
             self.mapping.notes.append(

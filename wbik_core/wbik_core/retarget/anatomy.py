@@ -91,7 +91,7 @@ def find_robot_parts(robot: Robot) -> dict[str, str]:
         legs, across[0] = legs[::-1], -across[0]
     arms = arms if across[0] @ across[1] > 0 else arms[::-1]
 
-    parts = {}
+    parts: dict[str, str] = {}
     for side, leg, arm in zip(SIDES, legs, arms, strict=True):
         has_wrist = len(arm) > 5
         elbow = _middle(tree, arm, tree.origin(arm[-1]) if has_wrist else tree.far_end(arm[-1]), has_wrist)

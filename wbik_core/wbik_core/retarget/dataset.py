@@ -84,7 +84,7 @@ def retarget_folder(
     stems = _find_clips(folder, output)
     humanoid = humanoid_of(as_robot(robot), given, margin, shapes)
     model = humanoid.robot
-    settings = [
+    settings: list[Any] = [
         model.description.text,
         [limit.tolist() for limit in model.limits],
         sorted(map(sorted, model.disabled_pairs)),

@@ -71,7 +71,7 @@ def _foot_angles(actor: Actor, at: Array, pelvis: Array, shins: Array, heights: 
     # When the toe points straight down its own heading is noise, and the pelvis's takes over.
     steep = np.clip(2.5 * np.abs(toes[..., 2:]) - 1.5, 0.0, 1.0)
     left = (1 - steep) * unit(cross(upward, toes)) + steep * pelvis[:, None, :, 1]
-    flat = np.radians([actor.mapping.left_foot_pitch, actor.mapping.right_foot_pitch]) * has_toe
+    flat = np.radians([actor.mapping.left_foot_pitch or 0.0, actor.mapping.right_foot_pitch or 0.0]) * has_toe
     frames = frame_from(0, toes, 1, left) @ about_y(-flat)
     # The heading is that of the foot's left axis, which stays level however far the foot pitches.
     x, y = frames[..., 0], frames[..., 1]

@@ -53,6 +53,9 @@ class Foot:
             for corner in corners
         ]
         self.promises: list[Task] = [self._stance, *self._planes]
+        self._x = self._y = self._yaw = self._pitch = self._roll = self._height = 0.0  # while it is held
+        self._pose: Array = np.eye(4)
+        self._before = (0.0, 0.0, 0.0)  # the last frame's pitch, roll and height
         self.release()
 
     @property

@@ -37,7 +37,12 @@ def save_motion(motion: Motion, path: PathLike, *, contacts: Array | None = None
         if name == "csv":
             np.savetxt(file, q, fmt="%s", delimiter=",")  # every digit, or a joint at its stop could round past it
         elif name == "pkl":
-            content = {"fps": motion.fps, "root_pos": q[:, :3], "root_rot": q[:, 3:7], "dof_pos": q[:, 7:]}
+            content: dict[str, Any] = {
+                "fps": motion.fps,
+                "root_pos": q[:, :3],
+                "root_rot": q[:, 3:7],
+                "dof_pos": q[:, 7:],
+            }
             content = {key: _Portable(value) if np.ndim(value) else value for key, value in content.items()}
             file.write_bytes(pickle.dumps({**content, "local_body_pos": None, "link_body_list": None}, protocol=4))
         elif name == "npz":

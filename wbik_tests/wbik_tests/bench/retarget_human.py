@@ -1,5 +1,6 @@
 """A made-up human whose every position is known, and BVH files of it in the styles that exporters write."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -147,7 +148,7 @@ def _turns(axes: str, *angles: Array) -> Rotation:
     return Rotation.from_euler(axes, np.column_stack(angles))
 
 
-def _in_place(height: Array, lean: Array, arms: list[tuple[Array, ...]], lift: Array) -> Human:
+def _in_place(height: Array, lean: Array, arms: Sequence[tuple[Array, ...]], lift: Array) -> Human:
     zero = 0 * height
     toes = [np.column_stack([BALL + zero, aside + zero, lift]) for aside in (0.12, -0.12)]
     hips, stands = np.column_stack([-0.3 * lean, zero, height]), np.column_stack([lift == 0] * 2)
@@ -160,7 +161,7 @@ def _posed(
     lean: Array,
     toes: list[Array],
     feet: list[Rotation],
-    arms: list[tuple[Array, ...]],
+    arms: Sequence[tuple[Array, ...]],
     stands: Array,
 ) -> Human:
     """Each arm is its swing backwards, its spread, its elbow's bend and its twist inwards."""

@@ -157,7 +157,7 @@ def judge_of(name: str) -> MotionJudge:
 def human_at(clip: Clip, frames: int, fps: float = 30.0, first: int = 0) -> Array:
     """(frames, sides, 7, 3): the `BONES` and the toe, turned so that z is up, from the clip's frame `first` on."""
     bodies = [clip.names.index(side + bone) for side in ("Left", "Right") for bone in (*BONES, "ToeBase")]
-    at = clip.positions[first:, bodies].reshape(len(clip.positions) - first, -1)
+    at: Array = clip.positions[first:, bodies].reshape(len(clip.positions) - first, -1)
     places = np.arange(frames) * clip.fps / fps
     at = np.column_stack([np.interp(places, np.arange(len(at)), column) for column in at.T]).reshape(frames, 2, 7, 3)
     return np.roll(at, 2 - int(np.argmax((at[:, :, 3] - at[:, :, 2]).mean(axis=(0, 1)))), axis=-1)
@@ -174,7 +174,7 @@ def _clear_stances(human: Array, fps: float) -> Array:
     still &= toes[..., 2] < np.quantile(toes[..., 2], 0.2, axis=0) + LOW
     still &= toes[..., 2] < toes[..., 2].min(axis=1, keepdims=True) + LOW
     padded = np.pad(still, ((2, 2), (0, 0)), mode="edge")
-    return np.lib.stride_tricks.sliding_window_view(padded, 5, axis=0).all(axis=2)
+    return np.asarray(np.lib.stride_tricks.sliding_window_view(padded, 5, axis=0).all(axis=2))
 
 
 def _segments(joints: Array) -> Array:
