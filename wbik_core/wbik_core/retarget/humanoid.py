@@ -78,7 +78,7 @@ class Humanoid:
         self._postures, self._directions = self._sample()
         fitted, shapes = shapes is None, shapes or CollisionShapes.fit(robot)
         self.collision = self._collision(margin, shapes, fitted)
-        self.balls = self.collision and self._balls(self.collision)
+        self.balls = self._balls(self.collision) if self.collision else None
         missing = sum("is missing" in warning for warning in shapes.warnings)
         self.notes = [f"{missing} meshes are missing, so only the URDF's other geometry is kept apart"] * bool(missing)
         self.notes += ["the robot has no geometry, so self-collision is not avoided"] * (self.collision is None)
