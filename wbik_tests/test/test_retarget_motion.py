@@ -53,14 +53,14 @@ def test_the_promises_hold_and_it_looks_like_the_clip(name, motion):
     [
         ("G1", "cmu_02_06_bend_scoop"),
         ("G1", "fair_wave_hello"),
-        ("Talos", "cmu_02_01_walk"),
+        ("Talos", "cmu_02_05_punch"),
         ("T1", "rokoko_mixamo_dance"),
     ],
 )
 def test_public_clips(name, file):
     judge, clip = judge_of(name), load_clip(DATA / "bvh" / f"{file}.bvh")
     q = retarget(clip, judge.robot).motion.q
-    assert checked(judge, q, human_at(clip, len(q), first=int(file.startswith("cmu"))), every=5).error < 10
+    assert checked(judge, q, human_at(clip, len(q), first=int(file.startswith("cmu"))), every=4).error < 10
 
 
 def test_a_flight_stays_one_and_heels_roll():

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter
 from scipy.spatial import KDTree
 
-from wbik_core.constraints.pairs import Pairs, columns_between
+from wbik_core.constraints.pairs import LinkPair, Pairs, columns_between
 from wbik_core.constraints.scene import by_group_pair, survey
 from wbik_core.files import replacing
 from wbik_core.kernels.jit import Array, cache_folder
@@ -24,6 +24,17 @@ DENSITY, MOST_POINTS = 2e5, 100_000  # of a solid's surface, in points a square 
 APART, TOUCHING = 0.004, 0.001  # between the points of two surfaces
 MOST_CUT = 0.2  # the share of the free poses that one cut of a joint's range may cost
 UNWATCHED = -10.0  # the margin of housings that never touch, or that touch as built
+
+
+def overlooked_housings(robot: Robot, pairs: Pairs, unused: list[str]) -> list[LinkPair]:
+    """Pairs that were left out for being too near, or that an SRDF disables across two joints. They can still touch."""
+
+    def between(pair: LinkPair) -> set[str]:
+        return {robot.velocity_names[i] for i in columns_between(robot, *(robot.frame(link).body for link in pair))}
+
+    disabled = pairs.left_out.get("disabled in the SRDF", [])
+    disabled = [pair for pair in disabled if len(joints := between(pair)) == 2 and joints.isdisjoint(unused)]
+    return pairs.left_out.get("always inside the margin", []) + disabled
 
 
 def ease_housings(robot: Robot, pairs: Pairs, q: Array, window: Array) -> None:

@@ -16,7 +16,7 @@ from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.poses import inverse
 from wbik_core.retarget.anatomy import Anatomy
-from wbik_core.retarget.housings import ease_housings
+from wbik_core.retarget.housings import ease_housings, overlooked_housings
 from wbik_core.retarget.parts import LIMBS, SIDES, cross, frame_from, length, nearest_axis, unit
 from wbik_core.retarget.sole import Sole
 
@@ -174,7 +174,7 @@ class Humanoid:
             warnings.simplefilter("ignore", GeometryWarning)
             collision.bind(self.robot, posture)
         if fitted:
-            pairs = collision.pairs.watched + collision.pairs.left_out.get("always inside the margin", [])
+            pairs = collision.pairs.watched + overlooked_housings(self.robot, collision.pairs, self.unused)
             collision = SelfCollision(margin=margin, shapes=shapes, pairs=pairs).bind(self.robot, posture)
             ease_housings(self.robot, collision.pairs, posture, self.window)
         return collision
