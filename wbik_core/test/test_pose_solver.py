@@ -20,7 +20,7 @@ def test_reachable_poses_are_solved(name):
 
 @pytest.mark.parametrize("name", ["ur5", "panda"])
 def test_a_singular_zero_seed_is_no_obstacle(name):
-    """Pitfall 12. The UR5 is stretched at zero, and the Panda is outside a limit."""
+    """The UR5 is stretched at zero, and the Panda is outside a limit."""
     ik, judge = arm(name)
     seed = np.zeros(ik.robot.nq)
     for _, pose in goals(ik, judge, 1000, seed=1):
@@ -28,7 +28,7 @@ def test_a_singular_zero_seed_is_no_obstacle(name):
 
 
 def test_no_false_success_with_sliding_and_mimic_joints():
-    """Pitfall 13. Every other pose is moved at random, which puts many out of reach."""
+    """Every other pose is moved at random, which puts many out of reach."""
     robot = wbik.Robot(SLIDING_AND_MIMIC)
     ik, judge, rng = wbik.PoseSolver(robot, tip="l9"), Judge(robot, SLIDING_AND_MIMIC), np.random.default_rng(2)
     failures = 0
@@ -45,7 +45,6 @@ def test_no_false_success_with_sliding_and_mimic_joints():
 
 
 def test_a_pose_beyond_a_limit_fails_and_names_the_joint():
-    """Pitfall 14."""
     robot = wbik.Robot(TWO_LINKS)
     result = wbik.PoseSolver(robot, tip="l3").solve(robot.frame_pose([0.2, 1.3], "l3"), **PATIENT)
     assert not result
@@ -55,7 +54,6 @@ def test_a_pose_beyond_a_limit_fails_and_names_the_joint():
 
 
 def test_neighbouring_poses_get_neighbouring_answers():
-    """Pitfall 15."""
     ik, judge = arm("ur5")
     q = np.array([0.3, -1.2, 1.5, -1.0, 1.2, 0.4])
     pose = judge.pose(q, "tool0", "base_link")
@@ -80,7 +78,6 @@ def test_a_query_has_one_answer_on_any_solver_and_thread(mode):
 
 
 def test_both_hands_share_the_waist():
-    """Pitfall 16."""
     ik, judge = wbik.PoseSolver(G1, tips=HANDS), Judge(G1)
     assert len(ik.joint_names) == 17
     for _, poses in goals(ik, judge, 50):
@@ -95,7 +92,7 @@ def test_a_tip_without_a_pose_stays_where_the_seed_has_it():
 
 
 def test_joints_outside_the_group_stay_exactly_at_the_seed():
-    """Pitfall 18. The waist lies between the root and the tip, and still does not move."""
+    """The waist lies between the root and the tip, and still does not move."""
     srdf = f'<robot name="g1"><group name="arm"><chain base_link="torso_link" tip_link="{HANDS[0]}"/></group></robot>'
     robot = wbik.Robot.from_urdf("g1", srdf=srdf, base="floating")
     ik, judge, rng = wbik.PoseSolver(robot, group="arm", root="pelvis"), Judge(robot), np.random.default_rng(3)

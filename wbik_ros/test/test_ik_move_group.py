@@ -138,7 +138,6 @@ def test_codes(fields, code):
 
 
 def test_a_pose_beyond_a_limit_has_no_solution():
-    """Pitfall 14."""
     joint = '<joint name="j{1}" type="revolute"><parent link="l{0}"/><child link="l{1}"/><origin xyz="{0} 0 0"/>'
     joint += '<axis xyz="0 0 1"/><limit lower="-1" upper="1" velocity="1"/></joint>'
     urdf = f'<robot><link name="l0"/><link name="l1"/><link name="l2"/>{joint.format(0, 1)}{joint.format(1, 2)}</robot>'

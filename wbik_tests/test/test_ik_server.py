@@ -82,7 +82,7 @@ def test_it_takes_the_model_from_the_topic_survives_bad_requests_and_exits_clean
 
 
 def test_a_hopeless_query_ends_at_its_timeout_while_the_controller_streams(graph):
-    """Pitfall 17. The stream is measured against itself, so that a slow machine does not matter."""
+    """The stream is measured against itself, so that a slow machine does not matter."""
     rig = Rig(graph)
     rig.start_controller()
     rig.start_sim()
