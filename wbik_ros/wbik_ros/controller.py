@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -23,8 +24,9 @@ from wbik_core.extras import importing
 from wbik_core.solver.warmup import warm_up
 from wbik_ros.description import load_robot
 from wbik_ros.inputs import Input, Received, inputs_of
-from wbik_ros.messages import CommandMessage, twist_message
+from wbik_ros.messages import CommandBytes, twist_message
 from wbik_ros.parameters import ConfiguredNode
+from wbik_ros.positions import PositionReader
 from wbik_ros.replay.topics import ENABLE, TICK
 from wbik_ros.reporter import Reporter
 from wbik_ros.spin import run
@@ -35,7 +37,7 @@ WIND_DOWN = 2.0  # the most seconds that it spends braking after Ctrl-C
 
 class ControllerNode(ConfiguredNode):
     def __init__(self, **options: Any) -> None:
-        self._polled: dict[Subscription, Input] = {}
+        self._polled: dict[Subscription, tuple[Input, Callable[[], Any], Callable[[bytes], Any]]] = {}
         super().__init__("wbik", SCHEMA, **options)
         config, robot = self.config, load_robot(self)
         self._recorder: Any = None
@@ -52,19 +54,14 @@ class ControllerNode(ConfiguredNode):
 
         self._outputs = []
         for output in build_outputs(config, robot):
-            message = CommandMessage(output)
-            self._outputs.append((output.topic, self.create_publisher(type(message.message), output.topic, 1), message))
+            write = CommandBytes(output)
+            self._outputs.append((output.topic, self.create_publisher(write.type, output.topic, 1), write))
         self._base = self.create_publisher(TwistStamped, "cmd_vel", 1) if config["base.commanded"] else None
         self._reporter = Reporter(
             self, self.controller, self._record, self._tf if config["base.broadcast_tf"] else None
         )
         for entry in inputs_of(self.controller):
-            # Best effort matches every publisher; a reliable subscription would miss a best-effort driver.
-            reliability = ReliabilityPolicy.RELIABLE if entry.reliable else ReliabilityPolicy.BEST_EFFORT
-            qos = QoSProfile(depth=entry.depth, reliability=reliability)
-            package, _, name = entry.type.rpartition("/")
-            message_type = getattr(import_module(package.replace("/", ".")), name)
-            self._polled[self.create_subscription(message_type, entry.topic, lambda _: None, qos)] = entry
+            self._subscribe(entry)
         self.create_service(SetBool, "~/enable", self._enable)
         self._last_time = self._deadline = 0.0
         self.create_timer(1 / config["rate"], self._tick)
@@ -108,22 +105,34 @@ class ControllerNode(ConfiguredNode):
     def _nanoseconds(self) -> int:
         return int(self.get_clock().now().nanoseconds)
 
-    def _poll(self) -> None:
-        for subscription, entry in self._polled.items():
-            for _ in range(entry.depth):
-                if (taken := subscription.handle.take_message(subscription.msg_type, bool(self._recorder))) is None:
-                    break
-                self._receive(entry, subscription.msg_type, taken[0])
+    def _subscribe(self, entry: Input) -> None:
+        # Best effort matches every publisher; a reliable subscription would miss a best-effort driver.
+        reliability = ReliabilityPolicy.RELIABLE if entry.reliable else ReliabilityPolicy.BEST_EFFORT
+        qos = QoSProfile(depth=entry.depth, reliability=reliability)
+        package, _, name = entry.type.rpartition("/")
+        kind = getattr(import_module(package.replace("/", ".")), name)
+        subscription = self.create_subscription(kind, entry.topic, lambda _: None, qos)
+        take_bytes = partial(subscription.handle.take_message, kind, True)
+        decode = partial(deserialize_message, message_type=kind)
+        self._polled[subscription] = (
+            entry,
+            take_bytes,
+            PositionReader(decode) if entry.topic == "joint_states" else decode,
+        )
 
-    def _receive(self, entry: Input, message_type: Any, message: Any) -> None:
-        """While it records, messages come as their bytes."""
+    def _poll(self) -> None:
+        for entry, take_bytes, decode in self._polled.values():
+            for _ in range(entry.depth):
+                if (taken := take_bytes()) is None:
+                    break
+                self._receive(entry, taken[0], decode)
+
+    def _receive(self, entry: Input, data: bytes, decode: Callable[[bytes], Any]) -> None:
         if not (at := self._nanoseconds()):  # simulated time that has not begun
             return
-        if self._recorder:
-            self._recorder.add(entry.topic, Received(entry.type, message), at)
-            message = deserialize_message(message, message_type)
+        self._record(entry.topic, Received(entry.type, data), at)
         try:
-            entry.handle(at * 1e-9, message)
+            entry.handle(at * 1e-9, decode(data))
         except WbikError as error:
             self.get_logger().warning(str(error), throttle_duration_sec=1.0)
 
@@ -158,9 +167,9 @@ class ControllerNode(ConfiguredNode):
         self._reporter.note_tick(start)
 
     def _send(self, command: Command, at: int) -> None:
-        for topic, publisher, message in self._outputs:
-            publisher.publish(message.fill(command))
-            self._record(topic, message.message, at)
+        for topic, publisher, write in self._outputs:
+            publisher.publish(data := write(command))
+            self._record(topic, Received(write.type_name, data), at)
         if self._base and command.base_twist is not None:
             twist = TwistStamped(twist=twist_message(command.base_twist))
             twist.header.frame_id, twist.header.stamp = self.controller.robot.root_link, self.get_clock().now().to_msg()

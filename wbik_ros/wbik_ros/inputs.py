@@ -21,7 +21,7 @@ class Input(NamedTuple):
 
 
 class Received(NamedTuple):
-    """A message as it came over the wire."""
+    """A message as it goes over the wire."""
 
     type: str
     data: bytes

@@ -10,7 +10,6 @@ from rosbags import rosbag1, rosbag2
 
 from wbik_ros.replay.bag import Bag
 from wbik_ros.replay.definitions import typestore
-from wbik_ros.replay.positions import PositionReader
 from wbik_tests import bags
 from wbik_tests.needs import DATA, needs_data
 from wbik_tests.replaying import COMMANDS, STATES, TICKS, arm_run, at
@@ -121,7 +120,7 @@ def test_the_quick_reader_of_positions_agrees_with_the_full_one(tmp_path, seed):
         entries += [(STATES, at(count), state), (COMMANDS, at(count), bags.trajectory(names, state.position))]
     with Bag(bags.write_bag(tmp_path / "bag", entries)) as bag:
         for topic in (STATES, COMMANDS):
-            read = PositionReader(bag, topic)
+            read = bag.decoder(topic)
             for (_, _, data), (_, _, state) in zip(bag.raw([topic]), entries[::2], strict=True):
                 found = read(data)
                 assert (found.name, found.position.tolist()) == (state.name, state.position.tolist())

@@ -2,8 +2,9 @@
 
 import struct
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from rosbags.serde import SerdeError
 
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike, read_yaml
-from wbik_ros.replay.definitions import STRING, decode_cdr, typestore
+from wbik_ros.positions import PositionReader
+from wbik_ros.replay.definitions import JOINT_STATE, STRING, TRAJECTORY, decode_cdr, typestore
 from wbik_ros.replay.salvage import salvage
 
 SUFFIXES = (".mcap", ".db3", ".bag")
@@ -83,6 +85,13 @@ class Bag:
                     yield names[connection.id], latest, data
             except Exception as error:  # each storage and each codec has exceptions of its own
                 self._note(f"{part.path.name} is corrupt after {(latest - self.start) * 1e-9:.3f} s: {error}")
+
+    def decoder(self, topic: str) -> Callable[[bytes], Any]:
+        """`decode` for one topic. Of joint states and trajectories it gives only the `Positions`, which is quicker."""
+        decode, kind = partial(self.decode, topic), self.topics[topic].type
+        if kind in (JOINT_STATE, TRAJECTORY):
+            return PositionReader(decode, trajectory=kind == TRAJECTORY, cdr=not self.ros1)
+        return decode
 
     def decode(self, topic: str, data: bytes) -> Any:
         """The message, or None with a note in `damage`."""

@@ -1,7 +1,6 @@
 """Compare a replay's commands with those in a bag, both read as they come."""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from wbik_ros.conversions import xyz
 from wbik_ros.replay.bag import Bag
 from wbik_ros.replay.checks import Bound, Check
 from wbik_ros.replay.definitions import FORWARD, TRAJECTORY
-from wbik_ros.replay.positions import PositionReader
 from wbik_ros.replay.prepare import Setup
 from wbik_ros.replay.trace import Block, Curves
 
@@ -26,7 +24,7 @@ class Stream:
 
     def __init__(self, bag: Bag, topic: str, names: list[str], columns: list[int]) -> None:
         self.topic, self.names, self.columns, self._kind = topic, names, columns, bag.topics[topic].type
-        self._decode = PositionReader(bag, topic) if self._kind == TRAJECTORY else partial(bag.decode, topic)
+        self._decode = bag.decoder(topic)
         self.times: list[float] = [-math.inf]
         self._values: list[Any] = [np.full(len(names), math.nan)]
         self.began = {True: math.inf, False: math.inf}  # when the replay, or the bag, first sent alone

@@ -1,16 +1,14 @@
 """Write a replay's commands and status as the node's own messages."""
 
-from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import TwistStamped
 from rclpy.serialization import serialize_message
 
 from wbik_core.control.status import Command, ControlStatus
-from wbik_ros.messages import CommandMessage, status_message, twist_message
-from wbik_ros.replay.definitions import FORWARD, TRAJECTORY, decode_cdr, type_name, typestore
+from wbik_ros.messages import CommandBytes, status_message, twist_message
+from wbik_ros.replay.definitions import decode_cdr, type_name, typestore
 from wbik_ros.replay.player import Tick
 from wbik_ros.replay.prepare import Setup
 from wbik_ros.replay.writer import BagWriter
@@ -25,15 +23,13 @@ def serialized(message: Any) -> bytes:
 class OutputBag:
     def __init__(self, writer: BagWriter, setup: Setup) -> None:
         self._writer, self._setup = writer, setup
-        self._around = lru_cache(maxsize=1)(self._bytes_around_positions)
         self._outputs = [
-            (setup.topics.resolve(output.topic), FORWARD if output.forward else TRAJECTORY, np.array(output.indices))
-            for output in setup.outputs
+            (setup.topics.resolve(output.topic), CommandBytes(output, serialized)) for output in setup.outputs
         ]
 
     def add_command(self, tick: Tick, command: Command) -> None:
-        for (topic, name, indices), (head, tail) in zip(self._outputs, self._around(command.duration), strict=True):
-            self._writer.write(topic, name, tick.time, head + command.positions[indices].tobytes() + tail)
+        for topic, write in self._outputs:
+            self._writer.write(topic, write.type_name, tick.time, write(command))
         if command.base_twist is not None:
             twist = TwistStamped(twist=twist_message(command.base_twist))
             self._add_stamped("cmd_vel", tick, twist, self._setup.robot.root_link)
@@ -47,12 +43,3 @@ class OutputBag:
         whole, nanoseconds = divmod(tick.time, 10**9)
         message.header.stamp, message.header.frame_id = Time(sec=whole, nanosec=nanoseconds), frame
         self._writer.write(self._setup.topics.resolve(topic), type_name(message), tick.time, serialized(message))
-
-    def _bytes_around_positions(self, duration: float) -> list[tuple[bytes, bytes]]:
-        """Only the positions change from tick to tick, and serializing the rest would cost as much as the tick."""
-        marker, pieces = Command(np.full(len(self._setup.robot.joint_names), np.pi), duration, None), []
-        for output in self._setup.outputs:
-            data = serialized(CommandMessage(output).fill(marker))
-            head, _, tail = data.partition(marker.positions[output.indices].tobytes())
-            pieces.append((head, tail))
-        return pieces

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from wbik_core.control.status import Command, State
 from wbik_core.errors import WbikError
 from wbik_ros.replay.definitions import STATUS, TRANSFORMS
-from wbik_ros.replay.positions import PositionReader
 from wbik_ros.replay.prepare import Setup
 from wbik_ros.replay.simulation import Simulation
 from wbik_ros.replay.topics import ENABLE, REWIND
@@ -49,11 +48,10 @@ class Player:
             if setup.bag.has(setup.topics(name), message_type)
         }
         self._decoders: dict[str, Callable[[bytes], Any]] = {
-            topic: PositionReader(setup.bag, topic)
-            if topic == setup.topics("joint_states")
-            else partial(setup.bag.decode, topic)
-            for topic in self._handlers
+            topic: partial(setup.bag.decode, topic) for topic in self._handlers
         }
+        if (states := setup.topics("joint_states")) in self._decoders:
+            self._decoders[states] = setup.bag.decoder(states)
 
     def ticks(self) -> Iterator[Tick]:
         """A message is handled before a tick of the same time, unless the node itself recorded their order."""

@@ -33,7 +33,7 @@ class Watcher(ConfiguredNode):
             raise ConfigError("give the controller's parameter file: --ros-args -p config:=FILE")
         parameters = read_parameter_file(own["config"], own["controller"].rpartition("/")[2])
         parameters |= {key: own[key] for key in ("urdf", "srdf") if own[key]}
-        self.config = Config(parameters | {"record": None})
+        self.config = Config(parameters)
         self.mirror = mirror = Mirror(self.config, load_robot(self))
         self.create_subscription(
             JointState, "joint_states", lambda m: mirror.take_joints(time.monotonic(), m), qos_profile_sensor_data

@@ -5,13 +5,12 @@ where all between the stamp and the positions is as in an earlier one, only thos
 """
 
 import struct
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wbik_core.kernels.jit import Array
-from wbik_ros.replay.bag import Bag
-from wbik_ros.replay.definitions import TRAJECTORY
 
 MAX_LAYOUTS = 16
 _START, _LITTLE_ENDIAN_CDR = 12, b"\0\1"  # what follows the stamp starts here
@@ -48,8 +47,10 @@ class Layout(NamedTuple):
 
 
 class PositionReader:
-    def __init__(self, bag: Bag, topic: str) -> None:
-        self._bag, self._topic, self._trajectory = bag, topic, bag.topics[topic].type == TRAJECTORY
+    """`decode` gives the whole message, or None. It reads every one if the bytes are not `cdr`."""
+
+    def __init__(self, decode: Callable[[bytes], Any], *, trajectory: bool = False, cdr: bool = True) -> None:
+        self._decode, self._trajectory, self._cdr = decode, trajectory, cdr
         self._layouts: dict[int, Layout] = {}  # by the length of the message
 
     def __call__(self, data: bytes) -> Positions | None:
@@ -57,13 +58,13 @@ class PositionReader:
         if (layout := self._layouts.get(len(data))) and data.startswith(_LITTLE_ENDIAN_CDR) and layout.fits(data):
             values = np.frombuffer(data, "<f8", len(layout.names), layout.end + (4 - layout.end) % 8)
             return Positions(Header(Stamp(*_STAMP(data))), layout.names, values)
-        message = self._bag.decode(self._topic, data)
+        message = self._decode(data)
         if message is None or (self._trajectory and not message.points):
             return None
         names = message.joint_names if self._trajectory else message.name
         positions = message.points[-1].positions if self._trajectory else message.position
         plain = len(names) == len(positions) > 0 and not (self._trajectory and len(message.points) > 1)
-        if plain and not self._bag.ros1 and data.startswith(_LITTLE_ENDIAN_CDR):
+        if plain and self._cdr and data.startswith(_LITTLE_ENDIAN_CDR):
             self._remember(data, names)
         return Positions(message.header, names, positions)
 
