@@ -4,7 +4,7 @@ PACKAGES := wbik_core wbik_ros wbik_bringup wbik_tests
 MANIFESTS := colcon.meta $(wildcard */package.xml */setup.py */setup.cfg wbik_msgs/CMakeLists.txt wbik_msgs/*/* \
 	wbik_bringup/config wbik_bringup/launch)
 
-.PHONY: env demo test lint bench soak reference lock clean
+.PHONY: env demo test lint warmup bench soak reference lock clean
 
 env: install/.built
 
@@ -25,8 +25,12 @@ lint: env
 	$(RUN) mypy $(foreach package,$(PACKAGES),$(package)/$(package)) scripts
 	$(RUN) lint-imports
 
-test: lint
-	$(RUN) wbik warmup && pytest $(if $(filter-out 0,$(STRICT)),-p wbik_tests.strict) $(ARGS)
+warmup: env
+	$(RUN) wbik warmup
+
+test: env
+	$(MAKE) --jobs=2 --output-sync --no-print-directory lint warmup
+	$(RUN) pytest -n 2 --dist loadfile $(if $(filter-out 0,$(STRICT)),-p wbik_tests.strict) $(ARGS)
 
 bench: env
 	$(RUN) python -m wbik_tests.bench $(ARGS)

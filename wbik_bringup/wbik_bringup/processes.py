@@ -13,6 +13,8 @@ class Processes:
 
     def __init__(self) -> None:
         self.started: list[subprocess.Popen[bytes]] = []
+        if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # as in a background job; children would inherit that
+            signal.signal(signal.SIGINT, lambda *_: None)
 
     def __enter__(self) -> "Processes":
         return self

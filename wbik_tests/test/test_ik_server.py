@@ -190,7 +190,7 @@ def test_moveit_s_own_types(graph):
     assert (poses.error_code.val, poses.fk_link_names) == (-18, ["panda_hand"])
     assert max(pose_error(pose_matrix(poses.pose_stamped[0].pose), GOAL)) <= 1e-5
 
-    (client,) = re.findall(r"```python\n(.*?)```", (DOCS / "ik-services.md").read_text(), re.DOTALL)
+    (client,) = re.findall(r"```py\n(.*?)```", (DOCS / "ik-services.md").read_text(), re.DOTALL)
     printed = subprocess.run([sys.executable, "-c", client], capture_output=True, text=True, timeout=60, check=True)
     assert printed.stdout.count("JointConstraint(") == 7
 

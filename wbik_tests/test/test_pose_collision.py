@@ -95,7 +95,7 @@ def test_one_attempt_steers_the_elbow_away_where_a_filter_could_only_refuse():
         {"bounds": {"panda_joint2": (0.1, 0.6)}},
         {"accept": lambda q: abs(q[0]) > 1},
     ],
-    ids=str,
+    ids=min,
 )
 def test_steering_keeps_to_the_other_options(options):
     q = (result := beside_the_ball().solve(GOAL, seed=REACHING, **PATIENT, **options)).q

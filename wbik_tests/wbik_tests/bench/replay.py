@@ -39,10 +39,8 @@ def run() -> str:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             bag, golden = write_bag(folder / "bag", circling(60 * minutes, shipped("g1"))), folder / "golden"
-            runs: dict[str, list[object]] = {
-                "checks": [],
-                "--output": ["--output", golden],
-                "--expect --report": ["--expect", golden, "--tolerance", 0, "--report", folder / "report.html"],
-            }
+            runs: dict[str, list[object]] = {"--output --report": ["--output", golden, "--report", folder / "a.html"]}
+            if minutes == min(MINUTES):
+                runs |= {"--expect": ["--expect", golden, "--tolerance", 0], "checks alone": []}
             rows += [[minutes, what, *_measure(60 * minutes, [bag, *more])] for what, more in runs.items()]
     return table(["minutes", "with", "wall time, s", "processor time, s", "times real time", "memory, MiB"], rows)

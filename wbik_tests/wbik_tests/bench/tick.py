@@ -25,7 +25,7 @@ TICKS, TURN, REPEATS, DT = 2000, 100, 3, 0.005
 PEERS = {
     "PlaCo": ["placo==0.10.2"],
     "OInK": ["roboplan==0.7.0"],
-    "mink": ["mink==1.3.0"],
+    "mink": ["mink==1.3.0", "daqp"],
     "Pink": ["pin-pink==4.4.0", "daqp"],
 }
 
