@@ -7,6 +7,10 @@
     limits:
       max_velocity: 2.0
       max_acceleration: 10.0
+      # The URDF lets a hip roll inwards until it hits the pelvis, at about 0.35, in a gap too fine for capsules.
+      joints:
+        left_hip_roll_joint: {min_position: -0.28}
+        right_hip_roll_joint: {max_position: 0.28}
 
     base:
       type: floating

@@ -50,6 +50,20 @@ def test_the_legs_can_walk():
         assert clearance.distance >= clearance.margin, clearance
 
 
+def test_no_hip_pose_that_g1_yaml_allows_touches_the_pelvis():
+    robot, collision = scenes.load(G1)[0], cases.g1_collision()
+    pair = "pelvis", "left_hip_roll_link"
+    hip = wbik.SelfCollision(shapes=collision.shapes, pairs=[pair], reference=scenes.standing(G1)).bind(robot)
+    poses = [
+        robot.configuration(G1.joints() | {"left_hip_pitch_joint": pitch, "left_hip_roll_joint": roll})
+        for pitch in np.linspace(-1.4, 0.4, 10)
+        for roll in np.linspace(cases.shipped_config()["limits.joints.left_hip_roll_joint.min_position"], 0.0, 4)
+    ]
+    allowed = [q for q in poses if (found := hip.clearance(q)).distance >= found.margin]
+    assert 15 < len(allowed) < len(poses)
+    assert MeshWatch(scenes.load(G1)[1], [pair]).watch(allowed, enough=1e-3) > 0
+
+
 def test_random_goals():
     for run in cases.random_runs(range(4), ticks=300):
         assert run.clearance > 0, run
