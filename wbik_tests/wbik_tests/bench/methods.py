@@ -7,6 +7,7 @@ compiled and the others are NumPy, so the iterations compare the methods and the
 
 import time
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
@@ -27,12 +28,13 @@ ADVICE = {
 }
 
 
-def _race(scenes: list[SingleShot], position_only: bool) -> dict[str, list[tuple[float, ...]]]:
+def _race(scenes: list[SingleShot], position_only: bool) -> dict[str, list[Any]]:
     """For each method that takes the query: the seconds, the iterations, its verdict and Pinocchio's."""
-    options = {"position_tolerance": TOLERANCE, "orientation_tolerance": TOLERANCE, "position_only": position_only}
+    options: dict[str, Any] = dict.fromkeys(("position_tolerance", "orientation_tolerance"), TOLERANCE)
+    options["position_only"] = position_only
     tries = defaultdict(list)
     for scene in scenes:
-        ends = {"root": scene.arm.root, "tip": scene.arm.tip}
+        ends: dict[str, Any] = {"root": scene.arm.root, "tip": scene.arm.tip}
         solvers = {method: wbik.PoseSolver(scene.robot, **ends, **options, method=method) for method in METHODS}
         for pose in scene.poses:
             for method, solver in solvers.items():
