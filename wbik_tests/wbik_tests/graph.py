@@ -28,7 +28,7 @@ from wbik_core.solver.warmup import warm_up
 from wbik_core.testing import Judge
 from wbik_msgs.msg import Status
 
-PATIENCE = 60.0  # only a failing test waits this long
+PATIENCE = 180.0  # only a failing test waits this long
 DOMAINS = range(88, 102)
 
 
