@@ -89,6 +89,21 @@ def test_a_file_as_windows_saves_it(tmp_path, encoding):
     assert wbik.Robot.from_urdf(path).frame_pose([0, 0], "tip")[0, 3] == 2
 
 
+def test_names_in_capitals_are_read_with_a_warning():
+    srdf = '<robot><Group name="arm"><Chain base_link="base" Tip_Link="tip"/></Group></robot>'
+    text = ARM.replace("<origin xyz", "<Origin XYZ").replace("</robot>", "<gazebo><Joint/></gazebo></robot>")
+    robot = wbik.Robot(text, srdf=srdf)
+    assert robot.frame_pose([0, 0], "tip")[0, 3] == 2
+    assert robot.group("arm").joints == ("shoulder", "elbow")
+    named = [warning.partition(" is read")[0] for warning in robot.warnings]
+    assert named == ["<Origin>", "the attribute XYZ", "<Chain>", "<Group>", "the attribute Tip_Link"]
+
+
+def test_an_undeclared_encoding_is_named_as_a_cause():
+    with pytest.raises(wbik.ModelError, match=r"line 2.*UTF-8"):
+        wbik.Robot(ARM.replace('"test"', '"Größe"').encode("cp1252"))
+
+
 def test_xacro_with_arguments_and_a_package(tmp_path):
     head = '<robot name="x" xmlns:xacro="http://www.ros.org/wiki/xacro">'
     (tmp_path / "parts").mkdir()

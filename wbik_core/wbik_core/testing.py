@@ -20,7 +20,7 @@ class Judge:
 
     def __init__(self, robot: Robot, urdf: str | None = None) -> None:
         self.robot = robot
-        self.urdf = urdf or Path(robot.path or "").read_text()
+        self.urdf = urdf or Path(robot.path or "").read_text(encoding="utf-8")
         roots = {"fixed": (), "planar": (pin.JointModelPlanar(),), "floating": (pin.JointModelFreeFlyer(),)}
         self.model = pin.buildModelFromXML(self.urdf, *roots[robot.base])
         self.data = self.model.createData()

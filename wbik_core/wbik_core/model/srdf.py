@@ -6,7 +6,10 @@ from xml.etree.ElementTree import Element
 
 from wbik_core.errors import ModelError
 from wbik_core.model.urdf import Description, Joint
-from wbik_core.model.xml import attribute, number, parse_robot
+from wbik_core.model.xml import attribute, lower_case, number, parse_robot
+
+_TAGS = ("group", "chain", "joint", "link", "group_state", "virtual_joint", "disable_collisions")
+_ATTRIBUTES = ("name", "group", "base_link", "tip_link", "value", "link1", "link2")
 
 
 class Group(NamedTuple):
@@ -28,8 +31,8 @@ class Semantics:
 def parse_srdf(text: str | bytes, urdf: Description) -> Semantics:
     """Names that the URDF lacks are left out with a warning, as one SRDF often serves several variants."""
     robot = parse_robot(text, "SRDF")
+    result = Semantics(warnings=lower_case(robot, _TAGS, _ATTRIBUTES))
     reader = _Reader(robot, urdf)
-    result = Semantics()
     for name in reader.elements:
         result.groups[name] = reader.group(name)
     for element in robot.findall("group_state"):

@@ -13,11 +13,19 @@ import numpy as np
 
 from wbik_core.errors import ModelError, suggestion
 from wbik_core.kernels.jit import Array
-from wbik_core.model.xml import attribute, child, number, numbers, parse_robot
+from wbik_core.model.xml import attribute, child, lower_case, number, numbers, parse_robot
 from wbik_core.poses import rotation_from_rpy
 
 MAX_LINKS = 5000
 JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar")
+_TAGS = (
+    *("link", "inertial", "mass", "collision", "visual", "geometry", "box", "sphere", "cylinder", "capsule", "mesh"),
+    *("joint", "origin", "parent", "child", "axis", "limit", "safety_controller", "mimic"),
+)
+_ATTRIBUTES = (
+    *("name", "type", "link", "joint", "xyz", "rpy", "value", "size", "radius", "length", "filename", "scale"),
+    *("lower", "upper", "velocity", "soft_lower_limit", "soft_upper_limit", "multiplier", "offset"),
+)
 
 
 class Mimic(NamedTuple):
@@ -70,9 +78,9 @@ def parse_urdf(text: str | bytes) -> Description:
     for element in robot.iter():
         if "xacro" in element.tag:
             raise ModelError(f"<xacro:{element.tag.rpartition('}')[2]}> is not expanded; load it from a .xacro file")
+    warnings = lower_case(robot, _TAGS, _ATTRIBUTES)
     if len(robot.findall("link")) > MAX_LINKS:
         raise ModelError(f"<robot> has more than {MAX_LINKS} links")
-    warnings: list[str] = []
     links: dict[str, Link] = {}
     joints: dict[str, Joint] = {}
     for element in robot:
