@@ -66,7 +66,8 @@ def plan_nodes(
     """The controller, and whichever others are asked for. The config is checked before anything starts."""
     file = str(find_config(robot, config))
     model = {key: _absolute(value) for key, value in (("urdf", urdf), ("srdf", srdf)) if value}
-    checked = Config(read_parameter_file(file) | model)
+    parameters = read_parameter_file(file) | model
+    checked = Config(parameters)
     clock = {"use_sim_time": use_sim_time}
     nodes = [NodePlan("wbik_ros", "controller", [file], model | clock | ({"start_enabled": True} if sim else {}))]
     if record:
@@ -78,7 +79,7 @@ def plan_nodes(
             raise ConfigError("the simulated robot needs a model: give urdf, in the config or as an argument")
         nodes.append(NodePlan("wbik_bringup", "sim_robot", [], {"config": file, "urdf": checked["urdf"]} | clock))
     if ik_server:
-        nodes.append(plan_ik_server(read_parameter_file(file) | model, move_group_names=move_group_names, **clock))
+        nodes.append(plan_ik_server(parameters, move_group_names=move_group_names, **clock))
         nodes[-1].remappings.append(("~/obstacles", "wbik/obstacles"))
     watching = {"config": file} | model | clock
     if viewer:

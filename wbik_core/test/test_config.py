@@ -18,7 +18,7 @@ from wbik_core.config.schema import Config, read_parameter_file
         ({"tasks.hand.link": "panda_hnd"}, "tasks.hand: unknown link 'panda_hnd'"),
         ({"tasks.other.priority": 1}, "tasks.other: it needs a link"),
         ({"tasks.my-hand.link": "panda_hand"}, "part of a topic"),
-        ({"tasks.hand.axes": True}, "tasks.hand.axes must be text"),
+        ({"tasks.hand.axes": True}, "tasks.hand.axes must be text.*quotes"),
         ({"tasks.hand.priority": 1.5}, "must be integer"),
         ({"tasks": [{"link": "a"}]}, "list of mappings"),
         ({"rate": 0}, "rate must be from 1 to 10000"),
@@ -44,6 +44,28 @@ def test_a_parameter_file_as_people_save_it(tmp_path):
     config = Config(read_parameter_file(path))
     values = [config[key] for key in ("rate", "start_enabled", "backend", "max_gap", "tasks.a.offset")]
     assert values == [100.0, True, "daqp", 1.0, [0.0, 0.1, 0.5]]
+
+
+def test_a_section_written_twice_is_one_section_as_in_ros(tmp_path):
+    path = tmp_path / "mine.yaml"
+    section = "wbik:\n  ros__parameters:\n    rate: {}\n    limits: {{{}}}\n"
+    path.write_text(section.format(100, "max_velocity: 0.5") + section.format(50, "soft: true"))
+    assert read_parameter_file(path) == {"rate": 50, "limits.max_velocity": 0.5, "limits.soft": True}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("# 5°\nrate: 1".encode("cp1252"), "not UTF-8 text.* position 3"),
+        (b"record: 2026-13-45", "not valid YAML: month"),
+        (b"wbik: {ros_parameters: {rate: 1}}", "must be ros__parameters"),
+    ],
+)
+def test_an_unreadable_parameter_file_is_refused_with_the_cause(tmp_path, content, message):
+    path = tmp_path / "mine.yaml"
+    path.write_bytes(content)
+    with pytest.raises(wbik.ConfigError, match=message):
+        read_parameter_file(path)
 
 
 def test_configured_limits_reach_the_commands():

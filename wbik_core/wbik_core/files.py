@@ -28,11 +28,13 @@ def read_bytes(path: PathLike, error: type[WbikError]) -> bytes:
     return data
 
 
-def read_yaml(path: PathLike) -> dict[Any, Any]:
+def read_yaml(path: PathLike, loader: type[yaml.SafeLoader] = yaml.SafeLoader) -> dict[Any, Any]:
     """A YAML file's top-level mapping."""
     try:
-        content = yaml.safe_load(read_bytes(path, ConfigError))
-    except yaml.YAMLError as cause:
+        content = yaml.load(read_bytes(path, ConfigError), loader)
+    except yaml.reader.ReaderError as cause:
+        raise ConfigError(f"{path} is not UTF-8 text: {cause.reason} at position {cause.position}") from cause
+    except (yaml.YAMLError, ValueError) as cause:  # such as for 2026-13-45, which YAML takes for a date
         raise ConfigError(f"{path} is not valid YAML: {cause}") from cause
     if not isinstance(content, dict):
         raise ConfigError(f"{path} must hold a YAML mapping")

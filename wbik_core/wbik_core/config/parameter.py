@@ -34,7 +34,9 @@ class Parameter:
             result = self._convert(value)
         except (TypeError, ValueError, KeyError, OverflowError):
             wanted = {"bool": "true or false", "numbers": "a list of numbers", "names": "a list of names"}
-            raise ConfigError(f"{key} must be {wanted.get(self.kind, self.kind)}, not {value!r}") from None
+            is_word = self.kind == "text" and isinstance(value, bool)
+            hint = "; ROS reads a bare y, n, on or off as a boolean, so put it in quotes" if is_word else ""
+            raise ConfigError(f"{key} must be {wanted.get(self.kind, self.kind)}, not {value!r}{hint}") from None
         if self.choices and result not in self.choices:
             raise ConfigError(f"{key} must be {self.allowed}, not {value!r}{suggestion(value, self.choices)}")
         if self.kind in ("number", "integer") and not self.low <= result <= self.high:
@@ -45,7 +47,7 @@ class Parameter:
         if self.kind == "bool":
             return _TRUTH[str(value).strip().lower()]
         if isinstance(value, bool | Mapping) or (self.kind == "text" and not isinstance(value, str)):
-            raise TypeError  # ROS reads a bare y, n, on or off as a bool, so those need quotes
+            raise TypeError
         if self.kind == "text":
             return value.strip().lower() if self.choices else value.strip()
         if self.kind == "names":

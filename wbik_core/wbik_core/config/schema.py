@@ -1,18 +1,17 @@
 """Every parameter, declared once. A `*` stands for a name that the user chooses."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from wbik_core.config.parameter import Parameter, flag, names, number, numbers, positive, text
+from wbik_core.config.parameter_file import MAX_PARAMETERS, flatten, read_parameter_file
 from wbik_core.config.task_types import TYPE, fields_of
 from wbik_core.control.settings import BaseSettings as Base
 from wbik_core.control.settings import ControlSettings as Control
 from wbik_core.errors import ConfigError, suggestion
-from wbik_core.files import PathLike, read_yaml
-from wbik_core.model.locate import resolve
 
-MAX_PARAMETERS = 20_000
+__all__ = ["MAX_PARAMETERS", "MODEL", "SCHEMA", "Config", "flatten", "read_parameter_file"]
 
 MODEL = {
     "urdf": text("", "A URDF or xacro file: a path, a package:// URL or an example robot's name."),
@@ -79,36 +78,6 @@ SCHEMA = {
     "controllers.*.joints": names("Exactly the joints of a ros2_control controller, in its order."),
     "controllers.*.type": text("trajectory", "A trajectory or a forward position controller.", "trajectory", "forward"),
 }
-
-
-def flatten(mapping: Mapping[Any, Any]) -> dict[str, Any]:
-    """Nested mappings as one with dotted keys, as ROS sees a parameter file."""
-
-    def entries(level: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
-        for key, value in level.items():
-            if isinstance(value, Mapping) and depth < 8:
-                yield from entries(value, f"{prefix}{key}.", depth + 1)
-            else:
-                yield f"{prefix}{key}", value
-
-    flat: dict[str, Any] = {}
-    for count, (key, value) in enumerate(entries(mapping, "", 0)):
-        if count == MAX_PARAMETERS:
-            raise ConfigError(f"the config has more than {MAX_PARAMETERS} parameters")
-        flat[key] = value
-    return flat
-
-
-def read_parameter_file(location: PathLike, node: str = "wbik") -> dict[str, Any]:
-    """One node's parameters from a ROS parameter file, or all of a plain YAML mapping, with dotted keys."""
-    flat = flatten(read_yaml(resolve(location)))
-    if not any(".ros__parameters." in key for key in flat):
-        return flat
-    parts = [(*key.partition(".ros__parameters.")[::2], value) for key, value in flat.items()]
-    values = {name: value for owner, name, value in parts if re.split("[/.]", owner)[-1] in (node, "*", "**")}
-    if not values:
-        raise ConfigError(f"{location} has no parameters for a node named {node!r}")
-    return values
 
 
 class Config:
