@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from wbik_core.errors import WbikError
 
 EXTRAS = {  # as in setup.py
-    "bags": ["rosbags", "jinja2"],
+    "bags": ["rosbags>=0.11", "jinja2"],
     "closed-form": ["eaik"],
     "cluster": ["dask[distributed]"],
     "plots": ["matplotlib"],

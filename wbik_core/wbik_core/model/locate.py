@@ -8,6 +8,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from wbik_core.errors import ModelError
+from wbik_core.extras import install_command
 from wbik_core.files import PathLike, read_bytes
 
 _EXAMPLES = "package://example-robot-data/robots/"
@@ -49,7 +50,7 @@ def find_package(name: str, package_dirs: Iterable[PathLike] = ()) -> Path:
             return folder / name
         if folder.name == name:
             return folder
-    hint = "pip install example-robot-data" if name == "example-robot-data" else "source its workspace"
+    hint = install_command("robots") if name == "example-robot-data" else "source its workspace"
     raise ModelError(f"cannot find the package {name!r}: {hint}, or name its folder in package_dirs")
 
 
