@@ -1,10 +1,8 @@
-"""Arguments and output that several commands share."""
+"""Arguments that several commands share."""
 
 import argparse
-import json
-import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -14,7 +12,7 @@ from wbik_core.model.limbs import find_feet, find_limbs
 from wbik_core.model.locate import EXAMPLE_ROBOTS
 from wbik_core.model.robot import BASES, Robot
 from wbik_core.pose.options import TOLERANCE
-from wbik_core.poses import as_vector, make_pose, quaternion_of, rotation_from_rpy
+from wbik_core.poses import as_vector, make_pose, rotation_from_rpy
 
 JOINTS_HELP = "NAME=VALUE pairs, one number for every joint, or an SRDF state"
 POSE_HELP = "x y z (the position alone), x y z roll pitch yaw, or x y z qx qy qz qw"
@@ -49,6 +47,19 @@ def load_robot(options: argparse.Namespace) -> Robot:
     )
     robot = load(base=options.base or "fixed")
     return load(base="floating") if options.base is None and find_feet(robot, find_limbs(robot)) else robot
+
+
+def model_parameters(options: argparse.Namespace) -> dict[str, Any]:
+    """The files and folders that the command line names, under their keys in a config."""
+    if options.xacro_arg:
+        raise InputError("a config takes no xacro arguments; expand the file with xacro first")
+    given = {
+        "urdf": options.robot,
+        "srdf": options.srdf,
+        "limits.file": options.limits,
+        "package_dirs": options.package_dir,
+    }
+    return {key: value for key, value in given.items() if value}
 
 
 def add_chain_arguments(parser: argparse.ArgumentParser) -> None:
@@ -93,28 +104,3 @@ def read_configuration(robot: Robot, words: Sequence[str], what: str, short: Seq
             f"{what} has {len(words)} values for the {len(short or names)} joints {', '.join(short or names)}"
         )
     return robot.configuration(dict(zip(names, as_vector(words, len(names), what), strict=True)))
-
-
-def pose_fields(pose: Array) -> dict[str, list[float]]:
-    return {"position": pose[:3, 3].tolist(), "quaternion": quaternion_of(pose).tolist()}
-
-
-def finite_or_none(value: float) -> float | None:
-    """JSON has no infinity."""
-    return float(value) if math.isfinite(value) else None
-
-
-def fixed(value: float) -> str:
-    """Six decimals, and no negative zero."""
-    return f"{round(value, 6) + 0.0: .6f}"
-
-
-def print_json(content: Any) -> None:
-    print(json.dumps(content, indent=2, allow_nan=False))
-
-
-def print_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
-    table = list(rows)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        print(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

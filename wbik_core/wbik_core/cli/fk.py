@@ -3,16 +3,8 @@
 import argparse
 import sys
 
-from wbik_core.cli.arguments import (
-    JOINTS_HELP,
-    add_robot_arguments,
-    fixed,
-    load_robot,
-    pose_fields,
-    print_json,
-    print_table,
-    read_configuration,
-)
+from wbik_core.cli.arguments import JOINTS_HELP, add_robot_arguments, load_robot, read_configuration
+from wbik_core.cli.output import fixed, pose_fields, print_json, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

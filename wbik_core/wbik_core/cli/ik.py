@@ -10,15 +10,12 @@ from wbik_core.cli.arguments import (
     POSE_HELP,
     add_chain_arguments,
     add_robot_arguments,
-    finite_or_none,
-    fixed,
     load_robot,
-    print_json,
-    print_table,
     read_chain,
     read_configuration,
     read_pose,
 )
+from wbik_core.cli.output import finite_or_none, fixed, print_json, print_table
 from wbik_core.constraints.obstacles import SHAPES, make_obstacle
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.constraints.shapes import CollisionShapes

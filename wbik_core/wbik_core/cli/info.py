@@ -4,7 +4,8 @@ import argparse
 import textwrap
 from typing import Any
 
-from wbik_core.cli.arguments import add_robot_arguments, finite_or_none, load_robot, print_json, print_table
+from wbik_core.cli.arguments import add_robot_arguments, load_robot
+from wbik_core.cli.output import finite_or_none, print_json, print_table
 from wbik_core.model.robot import Robot
 
 LIMITS = ("lower", "upper", "velocity", "acceleration")

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from wbik_core.cli.arguments import add_robot_arguments, load_robot
+from wbik_core.cli.arguments import add_robot_arguments, load_robot, model_parameters
 from wbik_core.config.starter import starter_config
 from wbik_core.errors import InputError
 from wbik_core.files import replacing
@@ -18,12 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.output and options.output.exists():
         raise InputError(f"{options.output} exists already; remove it, or name another file")
-    if options.xacro_arg:
-        raise InputError("a config takes no xacro arguments; expand the file with xacro first")
-    files = {"urdf": options.robot, "srdf": options.srdf, "limits.file": options.limits}
-    model: dict[str, object] = {key: _absolute(value) for key, value in files.items() if value}
-    if options.package_dir:
-        model["package_dirs"] = list(map(_absolute, options.package_dir))
+    model: dict[str, object] = {
+        key: list(map(_absolute, value)) if isinstance(value, list) else _absolute(value)
+        for key, value in model_parameters(options).items()
+    }
     text = starter_config(load_robot(options), model)
     if options.output:
         with replacing(options.output) as file:

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from wbik_core.cli.arguments import load_robot, print_json
+from wbik_core.cli.arguments import load_robot
+from wbik_core.cli.output import print_json
 from wbik_core.errors import InputError
 
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from wbik_core.cli.arguments import add_robot_arguments, load_robot
+from wbik_core.cli.arguments import add_robot_arguments, load_robot, model_parameters
 from wbik_core.config.build import build_robot
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.errors import InputError
@@ -82,14 +82,6 @@ def _serve(page: Page, shown: "Playing | Posing") -> NoReturn:
 
 def _configured(options: argparse.Namespace) -> tuple["Robot", dict[str, Any]]:
     """What the command line says about the model replaces what the config does."""
-    if options.xacro_arg:
-        raise InputError("a config takes no xacro arguments; expand the file with xacro first")
-    given = {
-        "urdf": options.robot,
-        "srdf": options.srdf,
-        "base.type": options.base,
-        "limits.file": options.limits,
-        "package_dirs": options.package_dir,
-    }
-    parameters = read_parameter_file(options.config) | {key: value for key, value in given.items() if value}
+    given = model_parameters(options) | ({"base.type": options.base} if options.base else {})
+    parameters = read_parameter_file(options.config) | given
     return build_robot(Config(parameters)), parameters
