@@ -15,6 +15,7 @@ METHOD = 2  # part of the name of a cached fit; raise it when the fit changes
 COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 MANY = 6  # from this many capsules on, twice the tolerance will do
 SAMPLES, DIRECTIONS, STEPS = 700, 160, 120
+SETTLING, MOST_GAIN = 20, 0.08  # after these steps, a descent has under this share of size * fade left to gain
 FINENESS = 24  # triangles are cut to this fraction of the solid's size, so that capsules can share a face
 
 
@@ -31,14 +32,15 @@ def fit_capsules(triangles: Array, tolerance: float, most: int) -> Fit:
     size = float(np.linalg.norm(np.ptp(corners, axis=0))) + 1e-9
     vertices, faces = subdivide_to_size(corners, np.arange(len(corners)).reshape(-1, 3), size / FINENESS)
     directions = _directions(DIRECTIONS, corners)
-    support = _support(vertices, directions)
-    points = _spread(vertices, size, directions, rng)
+    outermost, support = _support(vertices, directions)
+    points = vertices[np.union1d(_spread(vertices, size, rng), outermost)]
     fine = _directions(1500, corners)
-    fine_support, best = _support(points, fine), None
+    fine_support, best = (points @ fine.T).max(axis=0), None
     for count in [count for count in COUNTS if count < most] + [most]:
-        ends, cost = _descend(_start(points, count, rng), points, directions, support, size)
         enough = tolerance * (1 if count < MANY else 2)
-        if cost > enough and count < most:
+        needed = enough if count < most else np.inf
+        ends, cost = _descend(_start(points, count, rng), points, directions, support, size, needed)
+        if cost > needed:
             continue
         capsules = _enclose(ends, vertices, faces, _depths(ends, directions, support).min(axis=(1, 2)))
         reach = np.maximum(capsules[:, :3] @ fine.T, capsules[:, 3:6] @ fine.T) + capsules[:, 6:]
@@ -58,15 +60,20 @@ def _directions(count: int, points: Array) -> Array:
     return np.vstack([np.column_stack([ring * np.cos(turn), ring * np.sin(turn), height]), axes, -axes])
 
 
-def _support(points: Array, directions: Array) -> Array:
-    return np.array([(points @ direction).max() for direction in directions])
+def _support(points: Array, directions: Array) -> tuple[Array, Array]:
+    """The index of the point that is furthest along each direction, and how far that is."""
+    outermost, support = np.empty(len(directions), int), np.empty(len(directions))
+    for index, direction in enumerate(directions):
+        heights = points @ direction
+        outermost[index] = top = heights.argmax()
+        support[index] = heights[top]
+    return outermost, support
 
 
-def _spread(vertices: Array, size: float, directions: Array, rng: np.random.Generator) -> Array:
-    """The outermost vertices, and others spread evenly however dense the mesh is."""
+def _spread(vertices: Array, size: float, rng: np.random.Generator) -> Array:
+    """The indices of vertices that are spread evenly, however dense the mesh is."""
     cells = np.floor((vertices - vertices.min(axis=0)) / (size / 40)).astype(np.int64) @ (1, 64, 4096)
-    even = rng.permutation(np.unique(cells, return_index=True)[1])[:SAMPLES]
-    return np.asarray(vertices[np.union1d(even, [np.argmax(vertices @ direction) for direction in directions])])
+    return rng.permutation(np.unique(cells, return_index=True)[1])[:SAMPLES]
 
 
 def _start(points: Array, count: int, rng: np.random.Generator) -> Array:
@@ -93,34 +100,49 @@ def _depths(ends: Array, directions: Array, support: Array) -> Array:
     return np.asarray(support - ends @ directions.T)
 
 
-def _distances(ends: Array, points: Array) -> tuple[Array, Array]:
-    """(points, n) distances to the segments, and how far along each the nearest point is."""
+def _distances(ends: Array, columns: Array) -> tuple[Array, Array]:
+    """(n, points) distances from the segments to `columns` (3, points), and how far along each the nearest point is.
+
+    The points are the last axis, since NumPy is several times slower over a short one.
+    """
     start, along = ends[:, 0], ends[:, 1] - ends[:, 0]
-    length, reach = np.sum(along**2, axis=1) + 1e-30, points @ along.T - np.sum(start * along, axis=1)
-    share = np.clip(reach / length, 0, 1)
-    squared = np.sum(points**2, axis=1)[:, None] - 2 * points @ start.T + np.sum(start**2, axis=1)
+    length = (along * along).sum(axis=1, keepdims=True) + 1e-30
+    reach = along @ columns - (start * along).sum(axis=1, keepdims=True)
+    share = (reach / length).clip(0.0, 1.0)
+    squared = (columns * columns).sum(axis=0) - 2 * start @ columns + (start * start).sum(axis=1, keepdims=True)
     return np.sqrt(np.maximum(squared - share * (2 * reach - share * length), 1e-18)), share
 
 
-def _descend(ends: Array, points: Array, directions: Array, support: Array, size: float) -> tuple[Array, float]:
-    """Adam, with the maximum sharpened and the steps shortened as it goes. Returns the best ends and their cost."""
+def _descend(
+    ends: Array, points: Array, directions: Array, support: Array, size: float, needed: float
+) -> tuple[Array, float]:
+    """Adam, with the maximum sharpened and the steps shortened as it goes. Returns the best ends and their cost.
+
+    It gives up once the cost is too far above what is `needed` for the remaining steps to get there.
+    """
     momentum, scale, best, least = np.zeros_like(ends), np.zeros((len(ends), 2, 1)), ends, np.inf
-    rows = np.arange(len(points))
-    for step, fade in enumerate(np.geomspace(1, 0.06, STEPS), start=1):
-        depths, (distances, shares) = _depths(ends, directions, support), _distances(ends, points)
+    columns, numbers = np.ascontiguousarray(points.T), np.arange(len(points))
+    for step, fade in enumerate(np.geomspace(1, 0.06, STEPS).tolist(), start=1):
+        depths, (distances, shares) = _depths(ends, directions, support), _distances(ends, columns)
         depth = depths.min(axis=(1, 2))
-        owner = np.argmin(distances - depth, axis=1)
-        distance, share = distances[rows, owner], shares[rows, owner, None]
-        cost = distance - depth[owner]
-        best, least = (ends, cost.max()) if cost.max() < least else (best, least)
-        weight = np.exp((cost - cost.max()) / (0.03 * size * fade))
-        members = (owner == np.arange(len(ends))[:, None]) * (weight / weight.sum())
-        away = (ends[owner, 0] * (1 - share) + ends[owner, 1] * share - points) / distance[:, None]
+        owner = (distances - depth[:, None]).argmin(axis=0)
+        owned = owner * len(points) + numbers  # flat indices into (n, points)
+        distance, share = distances.take(owned), shares.take(owned)
+        cost = distance - depth.take(owner)
+        if (worst := cost.max()) < least:
+            best, least = ends, worst
+        if step > SETTLING and least > needed + MOST_GAIN * size * fade:
+            break
+        weight, members = np.exp((cost - worst) / (0.03 * size * fade)), np.zeros(distances.shape)
+        members.put(owned, weight / weight.sum())
+        first, second = ends.transpose(1, 2, 0).take(owner, axis=2)
+        away = (first * (1 - share) + second * share - columns) / distance
         faces = np.exp((depth[:, None, None] - depths) / (0.01 * size * fade))
-        gradient = np.stack([members @ (away * (1 - share)), members @ (away * share)], axis=1)
-        gradient += (members.sum(axis=1) / faces.sum(axis=(1, 2)))[:, None, None] * (faces @ directions)
+        gradient = (members.sum(axis=1) / faces.sum(axis=(1, 2)))[:, None, None] * (faces @ directions)
+        gradient[:, 0] += members @ (away * (1 - share)).T
+        gradient[:, 1] += members @ (away * share).T
         momentum += 0.3 * (gradient - momentum)
-        scale += max(0.05, 1 / step) * (np.sum(gradient**2, axis=2, keepdims=True) - scale)
+        scale += max(0.05, 1 / step) * ((gradient * gradient).sum(axis=2, keepdims=True) - scale)
         ends = ends - 0.03 * size * fade * momentum / np.sqrt(scale + 1e-12)
     return best, float(least)
 
@@ -128,8 +150,8 @@ def _descend(ends: Array, points: Array, directions: Array, support: Array, size
 def _enclose(ends: Array, vertices: Array, faces: Array, depth: Array) -> Array:
     """Give each triangle to its cheapest segment, and each segment the radius that its triangles need."""
     radii = np.zeros(len(ends))
-    for part in np.array_split(faces, len(faces) // 20_000 + 1):
-        needed = _distances(ends, vertices[part].reshape(-1, 3))[0].reshape(len(part), 3, -1).max(axis=1)
-        owner = np.argmin(needed - depth, axis=1)
-        np.maximum.at(radii, owner, needed[np.arange(len(part)), owner])
+    for part in np.array_split(faces, len(faces) // 2000 + 1):
+        needed = np.max([_distances(ends, np.ascontiguousarray(vertices[corner].T))[0] for corner in part.T], axis=0)
+        owner = np.argmin(needed - depth[:, None], axis=0)
+        np.maximum.at(radii, owner, needed[owner, np.arange(len(part))])
     return np.column_stack([ends.reshape(-1, 6), radii + 2e-6]).round(6)[radii > 0]

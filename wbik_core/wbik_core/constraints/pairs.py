@@ -14,7 +14,7 @@ from wbik_core.kernels.collision import Scene, empty_scene
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 
-SAMPLES = 1500
+SAMPLES, BATCHES = 1500, 30
 NEVER_NEAR = 0.15  # a pair that no sample brings this near its margin is left out
 COARSENESS = 0.25  # nor within this share of the span of its distances: samples of a wide span are far apart
 APART = 0.002
@@ -102,9 +102,8 @@ def choose_pairs(
         left_out.setdefault(reason(a, b), []).append((a, b))
     watched = left_out.pop("", [])
     if given is None and not robot.disabled_pairs:
-        scene = scene_of(watched)
-        spans = survey(robot, scene, _samples(robot, references, free), margin + NEVER_NEAR)
-        for pair, least, greatest in zip(watched, *(by_group_pair(scene, span) for span in spans), strict=True):
+        spans = _spans(robot, scene_of(watched), _samples(robot, references, free), margin)
+        for pair, least, greatest in zip(watched, *spans, strict=True):
             far = least > margin + max(NEVER_NEAR, COARSENESS * (greatest - least))
             why = "always inside the margin" if greatest < margin else "never near" * bool(far)
             left_out.setdefault(why, []).append(pair)
@@ -113,6 +112,21 @@ def choose_pairs(
     scene.pairs["margin"] = _margins(robot, scene, references, margin)
     margins = zip(watched, by_group_pair(scene, scene.pairs["margin"]).tolist(), strict=True)
     return Pairs(links, scene, watched, {pair: least for pair, least in margins if least < margin}, left_out)
+
+
+def _spans(robot: Robot, scene: Scene, samples: Array, margin: float) -> tuple[Array, Array]:
+    """Each pair of links' least and greatest distance over the samples.
+
+    A pair that has been seen both near and outside the margin is watched whatever follows, so it is sampled no more.
+    """
+    cutoff, sizes = margin + NEVER_NEAR, scene.group_pairs["stop"] - scene.group_pairs["start"]
+    least, greatest = survey(robot, scene, samples[0], cutoff)
+    for batch in np.array_split(samples[1:], BATCHES):
+        settled = (by_group_pair(scene, least) <= cutoff) & (by_group_pair(scene, greatest) >= margin)
+        rows = np.flatnonzero(np.repeat(~settled, sizes))
+        low, high = survey(robot, scene._replace(pairs=scene.pairs[rows]), batch, cutoff)
+        least[rows], greatest[rows] = np.minimum(least[rows], low), np.maximum(greatest[rows], high)
+    return by_group_pair(scene, least), by_group_pair(scene, greatest)
 
 
 def _margins(robot: Robot, scene: Scene, references: Array, margin: float) -> Array:
