@@ -22,6 +22,7 @@ MOST_JOINTS, NEAR = 3, 0.03  # housings have no more joints between them, and ar
 SAMPLES = 250
 DENSITY, MOST_POINTS = 2e5, 100_000  # of a solid's surface, in points a square metre
 APART, TOUCHING = 0.004, 0.001  # between the points of two surfaces
+JOINED = TOUCHING / 2  # surfaces that are this near at rest touch as built
 MOST_CUT = 0.2  # the share of the free poses that one cut of a joint's range may cost
 UNWATCHED = -10.0  # the margin of housings that never touch, or that touch as built
 
@@ -60,7 +61,7 @@ def ease_housings(robot: Robot, pairs: Pairs, q: Array, window: Array) -> None:
         gaps = _gaps(solids, np.linalg.solve(*(bodies[:, frame.body] @ frame.offset for frame in frames)))
         apart = gaps >= (APART if gaps[0] >= APART else gaps[0] / 2)
         own = scene.pairs[both["start"] : both["stop"]]
-        if apart.all() or gaps[0] < TOUCHING / 2:
+        if apart.all() or gaps[0] < JOINED:
             own["margin"] = UNWATCHED
             continue
         own["margin"] = np.minimum(own["margin"], survey(robot, scene._replace(pairs=own), samples[apart])[0])
@@ -78,9 +79,13 @@ def _cut(window: Array, joints: Array, sample: Array, free: Array) -> None:
 
 
 def _gaps(solids: list[list[Solid]], relative: Array) -> Array:
-    """Between two links' surfaces, up to APART, with the second at each of these poses in the first. It is cached."""
+    """Between two links' surfaces, up to APART, with the second at each of these poses in the first. It is cached.
+
+    The first pose is the rest. Surfaces that are joined there get that gap alone.
+    """
     shapes = [[(solid.digest(), solid.origin.tolist()) for solid in own] for own in solids]
-    digest = hashlib.sha256(repr((shapes, relative.round(6).tolist(), DENSITY, APART)).encode()).hexdigest()[:24]
+    asked = shapes, relative.round(6).tolist(), DENSITY, APART, JOINED
+    digest = hashlib.sha256(repr(asked).encode()).hexdigest()[:24]
     file = cache_folder() / "housings" / f"{digest}.json"
     if not file.exists():
         fixed, moving = (np.vstack([_points(solid) for solid in own]) for own in solids)
@@ -105,6 +110,8 @@ def _between(fixed: Array, moving: Array, poses: Array) -> list[float]:
         points = pose[:3, :3] @ moving.T + pose[:3, 3:]
         near = beside[np.ravel_multi_index(((points - corner[:, None]) / cell).astype(int), grid.shape, mode="clip")]
         gaps.append(float(tree.query(points.T[near], distance_upper_bound=APART)[0].min(initial=APART)))
+        if gaps[0] < JOINED:
+            break
     return gaps
 
 
