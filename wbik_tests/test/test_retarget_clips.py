@@ -124,6 +124,20 @@ def test_bad_arrays_are_refused(arrays, message, tmp_path):
         load_clip(tmp_path / "a.npz")
 
 
+def test_a_damaged_archive_is_refused(tmp_path):
+    np.savez_compressed(file := tmp_path / "a.npz", positions=np.arange(6600.0).reshape(100, 22, 3), fps=30)
+    data = file.read_bytes()
+    file.write_bytes(data[:70] + b"\xff" * 40 + data[110:])
+    with pytest.raises(wbik.InputError, match=r"a\.npz is not an NPZ"):
+        load_clip(file)
+
+
+def test_a_clip_takes_lists_for_arrays(robot, plain):
+    clip = parse_bvh(TEXT)
+    listed = Clip(clip.positions.tolist(), clip.fps, clip.names, clip.parents.tolist(), clip.rotations.tolist())
+    np.testing.assert_allclose(retarget(listed, robot).motion.q, plain.motion.q, atol=1e-6)
+
+
 def test_skeletons_of_other_proportions_and_orders_are_mapped_without_names():
     rng, names = np.random.default_rng(0), list(SKELETON)
     for _ in range(20):
@@ -143,10 +157,10 @@ def test_skeletons_of_other_proportions_and_orders_are_mapped_without_names():
 
 @pytest.mark.parametrize(
     ("name", "knee", "elbow"),
-    [("G1", "left_knee_link", "right_elbow_link"), ("Talos", "leg_left_4_link", "arm_right_4_link")],
+    [("g1", "left_knee_link", "right_elbow_link"), ("talos", "leg_left_4_link", "arm_right_4_link")],
 )
 def test_a_robot_is_mapped_without_names(name, knee, elbow):
-    robot = judge_of(name).robot
+    robot = wbik.Robot.from_urdf(name, base="floating")
     codes = {link: f"part{index}" for index, link in enumerate(robot.link_names)}
     text = re.sub(
         r'(<link name| link)="([^"]+)"', lambda m: f'{m[1]}="{codes.get(m[2], m[2])}"', robot.description.text

@@ -11,6 +11,7 @@ from rosbags.highlevel import AnyReader
 import wbik_core as wbik
 from wbik_core.cli import main
 from wbik_core.retarget import load_motion, retarget, retarget_folder
+from wbik_core.testing import Judge
 from wbik_tests.bench.retarget_human import bvh_text, walk
 from wbik_tests.bench.retarget_judge import judge_of
 
@@ -85,6 +86,21 @@ def test_a_refusal_names_its_cause_and_loses_nothing(clip, options, message, cli
     assert main(["retarget", clip, "--robot", "g1", *options]) == 2
     assert message in capsys.readouterr().err
     assert ((clips / "keep.csv").read_text(), (clips / "a.bvh").read_text()) == ("mine", TEXT)
+
+
+def test_a_file_of_shapes_may_be_in_a_package_and_an_edit_counts(clips, robot, tmp_path, monkeypatch):
+    (package := tmp_path / "share" / "my_shapes").mkdir(parents=True)
+    monkeypatch.setenv("ROS_PACKAGE_PATH", str(package.parent))
+    links, url = ["left_ankle_roll_link", "right_ankle_roll_link"], "package://my_shapes/shapes.yaml"
+    for radius in (0.01, 0.02):
+        wbik.CollisionShapes({link: np.array([[0, 0, 0, 0, 0, 0, radius]]) for link in links}).save(
+            package / "shapes.yaml"
+        )
+        result, judge = retarget(clips / "a.bvh", robot, shapes=url), Judge(robot)
+        nearest = min(np.linalg.norm(judge.pose(q, *links)[:3, 3]) for q in result.motion.q)
+        assert result.quality.clearance == pytest.approx(nearest - 2 * radius)
+    (clips / "more" / "b.v2.BVH").write_text("")  # it fails at once, and only after the shapes are read
+    assert statuses(retarget_folder(clips / "more", robot, tmp_path / "out", shapes=url)) == ["failed"]
 
 
 def test_a_pickle_is_never_read(tmp_path):

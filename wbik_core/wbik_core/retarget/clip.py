@@ -51,6 +51,8 @@ class Clip:
             raise InputError(
                 f"the positions must be (1 to {MAX_FRAMES} frames, 1 to {MAX_BODIES} bodies, 3), not {shape}"
             )
+        if not isinstance(self.rotations, np.ndarray | None):
+            self.rotations = as_array(self.rotations, "the rotations")
         if self.rotations is not None and np.shape(self.rotations) != (*shape, 3):
             raise InputError(f"the rotations must have shape {(*shape, 3)}, not {np.shape(self.rotations)}")
         if self.names is None and self.parents is None:

@@ -16,14 +16,15 @@ from typing import Any, NamedTuple
 
 from wbik_core.errors import InputError, UnknownNameError, WbikError
 from wbik_core.extras import importing
-from wbik_core.files import PathLike, read_bytes
+from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
+from wbik_core.pose.batch import usable_cores
 from wbik_core.retarget.humanoid import Humanoid
 from wbik_core.retarget.mapping import Mapping
 from wbik_core.retarget.motion import checked_rate
 from wbik_core.retarget.offline import CLIP_SUFFIXES, load_clip, retarget_to
 from wbik_core.retarget.outputs import FORMATS
-from wbik_core.retarget.pairing import MARGIN, as_mapping, as_robot, humanoid_of
+from wbik_core.retarget.pairing import MARGIN, as_mapping, as_robot, humanoid_of, shapes_content
 from wbik_core.solver.warmup import warm_up
 
 FORMAT_VERSION = 1
@@ -90,7 +91,7 @@ def retarget_folder(
         sorted(map(sorted, model.disabled_pairs)),
         model.locked,
     ]
-    settings += [str(given), fps, clip_fps, margin, shapes and read_bytes(shapes, InputError)]
+    settings += [str(given), fps, clip_fps, margin, shapes_content(shapes)]
     digest = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
     outcomes: list[Outcome] = []
 
@@ -193,8 +194,7 @@ def _run(todo: dict[str, Any], jobs: int | None, dask: str | None) -> Any:
 
 @contextmanager
 def _processes(jobs: int | None, clips: int) -> Iterator[tuple[Executor, Callable[[], int]]]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = min(jobs or cores, clips)
+    count = min(jobs or usable_cores(), clips)
     warm_up()  # or each process would compile the kernels
     with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _serve_parent) as pool:
         yield pool, lambda: count

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -186,9 +185,3 @@ class Humanoid:
         aloft[2] = 10 * self.leg_length
         watch.update({"ground": Ground(touch_links=feet)}, aloft)
         return new_balls(self.robot.tree, watch.scene, self.robot.nq) if len(watch.scene.pairs) else None
-
-
-@lru_cache(maxsize=8)
-def measure_robot(robot: Robot, links: tuple[tuple[str, str], ...], margin: float, shapes: str | None) -> Humanoid:
-    """A `Humanoid`, kept for the next clip. `shapes` is the path of saved collision shapes."""
-    return Humanoid(robot, dict(links), margin, None if shapes is None else CollisionShapes.load(shapes))

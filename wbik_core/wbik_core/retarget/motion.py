@@ -3,6 +3,7 @@
 import io
 import math
 import zipfile
+import zlib
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -86,7 +87,7 @@ def read_arrays(path: PathLike) -> dict[str, Array]:
                     arrays[name[:-4].lower()] = np.load(io.BytesIO(data), allow_pickle=False)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except (zipfile.BadZipFile, ValueError, EOFError, MemoryError) as error:
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
         raise InputError(f"{path} is not an NPZ file of plain arrays: {error}") from error
     return arrays
 

@@ -5,14 +5,16 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from wbik_core.errors import InputError
-from wbik_core.files import PathLike
+from wbik_core.constraints.shapes import CollisionShapes
+from wbik_core.errors import ConfigError, InputError
+from wbik_core.files import PathLike, read_bytes
+from wbik_core.model.locate import resolve
 from wbik_core.model.robot import Robot
 from wbik_core.retarget.actor import Actor
 from wbik_core.retarget.anatomy import find_robot_parts
 from wbik_core.retarget.clip import Clip
 from wbik_core.retarget.follower import Follower
-from wbik_core.retarget.humanoid import Humanoid, measure_robot
+from wbik_core.retarget.humanoid import Humanoid
 from wbik_core.retarget.mapping import Mapping, completed
 from wbik_core.retarget.parts import PARTS, SIDES
 
@@ -47,8 +49,13 @@ def as_mapping(mapping: Mapping | PathLike | None) -> Mapping:
 
 
 def humanoid_of(robot: Robot, given: Mapping, margin: float, shapes: PathLike | None) -> Humanoid:
-    links = completed("robot", _robot_parts(robot), given.robot)
-    return measure_robot(robot, tuple(sorted(links.items())), margin, None if shapes is None else os.fspath(shapes))
+    """It is kept for the next clip, until the file of `shapes` is edited."""
+    links = tuple(sorted(completed("robot", _robot_parts(robot), given.robot).items()))
+    return _measured(robot, links, margin, None if shapes is None else os.fspath(shapes), shapes_content(shapes))
+
+
+def shapes_content(shapes: PathLike | None) -> bytes | None:
+    return None if shapes is None else read_bytes(resolve(shapes), ConfigError)
 
 
 def pair(clip: Clip, humanoid: Humanoid, given: Mapping) -> Pairing:
@@ -74,6 +81,13 @@ def pair(clip: Clip, humanoid: Humanoid, given: Mapping) -> Pairing:
         scale=given.scale or float(f"{humanoid.leg_length / actor.leg_length:.5g}"),
     )
     return Pairing(actor, humanoid, hands, head)
+
+
+@lru_cache(maxsize=8)
+def _measured(
+    robot: Robot, links: tuple[tuple[str, str], ...], margin: float, shapes: str | None, _content: bytes | None
+) -> Humanoid:
+    return Humanoid(robot, dict(links), margin, None if shapes is None else CollisionShapes.load(shapes))
 
 
 _robot_parts = lru_cache(maxsize=8)(find_robot_parts)
