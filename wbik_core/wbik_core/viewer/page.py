@@ -30,9 +30,8 @@ class Page:
         self.url = f"http://{HOST if address == '0.0.0.0' else address}:{self.server.get_port()}"
         self.scene: Any = self.server.scene
         self.gui: Any = self.server.gui
-        self.gui.configure_theme(
-            control_layout="fixed", control_width="large", show_logo=False, show_share_button=False, brand_color=ACCENT
-        )
+        self.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False, brand_color=ACCENT)
+        self.gui.main_panel.dock_right()
         self.notice = ""  # why the last request was refused
         self._requests: queue.SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...]]] = queue.SimpleQueue()
         self._local, self._strangers = ipaddress.ip_address(address).is_loopback, set[int]()
