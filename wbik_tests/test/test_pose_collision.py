@@ -174,9 +174,11 @@ def test_random_goals_of_a_humanoid_s_hands():
     while len(steered) < 10:
         source = seed.copy()
         source[moved] = judge.random_configuration(rng)[moved]
+        if collision.clearance(source).distance < MARGIN:
+            continue
         goals = [judge.pose(source, hand, ik.root) for hand in G1.hands]
         plain = ik.solve(goals, **patient, avoid_collisions=False).q
-        if collision.clearance(plain).distance < 0 < MARGIN <= collision.clearance(source).distance:
+        if collision.clearance(plain).distance < 0:
             result = ik.solve(goals, **patient)
             assert result.success, result.message
             for hand in G1.hands:
