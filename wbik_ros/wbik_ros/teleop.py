@@ -26,7 +26,7 @@ from wbik_ros.spin import run
 
 SCHEMA = {
     "config": text("", "The controller's parameter file, which names the robot and the tasks."),
-    "urdf": text("", "The robot, if that file leaves it to the robot_description topic."),
+    "urdf": text("", "Replaces that file's robot. Required if it leaves that to the robot_description topic."),
     "controller": text("wbik", "The controller node's name."),
     "rate": number(30.0, "Goals a second; at most the tracker's rate. Each follows the newest frame.", 1, 500),
     "calibration": number(1.0, "Seconds for which the human is measured, standing, before the first goals.", 0, 60),
