@@ -9,7 +9,10 @@ from numpy.typing import ArrayLike
 from wbik_core.errors import InputError
 from wbik_core.kernels.jit import Array
 from wbik_core.kernels.linear import all_finite
-from wbik_core.kernels.rotations import exp_quaternion, from_quaternion, is_rigid, log_rotation, to_quaternion
+from wbik_core.kernels.matrices import displace, is_rigid, move_towards, write_pose
+from wbik_core.kernels.rotations import exp_quaternion, from_quaternion, log_rotation, to_quaternion
+
+_IDENTITY, _NO_TURN = np.eye(4), np.array([0.0, 0.0, 0.0, 1.0])
 
 
 def as_array(value: Any, what: str) -> Array:
@@ -56,14 +59,13 @@ def as_offset(value: Any, what: str) -> Array:
 
 def make_pose(position: ArrayLike = (0, 0, 0), quaternion: ArrayLike | None = None, *, what: str = "the pose") -> Array:
     """A 4x4 pose. The quaternion is normalised; a zero one is refused."""
-    pose = np.eye(4)
-    pose[:3, 3] = as_vector(position, 3, f"the position of {what}")
+    pose, turn = _IDENTITY.copy(), _NO_TURN
+    point = as_vector(position, 3, f"the position of {what}")
     if quaternion is not None:
-        x, y, z, w = as_vector(quaternion, 4, f"the quaternion of {what}").tolist()
-        length = math.hypot(x, y, z, w)
-        if length < 1e-6:
+        turn = as_vector(quaternion, 4, f"the quaternion of {what}")
+        if math.hypot(*turn.tolist()) < 1e-6:
             raise InputError(f"the quaternion of {what} is zero")
-        pose[:3, :3] = from_quaternion((x / length, y / length, z / length, w / length))
+    write_pose(point, turn, pose)
     return pose
 
 
@@ -88,7 +90,7 @@ def rotation_vector(rotation: Array) -> Array:
 
 
 def inverse(pose: Array) -> Array:
-    result = np.eye(4)
+    result = _IDENTITY.copy()
     result[:3, :3] = pose[:3, :3].T
     result[:3, 3] = -result[:3, :3] @ pose[:3, 3]
     return result
@@ -101,12 +103,18 @@ def displacement(start: Array, end: Array) -> Array:
 
 def displaced(pose: Array, change: Array) -> Array:
     """`pose` moved by a `displacement`."""
-    result = pose.copy()
-    result[:3, 3] += change[:3]
-    result[:3, :3] = rotation_from_vector(change[3:]) @ pose[:3, :3]
+    displace(result := _shaped(pose, (4, 4)), _shaped(change, (6,)))
     return result
 
 
 def blend(start: Array, end: Array, fraction: float) -> Array:
     """The pose `fraction` of the way along the straight line and the shortest turn."""
-    return displaced(start, fraction * displacement(start, end))
+    move_towards(result := _shaped(start, (4, 4)), _shaped(end, (4, 4)), float(fraction))
+    return result
+
+
+def _shaped(value: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """A copy that a kernel may read to its end."""
+    if (array := as_array(value, "a pose or a displacement")).shape != shape:
+        raise InputError(f"an array of shape {shape} is needed, not one of {array.shape}")
+    return array

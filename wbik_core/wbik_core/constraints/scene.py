@@ -6,7 +6,7 @@ import numpy as np
 
 from wbik_core.constraints.obstacles import Box, Ground, Obstacle
 from wbik_core.constraints.shapes import CollisionShapes, moved_capsules
-from wbik_core.kernels import collision
+from wbik_core.kernels import clearance, collision
 from wbik_core.kernels.collision import GROUP, GROUP_PAIR, PAIR, SHAPE, Scene
 from wbik_core.kernels.jit import Array
 from wbik_core.kernels.kinematics import new_placement
@@ -67,7 +67,7 @@ def extended(
 def survey(robot: Robot, scene: Scene, configurations: Array, cutoff: float = np.inf) -> Array:
     """(2, pairs): each pair's least and greatest distance, exact up to `cutoff`. The scene is not changed."""
     out, own = np.empty((2, len(scene.pairs))), scene._replace(shapes=scene.shapes.copy(), groups=scene.groups.copy())
-    collision.survey(robot.tree, new_placement(robot.tree), own, np.array(configurations, ndmin=2), cutoff, out)
+    clearance.survey(robot.tree, new_placement(robot.tree), own, np.array(configurations, ndmin=2), cutoff, out)
     return out
 
 

@@ -1,6 +1,7 @@
 """One solver's scene: the robot's own pairs, and the obstacles as they come, move and go."""
 
 import math
+import threading
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -9,9 +10,13 @@ import numpy as np
 from wbik_core.constraints.obstacles import Ground, Obstacle
 from wbik_core.constraints.pairs import Pairs, can_move, carrier
 from wbik_core.constraints.scene import eased, extended, obstacle_group, survey
+from wbik_core.kernels.clearance import nearest_pair
 from wbik_core.kernels.collision import Scene
 from wbik_core.kernels.jit import Array
+from wbik_core.kernels.kinematics import new_placement
 from wbik_core.model.robot import Robot
+
+_MEASURING = threading.Lock()  # a clearance moves the shapes, and threads may share a watch
 
 
 class Clearance(NamedTuple):
@@ -24,11 +29,13 @@ class Watch:
     def __init__(self, robot: Robot, pairs: Pairs, margin: float, free: Array) -> None:
         self._robot, self._margin, self._links, self._free = robot, margin, pairs.links, free
         bodies, both = pairs.scene.groups["body"], pairs.scene.group_pairs
-        movable = [can_move(robot, free, bodies[a], bodies[b]) for a, b in both[["first", "second"]].tolist()]
+        ends = zip(bodies[both["first"]].tolist(), bodies[both["second"]].tolist(), strict=True)
+        movable = [can_move(robot, free, first, second) for first, second in ends]
         self.scene = Scene(*(array.copy() for array in pairs.scene))
         self.scene.group_pairs["budget"][~np.array(movable, bool)] = math.inf  # no step could part these
         self._own = [len(array) for array in self.scene]
         self._stirs = [can_move(robot, free, body, 0) for body in bodies]
+        self._at = new_placement(robot.tree)
         self._obstacles: dict[str, Obstacle] = {}
         self._resting: dict[str, Array] = {}  # the margins of each ground's pairs with the links
 
@@ -42,19 +49,13 @@ class Watch:
         return not same
 
     def clearance(self, q: Array) -> Clearance:
-        scene = self.scene
-        distances = survey(self._robot, scene, q, 0.25)[0]
-        if distances.min(initial=math.inf, where=scene.pairs["margin"] == self._margin) > 0.25:
-            distances = survey(self._robot, scene, q)[0]
-        inside = distances - scene.pairs["margin"]
-        counts = (scene.pairs["margin"] == self._margin) | (inside < -1e-3)
-        if not counts.any():
+        scene, tree = self.scene, self._robot.tree
+        with _MEASURING:
+            owner, index, distance = nearest_pair(tree, self._at, scene, np.array(q, float), float(self._margin))
+        if index < 0:
             return Clearance(math.inf, (), self._margin)
-        index = np.flatnonzero(counts)[np.argmin(inside[counts])]
-        both = scene.group_pairs[np.searchsorted(scene.group_pairs["stop"], index, side="right")]
-        names = [*self._links, *self._obstacles]
-        pair = names[both["first"]], names[both["second"]]
-        return Clearance(float(distances[index]), pair, float(scene.pairs["margin"][index]))
+        both, names = scene.group_pairs[owner], [*self._links, *self._obstacles]
+        return Clearance(distance, (names[both["first"]], names[both["second"]]), float(scene.pairs[index]["margin"]))
 
     def _move(self, name: str, obstacle: Obstacle) -> bool:
         """Change an obstacle in place, if its pairs stay the same."""

@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from wbik_core.control.motion import Motion
 from wbik_core.control.nearest import Nearest
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.stance import Stance
-from wbik_core.control.status import Command, ControlStatus, Glance, Notices, State, TaskView
+from wbik_core.control.status import Command, ControlStatus, Glance, Notices, Refusing, State, TaskView
 from wbik_core.control.surroundings import ObstacleChange, Surroundings
 from wbik_core.control.world import Lookup, World
 from wbik_core.errors import ConfigError, InputError, UnknownNameError, WbikError
@@ -226,14 +226,9 @@ class Controller:
         q = self._world.stand(joints) if last is None else self._world.measured(last, joints)
         return np.asarray(self._world.from_model @ self.robot.frame_pose(q, self.robot.root_link))
 
-    @contextmanager
-    def refusing(self, what: str = "") -> Iterator[None]:
+    def refusing(self, what: str = "") -> AbstractContextManager[None]:
         """Count a refusal in the status, and pass it on with `what` named."""
-        try:
-            yield
-        except WbikError as error:
-            self._count_refusal(f"refused {what}: {error}" if what else str(error))
-            raise InputError(self.last_refusal) from error
+        return Refusing(what, self._count_refusal)
 
     def _count_refusal(self, text: str) -> None:
         self.refused, self.last_refusal = self.refused + 1, text

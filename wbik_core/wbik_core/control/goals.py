@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from wbik_core.control.world import World
 from wbik_core.errors import InputError
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_vector, displaced, displacement, inverse, make_pose
+from wbik_core.poses import as_vector, blend, displaced, inverse, make_pose
 from wbik_core.tasks.builtin import PointTask, SpatialTask
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.position import PositionTask
@@ -26,7 +26,6 @@ from wbik_core.tasks.task import Task
 STREAM_GAP = 0.2  # goals closer in time than this are one motion, and a goal's velocity holds this long
 FLOOD = 3.0  # goals a tick, as a running mean
 FARTHEST = 1e6  # no number in a goal may be larger
-_IDENTITY = np.eye(4)
 
 
 class Action(IntEnum):
@@ -53,8 +52,7 @@ class Goal:
     action: int = Action.SET
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(NamedTuple):
     """A goal that can be followed."""
 
     value: Array  # a 4x4 pose, or plain numbers
@@ -76,7 +74,6 @@ class Follower:
         self._interval = self._glide = self._inflow = 0.0
         self._news = 0  # goals since the last update
         self._value = np.zeros(0)
-        self._stride: Array | None = None  # the change at each tick of a glide
 
     def restart(self) -> None:
         """As at enabling: no goal, and the configured target if there is one."""
@@ -100,9 +97,8 @@ class Follower:
         if goal.stamp and heard_at(now, goal.stamp, self._settings) + self._lifetime(goal) < now:
             raise InputError("its lifetime was over when it arrived")
         checked = self._spatial(goal, q, now) if isinstance(self.task, SpatialTask) else self._plain(goal, q)
-        if any(
-            part is not None and np.abs(part).max(initial=0) > FARTHEST for part in (checked.value, checked.velocity)
-        ):
+        numbers = checked.value.ravel().tolist() + ([] if checked.velocity is None else checked.velocity.tolist())
+        if max(map(abs, numbers), default=0.0) > FARTHEST:
             raise InputError(f"it has a number over {FARTHEST:g}")
         return checked
 
@@ -118,10 +114,12 @@ class Follower:
             self._interval += 0.2 * (interval - self._interval) if self._interval else interval
         else:
             self._interval, self._value = 0.0, checked.value
-        self._glide, self._stride = self._settings.goal_smoothing * self._interval, None
+        self._glide = self._settings.goal_smoothing * self._interval
         taken = heard_at(now, goal.stamp, self._settings)
         self._arrived, self._taken = now, taken if now - taken < STREAM_GAP else now
-        self.goal, self._expires, self.task.enabled = checked, now + self._lifetime(goal), True
+        self.goal, self._expires = checked, now + self._lifetime(goal)
+        if not self.task.enabled:
+            self.task.enabled = True
 
     def update(self, q: Array, now: float, dt: float, notices: Notices) -> None:
         """Set the task's target, from its goal, for the step that starts now."""
@@ -150,18 +148,14 @@ class Follower:
         task = self.task
         if not isinstance(task, SpatialTask) or task.target is None:
             return None
+        if self._in_plain_world:
+            return task.target_pose()
         return np.asarray(self._world.from_model @ task.reference_pose(self._robot, q) @ task.target_pose())
 
     def _glide_to(self, goal: Array, dt: float, is_pose: bool) -> None:
         """One tick along the straight line and the shortest turn."""
         value, share, self._glide = self._value, dt / self._glide, self._glide - dt
-        if not is_pose:
-            self._value = value + share * (goal - value)
-            return
-        if self._stride is None:
-            self._stride = displaced(_IDENTITY, share * displacement(value, goal))
-        self._value = self._stride @ value
-        self._value[:3, 3] = value[:3, 3] + self._stride[:3, 3]
+        self._value = blend(value, goal, share) if is_pose else value + share * (goal - value)
 
     def _aim(self, task: SpatialTask, q: Array, twist: Array | None) -> None:
         assert self.goal

@@ -8,6 +8,7 @@ import numpy as np
 
 from wbik_core.control.settings import ControlSettings
 from wbik_core.errors import InputError
+from wbik_core.kernels.following import FLAW, HEARD, NEWS, STAMP, take_readings
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 
@@ -45,10 +46,14 @@ class Measurements:
         self.positions = defaults.copy()
         self.forget()
 
+    _heard = property(lambda self: self._notes[HEARD])
+    _stamps = property(lambda self: self._notes[STAMP])
+    _flaws = property(lambda self: self._notes[FLAW])  # in FLAWS
+
     def forget(self) -> None:
-        self._heard, self._stamps, self._jumped = np.full((3, len(self.positions)), -math.inf)
-        self._flaws = np.zeros(len(self.positions), np.int64)  # of each joint's latest reading, in FLAWS
-        self._news = np.zeros(len(self.positions), bool)
+        self._notes = np.zeros((4, len(self.positions)))
+        self._jumped = np.full(len(self.positions), -math.inf)
+        self._heard[:] = self._stamps[:] = -math.inf
         self._newest = -math.inf  # no stamp is later
         self._sound_until = -math.inf  # there is no problem before then, so no need to look
 
@@ -57,32 +62,35 @@ class Measurements:
 
         Unknown names, NaN and readings older than the last are passed over.
         """
-        entries, joints = self._match(tuple(names))
+        match, settings = self._match(tuple(names)), self._settings
         if len(names) != len(positions):
-            self._flaws[joints] = _MISMATCHED
+            self._flaws[match[1]] = _MISMATCHED
             raise InputError(f"joint_states has {len(names)} names and {len(positions)} positions")
-        values, settings = np.asarray(positions, dtype=float)[entries], self._settings
-        heard, ordered = heard_at(now, stamp, settings), stamp and settings.use_stamps
-        in_order, change = True, np.abs(values - self.positions[joints]).max(initial=0.0)
-        if not (plain := change <= settings.max_gap and not (ordered and (stamp or 0.0) < self._newest)):
-            good = finite = np.abs(values) < 1e9
-            if ordered:
-                behind = self._stamps[joints] - stamp
-                good = finite & ((behind <= 0) | (behind > REORDERING))
-            self._flaws[joints], in_order = np.where(finite, _OUT_OF_ORDER, _NOT_FINITE), bool((good == finite).all())
-            joints = joints[good]
-            values = self._after_leap(now, joints, values[good])
-        self.positions[joints], self._heard[joints], self._stamps[joints] = values, heard, stamp or -math.inf
-        self._flaws[joints], self._news[joints] = _LATE * (now - heard > settings.state_timeout), True
-        self._newest = max(self._newest, stamp or -math.inf) if plain else float(self._stamps.max(initial=-math.inf))
-        if not plain or heard + settings.state_timeout < self._sound_until:
-            self._sound_until = -math.inf
-        return in_order
+        values, heard = np.array(positions, float).reshape(len(names)), heard_at(now, stamp, settings)
+        marks = float(heard), float(stamp or -math.inf), float(_LATE * (now - heard > settings.state_timeout))
+        ordered = stamp and settings.use_stamps
+        if not (ordered and marks[1] < self._newest) and self._take(values, match, settings.max_gap, marks):
+            self._newest = max(self._newest, marks[1])
+            if heard + settings.state_timeout < self._sound_until:
+                self._sound_until = -math.inf
+            return True
+        values, joints = values[match[0]], match[1]
+        good = finite = np.abs(values) < 1e9
+        if ordered:
+            behind = self._stamps[joints] - stamp
+            good = finite & ((behind <= 0) | (behind > REORDERING))
+        self._flaws[joints], joints = np.where(finite, _OUT_OF_ORDER, _NOT_FINITE), joints[good]
+        values = self._after_leap(now, joints, values[good])
+        self._take(values, np.array([np.arange(len(joints)), joints]), math.inf, marks)
+        self._newest, self._sound_until = float(self._stamps.max(initial=-math.inf)), -math.inf
+        return bool((good == finite).all())
 
     def news(self) -> Array:
         """A mask of the joints that have been heard since the last call."""
-        news, self._news = self._news, np.zeros(len(self._news), bool)
-        return news
+        news = self._notes[NEWS]
+        mask = news.astype(bool)
+        news.fill(0.0)
+        return mask
 
     def missing(self) -> list[str]:
         return self._named(np.isinf(self._heard))
@@ -97,12 +105,15 @@ class Measurements:
         if stale := self.stale(now):
             if missing := self.missing():
                 return f"no position heard for {listing(missing)}"
-            flaw = FLAWS[self._flaws[self._required & (self._heard < now - self._settings.state_timeout)].max()]
+            flaw = FLAWS[int(self._flaws[self._required & (self._heard < now - self._settings.state_timeout)].max())]
             return f"joint_states are stale or late for {listing(stale)}" + f": {flaw}" * bool(flaw)
         if jumping := self._named(self._jumped > now - STEADY):
             return f"joint_states jump for {listing(jumping)}"
         self._sound_until = self._heard[self._required].min(initial=math.inf) + self._settings.state_timeout
         return ""
+
+    def _take(self, values: Array, match: Array, most: float, marks: tuple[float, float, float]) -> bool:
+        return take_readings(values, match, float(most), marks, self.positions, self._notes)
 
     def _after_leap(self, now: float, joints: Array, values: Array) -> Array:
         """Undo a driver's wrapping of continuous joints, and note what no motion explains."""
@@ -117,11 +128,11 @@ class Measurements:
         mask &= self._required
         return self._names[mask].tolist() if mask.any() else []
 
-    def _match_names(self, names: tuple[str, ...]) -> tuple[Array, Array]:
+    def _match_names(self, names: tuple[str, ...]) -> Array:
+        """(2, n): the places of the names that are known, and their joints."""
         index = {name: joint for joint, name in enumerate(self._names)}
         pairs = [(entry, index[name]) for entry, name in enumerate(names) if name in index]
-        entries, joints = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
-        return entries, joints
+        return np.array(pairs, dtype=np.int64).reshape(-1, 2).T.copy()
 
 
 def listing(names: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.status import Command
 from wbik_core.errors import WbikError
+from wbik_core.kernels.following import checked_speed, note_gaps
 from wbik_core.kernels.jit import Array
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step
@@ -38,7 +39,7 @@ class Motion:
         self.moving = False
         self.starts = self.rests = 0
         self._braking: list[Task] | None = None  # the tasks that stay on while it stops
-        self._entered = -math.inf
+        self._entered, self._leeway = -math.inf, np.full(len(sent), float(settings.max_gap))
         self._usual = np.zeros(len(sent))  # each joint's gap when it was last heard
 
     def within_limits(self, joints: Array) -> Array:
@@ -64,7 +65,11 @@ class Motion:
 
         After a pause a joint must be about as near as it was when it was last heard: it may sag, but not have moved.
         """
-        gaps, most = self.gaps(measured), self._settings.max_gap
+        assert self.q is not None
+        most = self._settings.max_gap
+        if not resuming and note_gaps(self.q, measured, self._sent, news, 2.0 * most, self._usual):
+            return None
+        gaps = self.gaps(measured)
         away = gaps > (np.minimum(self._usual, 1.1 * most) + DRIFT * most if resuming else 2 * most)
         if away.any():
             return np.asarray(away)
@@ -76,7 +81,7 @@ class Motion:
         assert self.q is not None
         if len(self._unsent):
             self.q[self._joints][self._unsent] = measured[self._unsent]
-        self._solver.set_window(measured - self._settings.max_gap, measured + self._settings.max_gap)
+        self._solver.set_window(measured - self._leeway, measured + self._leeway)
         return self.q
 
     def advance(self, now: float) -> Step:
@@ -98,11 +103,10 @@ class Motion:
     def command(self, step: Step, now: float) -> Command | None:
         """Go on from a step. If it is outside a limit there is no command, and it must be started again."""
         positions = step.q[self._joints]
-        if not ((positions >= self._lower) & (positions <= self._upper)).all():
+        if (speed := checked_speed(positions, self._lower, self._upper, step.velocity)) == math.inf:
             self.q, self.moving = None, False
             return None
-        self.q, self.step = step.q.copy(), step
-        self.moving = bool(np.abs(step.velocity).max(initial=0.0) > AT_REST)
+        self.q, self.step, self.moving = step.q.copy(), step, speed > AT_REST
         duration = max(self._settings.lookahead * self._solver.dt, self._entered - now)
         return Command(positions, duration, self._base_twist(step) if self._settings.base.commanded else None)
 

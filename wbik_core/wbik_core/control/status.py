@@ -1,10 +1,12 @@
 """What a `Controller` gives back: commands, and its status."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
+from wbik_core.errors import InputError, WbikError
 from wbik_core.kernels.jit import Array
 from wbik_core.solver.step import Step
 
@@ -48,6 +50,21 @@ class Notices:
             return ""
         self._posted = {kind: entry for kind, entry in self._posted.items() if now < entry[1]}
         return "; ".join(text for text, _ in self._posted.values())
+
+
+class Refusing:
+    """Around the taking of an input: a `WbikError` is counted, and raised again with `what` named."""
+
+    def __init__(self, what: str, count: Callable[[str], None]) -> None:
+        self._what, self._count = what, count
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, WbikError):
+            self._count(text := f"refused {self._what}: {error}" if self._what else str(error))
+            raise InputError(text) from error
 
 
 class TaskView(NamedTuple):

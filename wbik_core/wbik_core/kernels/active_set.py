@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wbik_core.kernels.jit import Array, inline, inner
-from wbik_core.kernels.linear import add_scaled, back_substitute, copy, fill, forward_substitute, inner_product
+from wbik_core.kernels.linear import back_substitute, copy, fill, forward_substitute
 from wbik_core.kernels.nullspace import NullSpace, apply_inverse
+from wbik_core.kernels.simd import add_scaled, inner_product
 from wbik_core.kernels.task_rows import Rows
 
 # The levels above can pin so many bounds that one point is left, which rounding then misses. Every
@@ -231,8 +232,8 @@ def project(space: NullSpace, region: Region, rows: Rows, active: ActiveSet, lev
 
 
 @inner
-def move_inside(region: Region, rows: Rows, skip: Array, goal: Array, x: Array) -> None:
-    """Move x, which is inside the hard bounds, towards `goal` as far as they allow. `goal` is overwritten."""
+def pull_inside(region: Region, rows: Rows, skip: Array, x: Array, goal: Array) -> None:
+    """Draw `goal` back towards x, which is inside the hard bounds, until it is too, but for ROUNDING."""
     for _ in range(len(x)):
         bound, outside = worst_bound(region, rows, region.counts[0], skip, goal)
         if outside <= ROUNDING:
@@ -241,5 +242,3 @@ def move_inside(region: Region, rows: Rows, skip: Array, goal: Array, x: Array) 
         share = max(0.5 * ROUNDING - inside, 0.0) / (outside - inside)
         for i in range(len(x)):
             goal[i] = x[i] + share * (goal[i] - x[i])
-    for i in range(len(x)):
-        x[i] = min(max(goal[i], region.lower[i]), region.upper[i])

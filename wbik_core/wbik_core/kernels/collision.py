@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wbik_core.kernels.distances import Nearest, segment_to_box, segment_to_ground, segment_to_segment
-from wbik_core.kernels.jit import Array, inline, inner, kernel
-from wbik_core.kernels.kinematics import Placement, Tree, place, point_velocity, step_inward
+from wbik_core.kernels.jit import Array, inline, inner
+from wbik_core.kernels.kinematics import Placement, Tree, point_velocity, step_inward
 from wbik_core.kernels.linear import fill
-from wbik_core.kernels.rotations import Vec, dot, load, load_pose, norm, store, sub, transform
+from wbik_core.kernels.rotations import Vec, dot, load, load_pose, store, sub, transform
 from wbik_core.kernels.task_rows import Rows
 
 CAPSULE, BOX, GROUND = range(3)
@@ -170,29 +170,3 @@ def went_too_far(scene: Scene, task: Any, rows: Rows) -> bool:
     for group in scene.groups:
         hasty |= group["moved"] > 0.5 * REACH + GROWTH * group["stride"]
     return bool(hasty)
-
-
-@kernel
-def survey(tree: Tree, at: Placement, scene: Scene, configurations: Array, cutoff: float, out: Array) -> None:
-    """out (2, pairs) = each pair's least and greatest distance over (n, nq) configurations.
-
-    A distance over `cutoff` may be given as any smaller one that is still over it.
-    """
-    fill(out[0], math.inf)
-    fill(out[1], -math.inf)
-    for q in configurations:
-        place(tree, q, at)
-        follow(scene, at, False)
-        for index in range(len(scene.pairs)):
-            first, second = scene.shapes[scene.pairs[index]["first"]], scene.shapes[scene.pairs[index]["second"]]
-            distance = -math.inf
-            if second["kind"] == CAPSULE:
-                distance = norm(sub(load(first["ends"], 0), load(second["ends"], 0))) - _extent(first) - _extent(second)
-            if distance <= cutoff:
-                distance = measure(first, second)[0]
-            out[0, index], out[1, index] = min(out[0, index], distance), max(out[1, index], distance)
-
-
-@inline
-def _extent(capsule: Any) -> float:
-    return float(norm(sub(load(capsule["ends"], 3), load(capsule["ends"], 0))) + capsule["radius"])

@@ -13,9 +13,10 @@ from wbik_core.kernels.evaluate import evaluate
 from wbik_core.kernels.hierarchy import begin, choose_rows, keep_achieved, solve_chosen
 from wbik_core.kernels.jit import Array, inner
 from wbik_core.kernels.kinematics import integrate, place
-from wbik_core.kernels.linear import add_scaled, copy, fill, inner_product, is_finite
+from wbik_core.kernels.linear import copy, fill, is_finite
 from wbik_core.kernels.nullspace import factor_hessian, split_basis
 from wbik_core.kernels.problem import ERRORS, ERRORS_AND_JACOBIANS, Problem, ask_python
+from wbik_core.kernels.simd import add_scaled, inner_product
 from wbik_core.kernels.task_rows import COLLISION, PYTHON
 
 CLOSE_ENOUGH = 5e-6

@@ -9,8 +9,9 @@ import math
 from typing import Any
 
 from wbik_core.kernels.jit import Array, inner
-from wbik_core.kernels.linear import add_scaled, copy, fill, inner_product
+from wbik_core.kernels.linear import copy, fill
 from wbik_core.kernels.problem import Problem
+from wbik_core.kernels.simd import add_scaled, inner_product
 from wbik_core.kernels.task_rows import Rows
 
 LEAST = 1e-6  # keeps the Hessian definite; weights are at most 1

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wbik_core.kernels.chain_kinematics import place_chain
 from wbik_core.kernels.jit import Array, inline, inner
-from wbik_core.kernels.kinematics import Placement, Tree, frame_pose, point_velocity
-from wbik_core.kernels.linear import back_substitute, cholesky, copy, fill, forward_substitute, inner_product
+from wbik_core.kernels.kinematics import Placement, Tree, frame_pose, place_joints, point_velocity
+from wbik_core.kernels.linear import back_substitute, cholesky, copy, fill, forward_substitute
 from wbik_core.kernels.rotations import (
+    IDENTITY,
     ZERO,
     Rot,
     Vec,
@@ -31,6 +31,7 @@ from wbik_core.kernels.rotations import (
     sub,
     transpose,
 )
+from wbik_core.kernels.simd import inner_product
 from wbik_core.kernels.six_rows import solve_six_rows
 
 TURN = 2.0 * math.pi
@@ -108,7 +109,7 @@ def linearize(chain: Chain, goals: Array, x: Array, work: Work) -> float:
     A step d that gives columns^T d = residual reaches the (tips, 4, 4) `goals`, to first order.
     Every row that the search minimises is made here; the rest of it takes any number of rows.
     """
-    place_chain(chain.tree, x, work.at)
+    place_joints(chain.tree, (IDENTITY, ZERO), x, work.at)
     cost = 0.0
     for t in range(len(chain.tips)):
         tip = chain.tips[t]

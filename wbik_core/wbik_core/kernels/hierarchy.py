@@ -2,12 +2,13 @@
 
 import math
 
-from wbik_core.kernels.active_set import move_inside, project, worst_bound
-from wbik_core.kernels.damping import damp_level, note_residuals
+from wbik_core.kernels.active_set import project, pull_inside, worst_bound
+from wbik_core.kernels.damping import LEAST, damp_level, note_residuals
 from wbik_core.kernels.jit import Array, inner
-from wbik_core.kernels.linear import add_scaled, copy, fill, inner_product, is_finite
+from wbik_core.kernels.linear import copy, fill, is_finite
 from wbik_core.kernels.nullspace import apply_inverse, factor_hessian, reset_basis, split_basis
 from wbik_core.kernels.problem import SOLVE_QP, Problem, ask_python
+from wbik_core.kernels.simd import add_scaled, inner_product
 
 DECELERATION = 0.25  # the share of the acceleration limits with which a level plans to stop
 CURVATURE = 0.05  # the share of the damping that stands for true curvature; the rest is margin
@@ -39,11 +40,28 @@ def choose_rows(p: Problem, level: int, one_sided: bool) -> None:
 
 
 @inner
+def _coast(p: Problem, force: Array) -> None:
+    """force += LEAST times the part of the last step that the level leaves to those below.
+
+    They decide that part anew, so any value will do. Under acceleration limits zero is outside most
+    joints' bounds, and finding the nearest point inside them would cost more than the rest of the step.
+    """
+    span, last = p.space.span[0], p.vectors.trial
+    for i in range(len(last)):
+        last[i] = LEAST * p.dofs[i]["previous"]
+    add_scaled(1.0, last, force)
+    for j in range(span["first"], span["first"] + span["rank"]):
+        add_scaled(-inner_product(last, p.space.basis[j]), p.space.basis[j], force)
+
+
+@inner
 def solve_chosen(p: Problem, slot: int, pace: float) -> bool:
-    """Move x to the optimum of the factored level. `slot` names the memory of its active bounds."""
+    """Move x to the optimum of the factored level. `slot` is its number, or one past the last for a correction."""
     v, span, rows, region = p.vectors, p.space.span[0], p.rows, p.region
     for i in range(len(v.x)):
         v.force[i] = pace * v.pull[i] - (span["damping"] + p.space.joint_damping[i]) * v.x[i]
+    if p.state[0]["accelerated"] and slot < p.state[0]["levels"] - 1:
+        _coast(p, v.force)
     for row in p.space.chosen[: span["rows"]]:
         missing = rows.info[row]["wanted"] - inner_product(v.x, rows.jacobian[row])
         add_scaled(rows.info[row]["weight"] * missing, rows.jacobian[row], v.force)
@@ -53,7 +71,10 @@ def solve_chosen(p: Problem, slot: int, pace: float) -> bool:
     solved = inside or (p.state[0]["use_active_set"] != 0 and project(p.space, region, rows, p.active, slot, v.trial))
     if not (solved or ask_python(p.state[0], SOLVE_QP)) or not is_finite(inner_product(v.trial, v.trial)):
         return False
-    move_inside(region, rows, p.active.is_member, v.trial, v.x)
+    if not inside:
+        pull_inside(region, rows, p.active.is_member, v.x, v.trial)
+    for i in range(len(v.x)):
+        v.x[i] = min(max(v.trial[i], region.lower[i]), region.upper[i])
     return True
 
 
@@ -113,7 +134,7 @@ def solve_levels(p: Problem) -> tuple[int, int]:
         pace = p.state[0]["calm"] if stuck > 0.0 else 1.0
         stuck = damp_level(p, level, stuck)
         factor_hessian(p.space, p.rows.info, stuck == 0.0)
-        if p.state[0]["accelerated"]:
+        if p.state[0]["accelerated"] and (span["rows"] > 0 or stuck > 0.0):
             pace = min(pace, _pace(p))
         for row in p.space.chosen[: span["rows"]]:
             p.rows.info[row]["wanted"] = p.rows.info[row]["motion"] + pace * p.rows.info[row]["closing"]

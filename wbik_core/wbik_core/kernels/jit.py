@@ -17,8 +17,10 @@ import numba
 from llvmlite import ir
 from numba.core import types
 from numba.experimental import structref
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from wbik_core.kernels.subroutine import register_subroutine
 
 Array = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,11 +28,8 @@ T = TypeVar("T")
 
 # Sums may be reordered so that they vectorise. That lets the compiler fold `math.isfinite`, which
 # tests x - x, to True: use `linear.is_finite`, which compares.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": {"reassoc", "contract", "nsz"},
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-}
+_FASTMATH = {"reassoc", "contract", "nsz"}
+_OPTIONS: dict[str, Any] = {"fastmath": _FASTMATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def cache_folder() -> Path:
@@ -65,12 +64,14 @@ def kernel(function: F) -> F:
 
 def inner(function: F) -> F:
     """Make a function callable from kernels."""
-    return cast(F, register_jitable(_nrt=False, **_OPTIONS)(function))
+    register_subroutine(function, fastmath=_FASTMATH, inline=False)
+    return function
 
 
 def inline(function: F) -> F:
     """Like `inner`, for a few instructions that should be pasted into the caller."""
-    return cast(F, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
+    register_subroutine(function, fastmath=_FASTMATH, inline=True)
+    return function
 
 
 @structref.register

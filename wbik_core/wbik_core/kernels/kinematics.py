@@ -27,11 +27,12 @@ from wbik_core.kernels.rotations import (
     from_quaternion,
     load,
     load_pose,
-    multiply,
     rotate,
     scale,
+    sine_cosine,
     store,
     store_pose,
+    sub,
     transform,
     transpose,
 )
@@ -68,7 +69,9 @@ class Placement(NamedTuple):
 
 def new_placement(tree: Tree) -> Placement:
     count = len(tree.bodies)
-    return Placement(np.tile(np.eye(4)[:3], (count, 1, 1)), np.zeros((count, 6)), np.zeros((count, 4)))
+    at = Placement(np.zeros((count, 3, 4)), np.zeros((count, 6)), np.zeros((count, 4)))
+    at.pose[0, :, :3] = IDENTITY
+    return at
 
 
 @inline
@@ -92,6 +95,28 @@ def _store_screw(slides: bool, axis: Vec, point: Vec, screw: Array) -> None:
     store(ZERO if slides else axis, screw, 3)
 
 
+@inline
+def place_joints(tree: Tree, root: Pose, joints: Array, at: Placement) -> None:
+    """Place all that the base carries. `joints` is indexed as a velocity is.
+
+    Most bodies hang from the one before, whose pose is still in registers.
+    """
+    pose = root
+    for b in range(tree.base + 1, len(tree.bodies)):
+        body = tree.bodies[b]
+        position = body["ratio"] * joints[body["column"]] + body["shift"]
+        sine, cosine = (0.0, 1.0) if body["slides"] else sine_cosine(position)
+        if body["parent"] != b - 1:
+            pose = load_pose(at.pose[body["parent"]])
+        rotation, point = compose(pose, load_pose(body["origin"]))
+        u, v, axis = transpose(rotation)
+        if body["slides"]:
+            point = add(point, scale(position, axis))
+        pose = transpose((add(scale(cosine, u), scale(sine, v)), sub(scale(cosine, v), scale(sine, u)), axis)), point
+        store_pose(pose, at.pose[b])
+        _store_screw(body["slides"] != 0, scale(body["ratio"], axis), point, at.screw[b])
+
+
 @inner
 def place(tree: Tree, q: Array, at: Placement) -> None:
     """Fill `at.pose` and `at.screw` for the configuration q."""
@@ -99,18 +124,7 @@ def place(tree: Tree, q: Array, at: Placement) -> None:
     for b in range(1, tree.base + 1):
         store_pose(root, at.pose[b])
         _store_screw(tree.bodies[b]["slides"] != 0, IDENTITY[(b - 1) % 3], root[1], at.screw[b])
-    skip = joint_start(tree.base) - tree.base
-    for b in range(tree.base + 1, len(tree.bodies)):
-        body = tree.bodies[b]
-        position = body["ratio"] * q[body["column"] + skip] + body["shift"]
-        rotation, point = compose(load_pose(at.pose[body["parent"]]), load_pose(body["origin"]))
-        axis = transpose(rotation)[2]
-        if body["slides"]:
-            point = add(point, scale(position, axis))
-        else:
-            rotation = multiply(rotation, about_z(position))
-        store_pose((rotation, point), at.pose[b])
-        _store_screw(body["slides"] != 0, scale(body["ratio"], axis), point, at.screw[b])
+    place_joints(tree, root, q[joint_start(tree.base) - tree.base :], at)
 
 
 @inline
@@ -226,3 +240,12 @@ def frame_jacobian(tree: Tree, at: Placement, body: int, offset: Array, out: Arr
 def com_jacobian(tree: Tree, at: Placement, out: Array) -> None:
     """out (3, nv), zero on entry, becomes the Jacobian of the centre of mass."""
     add_com_jacobian(tree, at, IDENTITY, out)
+
+
+@kernel
+def trace_points(tree: Tree, at: Placement, configurations: Array, bodies: Array, points: Array, out: Array) -> None:
+    """out (n, k, 3) = where k `points` (k, 3), fixed in `bodies`, are at each of (n, nq) configurations."""
+    for row in range(len(configurations)):
+        place(tree, configurations[row], at)
+        for k in range(len(bodies)):
+            store(transform(load_pose(at.pose[bodies[k]]), load(points[k], 0)), out[row, k], 0)

@@ -3,6 +3,7 @@
 import math
 
 from wbik_core.kernels.jit import Array, inline, inner, kernel
+from wbik_core.kernels.simd import add_scaled, inner_product
 
 
 @inline
@@ -17,22 +18,6 @@ def copy(source: Array, out: Array) -> None:
     """out = source, for vectors."""
     for i in range(len(source)):
         out[i] = source[i]
-
-
-@inline
-def inner_product(a: Array, b: Array) -> float:
-    """a . b, over the length of `a`."""
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@inline
-def add_scaled(factor: float, x: Array, out: Array) -> None:
-    """out += factor x, over the length of `x`."""
-    for i in range(len(x)):
-        out[i] += factor * x[i]
 
 
 @inline
@@ -57,9 +42,7 @@ def cholesky(matrix: Array, size: int) -> None:
     """
     for i in range(size):
         for j in range(i + 1):
-            rest = matrix[i, j]
-            for k in range(j):
-                rest -= matrix[i, k] * matrix[j, k]
+            rest = matrix[i, j] - inner_product(matrix[i, :j], matrix[j])
             matrix[i, j] = rest * matrix[j, j] if j < i else 1.0 / math.sqrt(rest)
 
 
@@ -67,17 +50,12 @@ def cholesky(matrix: Array, size: int) -> None:
 def forward_substitute(factor: Array, size: int, x: Array) -> None:
     """x = L^-1 x, for a factor made by `cholesky`."""
     for i in range(size):
-        rest = x[i]
-        for k in range(i):
-            rest -= factor[i, k] * x[k]
-        x[i] = rest * factor[i, i]
+        x[i] = (x[i] - inner_product(factor[i, :i], x)) * factor[i, i]
 
 
 @inner
 def back_substitute(factor: Array, size: int, x: Array) -> None:
     """x = L^-T x, for a factor made by `cholesky`."""
     for i in range(size - 1, -1, -1):
-        value = x[i] * factor[i, i]
-        x[i] = value
-        for k in range(i):
-            x[k] -= factor[i, k] * value
+        x[i] *= factor[i, i]
+        add_scaled(-x[i], factor[i, :i], x)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wbik_core.kernels.jit import Array, inner
-from wbik_core.kernels.linear import add_scaled, back_substitute, cholesky, fill, forward_substitute, inner_product
+from wbik_core.kernels.linear import back_substitute, cholesky, fill, forward_substitute
+from wbik_core.kernels.simd import add_scaled, inner_product
 
 # A row that moves less than this, per unit of step, once the rows before it are held, is dependent.
 RANK_TOLERANCE = 1e-9

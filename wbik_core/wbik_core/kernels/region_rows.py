@@ -139,8 +139,7 @@ def _next_corner(at: Placement, infos: Array, corner: Vec) -> int:
     for sweep in range(2):
         for index in range(len(infos)):
             x, y, _ = sub(_contact(at, infos[index]), corner)
-            length = math.hypot(x, y)
-            if infos[index]["target"] == 0.0 or length < 1e-9:
+            if infos[index]["target"] == 0.0 or x * x + y * y < 1e-18:
                 continue
             left = (edge[0] * y - edge[1] * x) / max(norm(edge), 1e-9)
             if sweep == 1 and left < -1e-6:

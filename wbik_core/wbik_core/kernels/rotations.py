@@ -5,8 +5,9 @@ A `Rot` is three rows. A `Pose` is a rotation and a translation. Quaternions are
 
 import math
 
-from wbik_core.kernels.jit import Array, inline, inner, kernel
-from wbik_core.kernels.linear import is_finite
+import numpy as np
+
+from wbik_core.kernels.jit import Array, inline, inner
 
 Vec = tuple[float, float, float]
 Rot = tuple[Vec, Vec, Vec]
@@ -15,6 +16,8 @@ Quat = tuple[float, float, float, float]
 
 ZERO: Vec = (0.0, 0.0, 0.0)
 IDENTITY: Rot = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+# Of sin(x) / x and of cos(x), in powers of x^2, the highest first.
+SERIES = tuple(((-1) ** k / math.factorial(2 * k + 1), (-1) ** k / math.factorial(2 * k)) for k in range(10, -1, -1))
 
 
 @inline
@@ -111,6 +114,19 @@ def store_pose(pose: Pose, m: Array) -> None:
 
 
 @inline
+def sine_cosine(angle: float) -> tuple[float, float]:
+    """From the Taylor series of the half angle. Unlike a call to libm, it overlaps with the work around it."""
+    if abs(angle) > 1e3:
+        return math.sin(angle), math.cos(angle)
+    half = 0.5 * angle - math.pi * np.rint(angle * (0.5 / math.pi))
+    squared, sine, cosine = half * half, 0.0, 0.0
+    for odd, even in SERIES:
+        sine, cosine = sine * squared + odd, cosine * squared + even
+    sine *= half
+    return 2.0 * sine * cosine, cosine * cosine - sine * sine
+
+
+@inline
 def about_z(angle: float) -> Rot:
     c, s = math.cos(angle), math.sin(angle)
     return ((c, -s, 0.0), (s, c, 0.0), (0.0, 0.0, 1.0))
@@ -174,12 +190,3 @@ def log_jacobian(v: Vec) -> Rot:
         (c * x * y + 0.5 * z, d + c * y * y, c * y * z - 0.5 * x),
         (c * x * z - 0.5 * y, c * y * z + 0.5 * x, d + c * z * z),
     )
-
-
-@kernel
-def is_rigid(m: Array) -> bool:
-    """Whether a (4, 4) matrix is a finite rotation and translation, to the precision of four decimals."""
-    (x, y, z), p = load_pose(m)
-    flaw = abs(dot(x, x) - 1.0) + abs(dot(y, y) - 1.0) + abs(dot(x, y)) + norm(sub(cross(x, y), z))
-    flaw += norm(load(m[3], 0)) + abs(m[3, 3] - 1.0)
-    return flaw < 1e-3 and is_finite(dot(p, p))

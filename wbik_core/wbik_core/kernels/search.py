@@ -21,8 +21,10 @@ from wbik_core.kernels.descent import (
 )
 from wbik_core.kernels.jit import Array, Handle, inline, inner, kernel
 from wbik_core.kernels.kinematics import Placement, new_placement
-from wbik_core.kernels.linear import add_scaled, all_finite, copy, fill, inner_product
-from wbik_core.kernels.rotations import is_rigid, load, norm
+from wbik_core.kernels.linear import all_finite, copy, fill
+from wbik_core.kernels.matrices import is_rigid
+from wbik_core.kernels.rotations import load, norm
+from wbik_core.kernels.simd import add_scaled, inner_product
 from wbik_core.kernels.view import view
 
 FIRST, NEAREST, MANIPULABILITY = 0, 1, 2

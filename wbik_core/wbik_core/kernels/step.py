@@ -9,9 +9,10 @@ from wbik_core.kernels.damping import note_shaking
 from wbik_core.kernels.hierarchy import solve_levels
 from wbik_core.kernels.jit import Array, Handle, inner, kernel
 from wbik_core.kernels.kinematics import FLOATING, integrate, place
-from wbik_core.kernels.linear import copy, inner_product, is_finite
+from wbik_core.kernels.linear import copy, is_finite
 from wbik_core.kernels.problem import Problem
 from wbik_core.kernels.report import AT_REST, FAILED, flag_limits, judge_tasks
+from wbik_core.kernels.simd import inner_product
 from wbik_core.kernels.task_rows import Rows
 from wbik_core.kernels.view import view
 

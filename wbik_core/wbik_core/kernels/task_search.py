@@ -14,17 +14,10 @@ from wbik_core.kernels.correction import evaluate_tasks
 from wbik_core.kernels.descent import GAIN, PATIENCE
 from wbik_core.kernels.jit import Array, Handle, inline, inner, kernel
 from wbik_core.kernels.kinematics import integrate, place
-from wbik_core.kernels.linear import (
-    add_scaled,
-    back_substitute,
-    cholesky,
-    copy,
-    fill,
-    forward_substitute,
-    inner_product,
-)
+from wbik_core.kernels.linear import back_substitute, cholesky, copy, fill, forward_substitute
 from wbik_core.kernels.problem import Problem
 from wbik_core.kernels.search import random_position, uniform
+from wbik_core.kernels.simd import add_scaled, inner_product
 from wbik_core.kernels.task_rows import COLLISION, Rows
 from wbik_core.kernels.view import view
 

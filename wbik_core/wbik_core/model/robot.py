@@ -180,8 +180,11 @@ class Robot:
 
     def frame_poses(self, q: ArrayLike, links: Iterable[str]) -> list[Array]:
         """The 4x4 world poses of several links, for the cost of one."""
-        bodies = self.placement(q).pose
-        return [np.vstack([bodies[body] @ offset, (0, 0, 0, 1)]) for body, offset in map(self.frame, links)]
+        bodies, poses = self.placement(q).pose, []
+        for body, offset in map(self.frame, links):
+            poses.append(pose := offset.copy())
+            pose[:3] = bodies[body] @ offset
+        return poses
 
     def frame_pose(self, q: ArrayLike, link: str, *, reference: str | None = None) -> Array:
         """A link's 4x4 pose in the world, or in the link `reference`."""

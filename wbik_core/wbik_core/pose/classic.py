@@ -9,7 +9,7 @@ import numpy as np
 from wbik_core.errors import InputError, UnknownNameError
 from wbik_core.kernels.descent import GAIN
 from wbik_core.kernels.jit import Array
-from wbik_core.kernels.rotations import is_rigid
+from wbik_core.kernels.matrices import is_rigid
 from wbik_core.kernels.search import (
     ATTEMPTS,
     ERRORS,

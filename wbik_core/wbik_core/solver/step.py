@@ -74,6 +74,12 @@ class Step:
         }
 
     @property
+    def error_table(self) -> Array:
+        """(tasks, 2): the errors of `tasks`, in the same order."""
+        rows = self._out[self._layout.nq + 2 * self._layout.nv :].reshape(-1, 3)
+        return np.where(rows[:, 2:] == report.OFF, rows[:, :2], np.nan) if self.failure else rows[:, :2]
+
+    @property
     def errors(self) -> dict[str, float]:
         """The norm of the whole error of each task that is on, metres and radians together."""
         return {

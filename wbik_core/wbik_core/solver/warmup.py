@@ -1,10 +1,12 @@
-"""Compile, or load from the cache, every kernel that a solver uses."""
+"""Compile, or load from the cache, every kernel that a solver or a controller uses."""
 
 import numpy as np
 
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.constraints.shapes import CollisionShapes
+from wbik_core.kernels.following import checked_speed, note_gaps, take_readings
 from wbik_core.model.robot import Robot
+from wbik_core.poses import blend, displaced, make_pose
 from wbik_core.solver.solver import Solver
 from wbik_core.tasks.frame import FrameTask
 
@@ -22,7 +24,14 @@ def warm_up() -> None:
     robot = Robot(PENDULUM)
     q, task = robot.configuration(), FrameTask("bob")
     shapes = CollisionShapes({"bob": np.ones((1, 7))})
-    Solver(robot, [task], constraints=[SelfCollision(shapes=shapes)]).step(q)
+    collision = SelfCollision(shapes=shapes)
+    Solver(robot, [task], constraints=[collision]).step(q)
+    collision.clearance(q)
+    blend(displaced(pose := make_pose(), np.zeros(6)), pose, 0.5)
+    joints = np.zeros(1)
+    take_readings(q, np.zeros((2, 1), np.int64), 1.0, (0.0, 0.0, 0.0), joints, np.zeros((4, 1)))
+    note_gaps(q, joints, np.ones(1, bool), np.ones(1, bool), 1.0, joints)
+    checked_speed(q, joints, joints, joints)
     task.jacobian(robot, q)
     robot.frame_jacobian(q, "bob")
     robot.com_jacobian(q)

@@ -1,0 +1,53 @@
+"""Compile a function only to be linked into kernels.
+
+Numba optimises each function together with all that it calls, and makes machine code of the whole.
+The calls of a step are eight deep, so most of the work would be done eight times over. A subroutine
+stays unoptimised LLVM until an entry point takes it in.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any
+
+from numba.core import compiler, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.cpu_options import FastMathOptions
+from numba.core.registry import cpu_target
+from numba.extending import lower_builtin, type_callable
+
+
+class _Unoptimised(JITCodeLibrary):
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.data_layout = self._final_module.data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def register_subroutine(function: Callable[..., Any], *, fastmath: set[str], inline: bool) -> None:
+    """Make a function callable from compiled code, with no reference counting and NumPy's rules for errors."""
+
+    @cache
+    def compiled(arguments: tuple[Any, ...]) -> Any:
+        flags, context = compiler.Flags(), cpu_target.target_context
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.nrt, flags.error_model, flags.fastmath = False, "numpy", FastMathOptions(fastmath)
+        flags.forceinline = inline
+        library = _Unoptimised(context.codegen(), function.__name__)
+        return compiler.compile_extra(context.typing_context, context, function, arguments, None, flags, {}, library)
+
+    @wraps(function)
+    def signature(*arguments: Any) -> Any:
+        return compiled(tuple(map(types.unliteral, arguments))).signature
+
+    def call(context: Any, builder: Any, called: Any, values: Any) -> Any:
+        result = compiled(tuple(called.args))
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, called, values)
+
+    type_callable(function)(lambda _context: signature)
+    lower_builtin(function, *[types.Any] * len(inspect.signature(function).parameters))(call)
