@@ -5,7 +5,9 @@ from std_msgs.msg import Header
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from wbik_bringup.trajectory_controller import TrajectoryController
+from wbik_bringup.trajectory_reader import TrajectoryReader
 from wbik_ros.messages import duration_message
+from wbik_ros.replay.output import serialized
 
 
 def point(time=1.0, positions=(1.0, 2.0), **fields):
@@ -38,3 +40,16 @@ def test_it_interpolates_by_name_and_keeps_the_last_point():
     assert controller.receive(JointTrajectory(joint_names=["b", "a"], points=[point()]), 10.0) == ""
     assert controller.sample(10.5).tolist() == [1.0, 0.5]
     assert controller.sample(99.0).tolist() == [2.0, 1.0]
+
+
+def test_the_quick_reader_gives_what_rclpy_does():
+    rng, read = np.random.default_rng(0), TrajectoryReader()
+    for _ in range(200):
+        names, seconds, count, moving = ["a", "b"][:: rng.choice([1, 1, 1, -1])], *(rng.random(3) < 0.1).tolist()
+        point = JointTrajectoryPoint(
+            positions=rng.integers(0, 2, 2).astype(float).tolist(), velocities=[1.0, 0.0] * moving
+        )
+        point.time_from_start.sec = int(seconds)
+        message = JointTrajectory(joint_names=names, points=[point] * (1 + count))
+        data = serialized(message)
+        assert read(data) == message

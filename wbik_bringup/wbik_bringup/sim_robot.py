@@ -2,26 +2,29 @@
 
 import math
 import sys
+from array import array
 from collections import deque
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
+from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String, UInt64
 from trajectory_msgs.msg import JointTrajectory
 
 from wbik_bringup.trajectory_controller import TrajectoryController
+from wbik_bringup.trajectory_reader import TrajectoryReader
 from wbik_core.config.build import Output, build_outputs, build_robot, rest_configuration
 from wbik_core.config.parameter import names, number, text
 from wbik_core.config.schema import Config, read_parameter_file
+from wbik_core.kernels.jit import Array
 from wbik_core.poses import displaced
 from wbik_ros.conversions import xyz
 from wbik_ros.description import LATCHED
 from wbik_ros.messages import pose_message
-from wbik_ros.parameters import ConfiguredNode
+from wbik_ros.polling import PollingNode, Take
 from wbik_ros.spin import run
 
 SCHEMA = {
@@ -38,7 +41,15 @@ TWIST_TIMEOUT = 0.25  # a base with no command for this long stops
 ODOMETRY_PERIOD = 0.02
 
 
-class SimRobot(ConfiguredNode):
+class Listener(NamedTuple):
+    output: Output
+    indices: Array
+    take: Take
+    read: TrajectoryReader
+    controller: TrajectoryController
+
+
+class SimRobot(PollingNode):
     def __init__(self) -> None:
         super().__init__("wbik_sim", SCHEMA)
         own = self.config
@@ -50,7 +61,7 @@ class SimRobot(ConfiguredNode):
         self._commands = self._positions.copy()
         self._free = ~np.isin(robot.joint_names, own["blocked"] or [])
         self._readings: deque[Any] = deque(maxlen=round(own["delay"] * own["rate"]) + 1)
-        self._controllers = [self._listen(output) for output in build_outputs(self._setup, robot)]
+        self._listeners = [self._listen(output) for output in build_outputs(self._setup, robot)]
         self._rejected = 0
         self._rejections = self.create_publisher(UInt64, "~/rejected", LATCHED)
         self._rejections.publish(UInt64())
@@ -61,24 +72,26 @@ class SimRobot(ConfiguredNode):
         self._description = self.create_publisher(String, "robot_description", LATCHED)
         self._description.publish(String(data=robot.description.text))
         self._time = self.now()
-        self.create_timer(1 / own["rate"], self._tick)
+        self.create_loop(own["rate"], self._tick)
         if self._setup["base.source"] == "odometry":
             self._base, self._twist, self._twist_time = np.eye(4), np.zeros(6), -math.inf
             self._odometry = self.create_publisher(Odometry, "odom", 10)
             self.create_subscription(TwistStamped, "cmd_vel", self._take_twist, 1)
             self.create_timer(ODOMETRY_PERIOD, self._drive)
 
-    def _listen(self, output: Output) -> tuple[Output, TrajectoryController]:
+    def _listen(self, output: Output) -> Listener:
+        take = self.create_polled(Float64MultiArray if output.forward else JointTrajectory, output.topic, 1)
         controller = TrajectoryController(output.joints, self._positions[output.indices])
-        message_type = Float64MultiArray if output.forward else JointTrajectory
-        self.create_subscription(message_type, output.topic, partial(self._receive, output, controller), 1)
-        return output, controller
+        return Listener(output, np.array(output.indices), take, TrajectoryReader(), controller)
 
-    def _receive(self, output: Output, controller: TrajectoryController, message: Any) -> None:
+    def _receive(self, listener: Listener, data: bytes, now: float) -> None:
+        output, controller = listener.output, listener.controller
         if not output.forward:
-            reason = controller.receive(message, self.now())
-        elif not (reason := "" if len(message.data) == len(output.joints) else "it has the wrong length"):
-            controller.set(np.array(message.data))
+            reason = controller.receive(listener.read(data), now)
+        else:
+            positions = np.array(deserialize_message(data, Float64MultiArray).data)
+            if not (reason := "" if len(positions) == len(output.joints) else "it has the wrong length"):
+                controller.set(positions)
         if reason:
             self._rejected += 1
             self._rejections.publish(UInt64(data=self._rejected))
@@ -87,12 +100,14 @@ class SimRobot(ConfiguredNode):
     def _tick(self) -> None:
         time = self.get_clock().now()
         now = time.nanoseconds * 1e-9
-        for output, controller in self._controllers:
-            self._commands[output.indices] = controller.sample(now)
+        for listener in self._listeners:
+            if taken := listener.take():  # only the newest, as in a real controller's update
+                self._receive(listener, taken[0], now)
+            self._commands[listener.indices] = listener.controller.sample(now)
         share = -math.expm1(-max(now - self._time, 0.0) / max(self.config["lag"], 1e-9))
         self._positions, self._time = self._positions + share * self._free * (self._commands - self._positions), now
         self._readings.append(self._positions + self.config["bias"])
-        self._state.header.stamp, self._state.position = time.to_msg(), self._readings[0].tolist()
+        self._state.header.stamp, self._state.position = time.to_msg(), array("d", self._readings[0].tobytes())
         self._publish(self._state)
 
     def _publish(self, state: JointState) -> None:

@@ -1,5 +1,6 @@
 """A model of ros2_control's joint_trajectory_controller: which messages it accepts, and how it follows them."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -44,26 +45,28 @@ class TrajectoryController:
 
     def __init__(self, joints: Sequence[str], positions: Array) -> None:
         self.joints = list(joints)
-        self._times, self._points = np.zeros(1), positions[None].copy()
+        self._times, self._points = [0.0], [positions.copy()]
 
     def receive(self, message: Any, now: float) -> str:
         """Take a JointTrajectory. Returns why it is rejected, or nothing."""
         if reason := rejection(message, self.joints, now):
             return reason
-        order = [list(message.joint_names).index(joint) for joint in self.joints]
-        start = seconds(message.header.stamp) or now
-        ahead = [(start + seconds(point.time_from_start), np.array(point.positions)[order]) for point in message.points]
-        path = [(now, self.sample(now)), *(entry for entry in ahead if entry[0] >= now)]
-        self._times, self._points = np.array([time for time, _ in path]), np.array([point for _, point in path])
+        names, start = list(message.joint_names), seconds(message.header.stamp) or now
+        order = slice(None) if names == self.joints else [names.index(joint) for joint in self.joints]
+        self._times, self._points = [now], [self.sample(now)]
+        for point in message.points:
+            if (time := start + seconds(point.time_from_start)) >= now:
+                self._times.append(time)
+                self._points.append(np.array(point.positions)[order])
         return ""
 
     def set(self, positions: Array) -> None:
         """Go there at once, as a forward controller does."""
-        self._times, self._points = np.zeros(1), positions[None]
+        self._times, self._points = [0.0], [positions]
 
     def sample(self, now: float) -> Array:
-        after = int(np.searchsorted(self._times, now, side="right"))
-        if after in (0, len(self._times)):
-            return np.asarray(self._points[max(after - 1, 0)])
-        share = (now - self._times[after - 1]) / (self._times[after] - self._times[after - 1])
-        return np.asarray(self._points[after - 1] + share * (self._points[after] - self._points[after - 1]))
+        times, points = self._times, self._points
+        if (after := bisect_right(times, now)) in (0, len(times)):
+            return points[max(after - 1, 0)]
+        share = (now - times[after - 1]) / (times[after] - times[after - 1])
+        return np.asarray(points[after - 1] + share * (points[after] - points[after - 1]))

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +12,6 @@ from geometry_msgs.msg import TwistStamped
 from rclpy.clock import Clock, ClockType
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
-from rclpy.subscription import Subscription
 from std_msgs.msg import Bool, Float64, String
 from std_srvs.srv import SetBool
 
@@ -23,21 +22,21 @@ from wbik_core.errors import ConfigError, WbikError
 from wbik_core.extras import importing
 from wbik_core.solver.warmup import warm_up
 from wbik_ros.description import load_robot
-from wbik_ros.inputs import Input, Received, inputs_of
+from wbik_ros.inputs import Input, inputs_of
 from wbik_ros.messages import CommandBytes, twist_message
-from wbik_ros.parameters import ConfiguredNode
+from wbik_ros.polling import PollingNode, Take
 from wbik_ros.positions import PositionReader
 from wbik_ros.replay.topics import ENABLE, TICK
 from wbik_ros.reporter import Reporter
 from wbik_ros.spin import run
 from wbik_ros.tf import connect_tf
+from wbik_ros.wire import Received
 
 WIND_DOWN = 2.0  # the most seconds that it spends braking after Ctrl-C
 
 
-class ControllerNode(ConfiguredNode):
+class ControllerNode(PollingNode):
     def __init__(self, **options: Any) -> None:
-        self._polled: dict[Subscription, tuple[Input, Callable[[], Any], Callable[[bytes], Any]]] = {}
         super().__init__("wbik", SCHEMA, **options)
         config, robot = self.config, load_robot(self)
         self._recorder: Any = None
@@ -60,22 +59,18 @@ class ControllerNode(ConfiguredNode):
         self._reporter = Reporter(
             self, self.controller, self._record, self._tf if config["base.broadcast_tf"] else None
         )
+        self._polled: list[tuple[Input, Take, Callable[[bytes], Any]]] = []
         for entry in inputs_of(self.controller):
             self._subscribe(entry)
         self.create_service(SetBool, "~/enable", self._enable)
         self._last_time = self._deadline = 0.0
-        self.create_timer(1 / config["rate"], self._tick)
+        self.create_loop(config["rate"], self._tick)
         self.create_timer(
             1 / config["status_rate"], self._reporter.begin, clock=Clock(clock_type=ClockType.STEADY_TIME)
         )
         if config["record"]:
             self._start_recording(Path(config["record"]).expanduser())
         self.get_logger().info(f"ready: {robot.name}, {len(self.controller.commanded)} joints at {config['rate']:g} Hz")
-
-    @property
-    def subscriptions(self) -> Iterator[Subscription]:
-        """Those that the executor serves. It would queue fast inputs ahead of the ticks, so ticks fetch those."""
-        return (subscription for subscription in super().subscriptions if subscription not in self._polled)
 
     def wind_down(self) -> bool:
         """Brake before exiting, so that the last command leaves the robot at rest."""
@@ -103,7 +98,7 @@ class ControllerNode(ConfiguredNode):
             self._recorder.add(topic, message, self._nanoseconds() if at is None else at)
 
     def _nanoseconds(self) -> int:
-        return int(self.get_clock().now().nanoseconds)
+        return int(self.get_clock().handle.get_now().nanoseconds)
 
     def _subscribe(self, entry: Input) -> None:
         # Best effort matches every publisher; a reliable subscription would miss a best-effort driver.
@@ -111,26 +106,21 @@ class ControllerNode(ConfiguredNode):
         qos = QoSProfile(depth=entry.depth, reliability=reliability)
         package, _, name = entry.type.rpartition("/")
         kind = getattr(import_module(package.replace("/", ".")), name)
-        subscription = self.create_subscription(kind, entry.topic, lambda _: None, qos)
-        take_bytes = partial(subscription.handle.take_message, kind, True)
         decode = partial(deserialize_message, message_type=kind)
-        self._polled[subscription] = (
-            entry,
-            take_bytes,
-            PositionReader(decode) if entry.topic == "joint_states" else decode,
-        )
+        take = self.create_polled(kind, entry.topic, qos)
+        self._polled.append((entry, take, PositionReader(decode) if entry.topic == "joint_states" else decode))
 
-    def _poll(self) -> None:
-        for entry, take_bytes, decode in self._polled.values():
-            for _ in range(entry.depth):
-                if (taken := take_bytes()) is None:
-                    break
-                self._receive(entry, taken[0], decode)
+    def _poll(self, at: int) -> None:
+        for entry, take_bytes, decode in self._polled:
+            room = entry.depth
+            while room and (taken := take_bytes()):
+                room -= 1
+                if at:  # else simulated time has not begun
+                    self._receive(entry, taken[0], decode, at)
 
-    def _receive(self, entry: Input, data: bytes, decode: Callable[[bytes], Any]) -> None:
-        if not (at := self._nanoseconds()):  # simulated time that has not begun
-            return
-        self._record(entry.topic, Received(entry.type, data), at)
+    def _receive(self, entry: Input, data: bytes, decode: Callable[[bytes], Any], at: int) -> None:
+        if self._recorder:
+            self._record(entry.topic, Received(entry.type, data), at)
         try:
             entry.handle(at * 1e-9, decode(data))
         except WbikError as error:
@@ -140,8 +130,8 @@ class ControllerNode(ConfiguredNode):
         if self._deadline:
             response.success, response.message = not request.data, "it is shutting down"
             return response
-        self._poll()  # goals from before the call must not outlive it
-        self._record(ENABLE, Bool(data=request.data), at := self._nanoseconds())
+        self._poll(at := self._nanoseconds())  # goals from before the call must not outlive it
+        self._record(ENABLE, Bool(data=request.data), at)
         try:
             if request.data:
                 self.controller.enable(at * 1e-9)
@@ -154,8 +144,8 @@ class ControllerNode(ConfiguredNode):
 
     def _tick(self) -> None:
         start = time.perf_counter()
-        self._poll()
-        if (now := (at := self._nanoseconds()) * 1e-9) in (0.0, self._last_time):
+        self._poll(at := self._nanoseconds())
+        if (now := at * 1e-9) in (0.0, self._last_time):
             return  # simulated time has not begun, or has not moved while the timer's calls queued up
         if self._recorder:
             self._record(TICK, self._period, at)
@@ -168,8 +158,9 @@ class ControllerNode(ConfiguredNode):
 
     def _send(self, command: Command, at: int) -> None:
         for topic, publisher, write in self._outputs:
-            publisher.publish(data := write(command))
-            self._record(topic, Received(write.type_name, data), at)
+            publisher.handle.publish_raw(data := write(command))
+            if self._recorder:
+                self._record(topic, Received(write.type_name, data), at)
         if self._base and command.base_twist is not None:
             twist = TwistStamped(twist=twist_message(command.base_twist))
             twist.header.frame_id, twist.header.stamp = self.controller.robot.root_link, self.get_clock().now().to_msg()

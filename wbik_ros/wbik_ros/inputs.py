@@ -10,6 +10,7 @@ from wbik_core.tasks.builtin import PointTask, SpatialTask
 from wbik_core.tasks.posture import PostureTask
 from wbik_ros import conversions
 from wbik_ros.conversions import seconds
+from wbik_ros.wire import JOINT_STATE
 
 
 class Input(NamedTuple):
@@ -20,25 +21,18 @@ class Input(NamedTuple):
     reliable: bool = False  # a lost message would not be made good by the next
 
 
-class Received(NamedTuple):
-    """A message as it goes over the wire."""
-
-    type: str
-    data: bytes
-
-
 STATE_RATE = 2000  # joint_states a second, from all publishers together, of which none is lost between two ticks
 _GOAL_TOPICS = (
     (PointTask, "geometry_msgs/msg/PointStamped", conversions.point_goal),
     (SpatialTask, "geometry_msgs/msg/PoseStamped", conversions.pose_goal),
-    (PostureTask, "sensor_msgs/msg/JointState", conversions.posture_goal),
+    (PostureTask, JOINT_STATE, conversions.posture_goal),
 )
 
 
 def inputs_of(controller: Controller) -> list[Input]:
     states = min(max(round(STATE_RATE * controller.solver.dt), 10), 200)
     inputs = [
-        Input("joint_states", "sensor_msgs/msg/JointState", partial(_joint_states, controller), states),
+        Input("joint_states", JOINT_STATE, partial(_joint_states, controller), states),
         Input("~/task_goals", "wbik_msgs/msg/TaskGoalArray", partial(_task_goals, controller), 10),
     ]
     if controller.settings.base.source == "odometry":

@@ -20,6 +20,7 @@ from wbik_core.poses import quaternion_of
 from wbik_core.solver.step import STATUSES
 from wbik_core.solver.step import Status as StepStatus
 from wbik_msgs.msg import Status, TaskStatus
+from wbik_ros.wire import FORWARD, TRAJECTORY
 
 AFTER_POSITIONS = 20  # bytes in a trajectory point: three empty arrays and a duration
 
@@ -65,14 +66,14 @@ class CommandBytes:
 
     def __init__(self, output: Output, serialize: Callable[[Any], bytes] = serialize_message) -> None:
         self.type = Float64MultiArray if output.forward else JointTrajectory
-        self.type_name = "std_msgs/msg/Float64MultiArray" if output.forward else "trajectory_msgs/msg/JointTrajectory"
+        self.type_name = FORWARD if output.forward else TRAJECTORY
         self._output, self._indices, self._serialize = output, np.array(output.indices), serialize
         self._duration, self._head, self._tail = math.nan, b"", b""
 
     def __call__(self, command: Command) -> bytes:
         if command.duration != self._duration:
             self._lay_out(command.duration)
-        return self._head + bytes(command.positions[self._indices].data) + self._tail
+        return self._head + command.positions.take(self._indices).tobytes() + self._tail
 
     def _lay_out(self, duration: float) -> None:
         marker = array("d", [math.pi] * len(self._indices))

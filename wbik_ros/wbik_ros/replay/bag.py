@@ -15,8 +15,9 @@ from rosbags.serde import SerdeError
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike, read_yaml
 from wbik_ros.positions import PositionReader
-from wbik_ros.replay.definitions import JOINT_STATE, STRING, TRAJECTORY, decode_cdr, typestore
+from wbik_ros.replay.definitions import decode_cdr, typestore
 from wbik_ros.replay.salvage import salvage
+from wbik_ros.wire import JOINT_STATE, STRING, TRAJECTORY
 
 SUFFIXES = (".mcap", ".db3", ".bag")
 SQLITE_PAGE = 512  # the least; every page size is a multiple

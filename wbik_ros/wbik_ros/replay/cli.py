@@ -4,6 +4,7 @@ It exits with 0 for a pass, 1 for a failed check and 2 for bad input.
 """
 
 import argparse
+import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -94,6 +95,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from wbik_ros.replay.reports import printable
             from wbik_ros.replay.run import replay
 
+            gc.freeze()  # or every full collection would go through all that was imported
             with _progress_bar() as progress:
                 if inspecting:
                     text, passed = _inspect(bag, given, progress)

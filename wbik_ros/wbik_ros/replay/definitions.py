@@ -10,13 +10,6 @@ from wbik_core.model.locate import find_package
 
 MAX_SPARE = 16  # bytes, and four for each empty array
 
-JOINT_STATE = "sensor_msgs/msg/JointState"
-STATUS = "wbik_msgs/msg/Status"
-STRING = "std_msgs/msg/String"
-TRANSFORMS = "tf2_msgs/msg/TFMessage"
-TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
-FORWARD = "std_msgs/msg/Float64MultiArray"
-
 
 @cache
 def typestore(ros1: bool = False) -> Typestore:
@@ -37,8 +30,3 @@ def decode_cdr(data: bytes, name: str) -> tuple[Any, int]:
     if not 0 <= len(data) - 4 - size <= MAX_SPARE + size // 4:
         raise ValueError("its length is wrong")
     return message, 4 + size
-
-
-def type_name(message: object) -> str:
-    """Of an rclpy message."""
-    return f"{type(message).__module__.partition('.')[0]}/msg/{type(message).__name__}"

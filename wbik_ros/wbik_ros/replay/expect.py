@@ -11,9 +11,9 @@ from wbik_core.kernels.jit import Array
 from wbik_ros.conversions import xyz
 from wbik_ros.replay.bag import Bag
 from wbik_ros.replay.checks import Bound, Check
-from wbik_ros.replay.definitions import FORWARD, TRAJECTORY
 from wbik_ros.replay.prepare import Setup
 from wbik_ros.replay.trace import Block, Curves
+from wbik_ros.wire import FORWARD, TRAJECTORY
 
 NAME = "expected commands"
 TWIST = [f"cmd_vel {part}.{axis}" for part in ("linear", "angular") for axis in "xyz"]

@@ -10,8 +10,8 @@ from wbik_core.errors import ModelError
 from wbik_core.model.robot import Robot
 from wbik_ros.conversions import seconds
 from wbik_ros.replay.bag import Bag
-from wbik_ros.replay.definitions import JOINT_STATE
 from wbik_ros.replay.topics import Topics
+from wbik_ros.wire import JOINT_STATE
 
 GAP = 5  # a silence of more than this many median periods is a gap
 OTHER_CLOCK = 0.25  # seconds between stamps and log times that are worth a note

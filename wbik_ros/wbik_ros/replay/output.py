@@ -8,10 +8,11 @@ from rclpy.serialization import serialize_message
 
 from wbik_core.control.status import Command, ControlStatus
 from wbik_ros.messages import CommandBytes, status_message, twist_message
-from wbik_ros.replay.definitions import decode_cdr, type_name, typestore
+from wbik_ros.replay.definitions import decode_cdr, typestore
 from wbik_ros.replay.player import Tick
 from wbik_ros.replay.prepare import Setup
 from wbik_ros.replay.writer import BagWriter
+from wbik_ros.wire import type_name
 
 
 def serialized(message: Any) -> bytes:

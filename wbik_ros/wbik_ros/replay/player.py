@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 from wbik_core.control.status import Command, State
 from wbik_core.errors import WbikError
-from wbik_ros.replay.definitions import STATUS, TRANSFORMS
 from wbik_ros.replay.prepare import Setup
 from wbik_ros.replay.simulation import Simulation
 from wbik_ros.replay.topics import ENABLE, REWIND
+from wbik_ros.wire import STATUS, TRANSFORMS
+
+BATCH = 200  # messages
 
 Handler = Callable[[float, Any], None]
 
@@ -65,16 +67,22 @@ class Player:
                 if not tick_topic:
                     due.append(next(regular))
 
-        for topic, time, data in bag.raw({*self._handlers, tick_topic}):
+        for topic, time, message in self._messages():
             yield from ticks_before(time + bool(self._setup.by_node and tick_topic))
             if topic == tick_topic:
                 due.append(time)
-            elif (message := self._decoders[topic](data)) is not None:
+            elif message is not None:
                 with suppress(WbikError):  # the controller counts it
                     self._handlers[topic]((time - self._rewound) * 1e-9, message)
                 if self._controller.refused and not self.first_refusal:
                     self.first_refusal = time, self._controller.last_refusal
         yield from ticks_before(bag.end + 1)
+
+    def _messages(self) -> Iterator[tuple[str, int, Any]]:
+        """Decoded a batch ahead, which takes half as long as between ticks, when the processor's caches are cold."""
+        stream, decoders = self._setup.bag.raw({*self._handlers, self._setup.tick_topic}), self._decoders
+        while batch := list(itertools.islice(stream, BATCH)):
+            yield from [(topic, time, topic in decoders and decoders[topic](data)) for topic, time, data in batch]
 
     def _simulate(self, handlers: dict[str, tuple[str, Handler]]) -> None:
         setup = self._setup

@@ -15,10 +15,10 @@ from wbik_core.errors import InputError
 from wbik_ros.conversions import seconds
 from wbik_ros.inputs import inputs_of
 from wbik_ros.replay.bag import Bag
-from wbik_ros.replay.definitions import FORWARD, JOINT_STATE, TRAJECTORY
 from wbik_ros.replay.frames import Frames
 from wbik_ros.replay.options import Options
 from wbik_ros.replay.topics import TICK, Topics
+from wbik_ros.wire import FORWARD, JOINT_STATE, TRAJECTORY
 
 MAX_HOURS = 24
 SAMPLE = 500  # messages of a topic that are looked at beforehand

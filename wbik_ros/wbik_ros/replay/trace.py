@@ -1,18 +1,20 @@
 """What is kept of each tick: blocks of rows for the checks, and bounded curves for the plots."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from wbik_core.constraints.watch import Clearance
 from wbik_core.control.controller import Controller
+from wbik_core.control.status import Glance
 from wbik_core.kernels.jit import Array
-from wbik_core.kernels.kinematics import new_placement, place_all
+from wbik_core.kernels.kinematics import new_placement, trace_points
 from wbik_ros.replay.player import Tick
 
 BLOCK = 500  # ticks
 BUCKETS = 400  # points of a plot, whatever the length of the bag
-_STILL, _UNKNOWN = np.zeros(6), ([math.nan], "")
+_STILL, _UNKNOWN = np.zeros(6), Clearance(math.nan, (), math.nan)
 
 
 class Block(NamedTuple):
@@ -31,60 +33,54 @@ class Block(NamedTuple):
 
 
 class Tracer:
-    """Collects ticks into blocks. The clearance, which costs as much as a tick, is taken at every `sparse`th."""
+    """Collects ticks into blocks. The clearance is taken at every `sparse`th."""
 
     def __init__(self, controller: Controller, start: int, *, sparse: int) -> None:
         self._controller, self._start, self._sparse = controller, start, sparse
         self.tasks, self.feet = list(controller.solver.tasks), list(controller.settings.base.feet)
         self._positions = np.full(len(controller.robot.joint_names), math.nan)
         self._anchors: dict[str, list[float]] = {}
-        self._frames = {foot: controller.robot.frame(foot) for foot in self.feet}
-        self._placement = new_placement(controller.robot.tree)
         self._starts = self._rests = -1
-        self._rows: list[tuple[object, ...]] = []
-        self._idle = [(math.nan, math.nan)] * len(self.tasks), [False] * len(self.tasks), [math.nan] * len(self.feet)
+        self._taken: list[tuple[Tick, Glance | None, Clearance]] = []
+        self._idle = np.full((len(self.tasks), 2), math.nan), [False] * len(self.tasks), [math.nan] * len(self.feet)
 
     def add(self, tick: Tick) -> Block | None:
-        """Returns a block when one is full."""
-        time, controller = (tick.time - self._start) * 1e-9, self._controller
-        if tick.command is None:
-            self._rows.append((time, False, False, self._positions, _STILL, *self._idle, *_UNKNOWN))
-            self._rests = -1
-        else:
-            view = controller.glance()
-            if view.starts != self._starts:
-                self._starts, self._anchors = view.starts, {}
-            continues, self._rests, self._positions = view.rests == self._rests, view.rests, tick.command.positions
-            errors = [report[1:] for report in view.step.tasks.values()][: len(self.tasks)]
-            slip = self._slip(view.step.q, view.contacts)
-            twist = _STILL if tick.command.base_twist is None else tick.command.base_twist
-            clearance = self._clearance(view.step.q)
-            self._rows.append((time, True, continues, self._positions, twist, errors, view.has_goal, slip, *clearance))
-        return self.flush() if len(self._rows) == BLOCK else None
+        """Returns a block when one is full. All that can wait until then does, since it is quicker in bulk."""
+        view, clearance = tick.command and self._controller.glance(), _UNKNOWN
+        if view and self._controller.nearest and not len(self._taken) % self._sparse:
+            clearance = self._controller.nearest.at(view.step.q)
+        self._taken.append((tick, view, clearance))
+        return self.flush() if len(self._taken) == BLOCK else None
 
     def flush(self) -> Block | None:
-        rows, self._rows = self._rows, []
+        taken, self._taken, rows = self._taken, [], []
+        feet = iter(self._feet_at([view.step.q for _, view, _ in taken if view]))
+        for tick, view, (distance, pair, _) in taken:
+            if tick.command and view:
+                continues, self._rests, self._positions = view.rests == self._rests, view.rests, tick.command.positions
+                twist = _STILL if tick.command.base_twist is None else tick.command.base_twist
+                errors, slip = view.step.error_table[: len(self.tasks)], self._slip(view, next(feet))
+                row = True, continues, self._positions, twist, errors, view.has_goal, slip
+            else:
+                row, self._rests = (False, False, self._positions, _STILL, *self._idle), -1
+            rows.append(((tick.time - self._start) * 1e-9, *row, [distance], " and ".join(pair)))
         return Block(*map(np.array, zip(*rows, strict=True))) if rows else None
 
-    def _clearance(self, q: Array) -> tuple[list[float], str]:
-        if not self._controller.nearest or len(self._rows) % self._sparse:
-            return _UNKNOWN
-        nearest = self._controller.nearest.at(q)
-        return [nearest.distance], " and ".join(nearest.pair)
+    def _feet_at(self, configurations: list[Array]) -> Any:
+        """For each configuration, each foot's position as a list."""
+        robot, out = self._controller.robot, np.empty((len(configurations), len(self.feet), 3))
+        if out.size:
+            bodies, offsets = map(np.array, zip(*map(robot.frame, self.feet), strict=True))
+            points = offsets[:, :3, 3].copy()
+            trace_points(robot.tree, new_placement(robot.tree), np.array(configurations), bodies, points, out)
+        return out.tolist()
 
-    def _slip(self, q: Array, contacts: list[str]) -> list[float]:
-        if not self.feet:
-            return []
-        place_all(self._controller.robot.tree, q, self._placement)
-        bodies, slip = self._placement.pose, []
-        for foot, (body, offset) in self._frames.items():
-            if foot in contacts:
-                point = (bodies[body] @ offset[:, 3]).tolist()
-                slip.append(math.dist(point, self._anchors.setdefault(foot, point)))
-            else:
-                self._anchors.pop(foot, None)
-                slip.append(math.nan)
-        return slip
+    def _slip(self, view: Glance, points: list[list[float]]) -> list[float]:
+        kept = self._anchors if view.starts == self._starts else {}
+        now = dict(zip(self.feet, points, strict=True))
+        self._starts = view.starts
+        self._anchors = {foot: kept.get(foot, point) for foot, point in now.items() if foot in view.contacts}
+        return [math.dist(now[foot], self._anchors[foot]) if foot in self._anchors else math.nan for foot in now]
 
 
 class Curves:
