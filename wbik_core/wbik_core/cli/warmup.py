@@ -5,6 +5,7 @@ import time
 
 from wbik_core.kernels.jit import cache_folder
 from wbik_core.pose.warmup import warm_up_queries
+from wbik_core.retarget.warmup import warm_up_retargeting
 from wbik_core.solver.warmup import warm_up
 
 
@@ -16,5 +17,6 @@ def run(options: argparse.Namespace) -> int:
     start = time.perf_counter()
     warm_up()
     warm_up_queries()
+    warm_up_retargeting()
     print(f"Kernels ready in {time.perf_counter() - start:.1f} s, cached in {cache_folder()}")
     return 0
