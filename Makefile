@@ -1,5 +1,7 @@
 SHELL := bash
 RUN := source scripts/env.sh && export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST &&
+# .venv is installed uncompiled, so without bytecode caches every process would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 PACKAGES := wbik_core wbik_ros wbik_bringup wbik_tests
 MANIFESTS := colcon.meta $(wildcard */package.xml */setup.py */setup.cfg wbik_msgs/CMakeLists.txt wbik_msgs/*/* \
 	wbik_bringup/config wbik_bringup/launch)

@@ -145,7 +145,13 @@ class Rig:
     def status_when(self, condition: Callable[[Any], Any]) -> Any:
         """The first status from now on that meets the condition."""
         seen = len(self.statuses)
-        return self.graph.until(lambda: next((status for status in self.statuses[seen:] if condition(status)), None))
+
+        def look() -> Any:
+            nonlocal seen
+            news, seen = self.statuses[seen:], len(self.statuses)
+            return next(filter(condition, news), None)
+
+        return self.graph.until(look)
 
     def active(self) -> Any:
         return self.status_when(lambda status: status.state == Status.ACTIVE)

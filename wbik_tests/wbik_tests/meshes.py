@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from functools import cache
 from typing import Any
+from xml.etree import ElementTree
 
 import coal
 import numpy as np
@@ -13,24 +13,23 @@ from wbik_core.kernels.jit import Array
 from wbik_core.model.locate import find_package
 from wbik_core.testing import Judge
 
+_loaded: dict[tuple[str, str], dict[str, list[Any]]] = {}
 
-@cache
+
 def real_geometry(judge: Judge) -> dict[str, list[Any]]:
     """Each link's collision objects, or its visual ones if it has none, as Pinocchio loads them."""
-    folders = [str(find_package("example-robot-data").parent)]
-    links: dict[str, list[Any]] = {}
-    for kind in (pin.GeometryType.COLLISION, pin.GeometryType.VISUAL):
-        found: dict[str, list[Any]] = {}
-        for item in pin.buildGeomFromUrdf(
-            judge.model, str(judge.robot.path), kind, package_dirs=folders
-        ).geometryObjects:
-            item = pin.GeometryObject(item)
-            if kind == pin.GeometryType.VISUAL and item.meshPath.lower().endswith((".stl", ".dae", ".obj")):
-                item.geometry = coal.MeshLoader().load(item.meshPath, item.meshScale)
+    if (key := (judge.urdf, judge.robot.base)) not in _loaded:
+        root, links = ElementTree.fromstring(judge.urdf), dict[str, list[Any]]()
+        for link in root.findall("link"):
+            for visual in link.findall("visual") if link.find("collision") is None else ():
+                visual.tag = "collision"
+        urdf, folders = ElementTree.tostring(root, "unicode"), [str(find_package("example-robot-data").parent)]
+        model = pin.buildGeomFromUrdfString(judge.model, urdf, pin.GeometryType.COLLISION, package_dirs=folders)
+        for item in map(pin.GeometryObject, model.geometryObjects):
             item.geometry.computeLocalAABB()
-            found.setdefault(judge.model.frames[item.parentFrame].name, []).append(item)
-        links = found | links
-    return links
+            links.setdefault(judge.model.frames[item.parentFrame].name, []).append(item)
+        _loaded[key] = links
+    return _loaded[key]
 
 
 class MeshWatch:
