@@ -43,4 +43,5 @@ class OutputBag:
     def _add_stamped(self, topic: str, tick: Tick, message: Any, frame: str) -> None:
         whole, nanoseconds = divmod(tick.time, 10**9)
         message.header.stamp, message.header.frame_id = Time(sec=whole, nanosec=nanoseconds), frame
-        self._writer.write(self._setup.topics.resolve(topic), type_name(message), tick.time, serialized(message))
+        name = type_name(message)  # rosbags can write rclpy's messages as they are, unless they hold arrays of numbers
+        self._writer.write(self._setup.topics.resolve(topic), name, tick.time, typestore().serialize_cdr(message, name))
