@@ -44,6 +44,7 @@ def starter_config(robot: Robot, model: dict[str, object]) -> str:
     lines += [
         "",
         "# Priority 0 is the highest. A task holds where it is until a goal arrives on ~/goals/<name>.",
+        "# It moves the origin of its link; add offset: [x, y, z] for a hand or a tool further out.",
         "tasks:",
     ]
     lines += [f"  {name}: {{{fields}}}" for name, fields in _tasks(feet, hands, bool(soles) and robot.mass > 0).items()]
