@@ -39,7 +39,7 @@ def solve_with_osqp(qp: QuadraticProgram) -> Array:
     import osqp  # with SciPy's sparse matrices it takes a while to import, and most runs never need it
     from scipy.sparse import csc_matrix
 
-    solver = osqp.OSQP()
+    solver = osqp.OSQP(algebra="builtin")  # or it searches the disk for its GPU builds at every call
     solver.setup(
         *(csc_matrix(np.triu(qp.hessian)), qp.gradient, csc_matrix(qp.matrix), qp.lower, qp.upper),
         eps_abs=1e-10,
