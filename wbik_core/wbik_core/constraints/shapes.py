@@ -10,7 +10,8 @@ import yaml
 from wbik_core.constraints.fitting import METHOD, Fit, fit_capsules
 from wbik_core.errors import ConfigError, InputError, suggestion
 from wbik_core.files import PathLike, read_yaml, replacing
-from wbik_core.kernels.jit import Array, cache_folder
+from wbik_core.kernels.cache import cache_folder
+from wbik_core.kernels.jit import Array
 from wbik_core.model.geometry import Solid, solids_of
 from wbik_core.model.locate import resolve
 from wbik_core.model.robot import Robot

@@ -5,11 +5,7 @@
 built without reference counting, so they can neither allocate nor return an array.
 """
 
-import hashlib
-import os
-import re
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
@@ -20,6 +16,7 @@ from numba.experimental import structref
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from wbik_core.kernels.cache import cache_folder, source_digest
 from wbik_core.kernels.subroutine import register_subroutine
 
 Array = NDArray[Any]
@@ -30,21 +27,6 @@ T = TypeVar("T")
 # tests x - x, to True: use `linear.is_finite`, which compares.
 _FASTMATH = {"reassoc", "contract", "nsz"}
 _OPTIONS: dict[str, Any] = {"fastmath": _FASTMATH, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-def cache_folder() -> Path:
-    """Where wbik keeps what it can rebuild: $WBIK_CACHE_DIR, or else the user's cache folder."""
-    default = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "wbik"
-    return Path(os.environ.get("WBIK_CACHE_DIR", default))
-
-
-@cache
-def source_digest(path: Path) -> str:
-    """Hash a kernel module together with every kernel module that it imports."""
-    source = path.read_bytes()
-    imported = re.findall(r"^from wbik_core\.kernels\.(\w+) import", source.decode(), re.MULTILINE)
-    digests = "".join(source_digest(path.with_name(f"{name}.py")) for name in imported)
-    return hashlib.sha256(source + digests.encode()).hexdigest()[:16]
 
 
 def kernel(function: F) -> F:
