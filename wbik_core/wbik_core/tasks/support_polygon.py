@@ -75,13 +75,11 @@ class SupportPolygonTask(KernelTask):
 
     def polygon(self, robot: Robot, q: Array) -> Array:
         """The hull's corners (n, 3) in the world, anticlockwise."""
-        from scipy.spatial import ConvexHull
-
         soles, poses = self._soles(robot), robot.frame_poses(q, self._active)
         points = np.vstack(
             [soles[link] @ pose[:3, :3].T + pose[:3, 3] for link, pose in zip(self._active, poses, strict=True)]
         )
-        return np.asarray(points[ConvexHull(points[:, :2], qhull_options="QJ").vertices])
+        return np.asarray(points[_hull(points[:, :2].tolist())])
 
     def rows(self, robot: Robot, q: Array) -> tuple[int, int]:
         return sum(map(len, self._soles(robot).values())), 0
@@ -107,3 +105,19 @@ class SupportPolygonTask(KernelTask):
         if not points.size or points.size % 3:
             raise InputError(f"the contact points of task {self.name!r} must be three numbers each")
         return points.reshape(-1, 3)
+
+
+def _hull(points: list[list[float]]) -> list[int]:
+    """The corners' indices, anticlockwise, by the monotone chain. SciPy's hull may open a file on each call."""
+    order, corners = sorted(range(len(points)), key=points.__getitem__), []
+    for side in (order, order[::-1]):
+        chain: list[int] = []
+        for index in side:
+            while len(chain) > 1:
+                (ax, ay), (bx, by), (x, y) = points[chain[-2]], points[chain[-1]], points[index]
+                if (bx - ax) * (y - ay) > (by - ay) * (x - ax):
+                    break
+                chain.pop()
+            chain.append(index)
+        corners += chain[:-1]
+    return corners
