@@ -1,15 +1,15 @@
 """A simulated robot: ros2_control's rules for commands, and joints that follow them with a lag. It has no physics."""
 
 import math
+import struct
 import sys
-from array import array
 from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
-from rclpy.serialization import deserialize_message
+from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String, UInt64
 from trajectory_msgs.msg import JointTrajectory
@@ -65,10 +65,10 @@ class SimRobot(PollingNode):
         self._rejected = 0
         self._rejections = self.create_publisher(UInt64, "~/rejected", LATCHED)
         self._rejections.publish(UInt64())
-        self._states, self._state = (
-            self.create_publisher(JointState, "joint_states", 10),
-            JointState(name=robot.joint_names),
-        )
+        self._states = self.create_publisher(JointState, "joint_states", 10)
+        marker = np.full(len(robot.joint_names), math.pi)
+        blank = serialize_message(JointState(name=robot.joint_names, position=marker.tolist()))
+        self._layout = blank[:4], blank[12 : blank.index(marker.tobytes())]  # around the stamp
         self._description = self.create_publisher(String, "robot_description", LATCHED)
         self._description.publish(String(data=robot.description.text))
         self._time = self.now()
@@ -98,8 +98,7 @@ class SimRobot(PollingNode):
             self.get_logger().error(f"{output.name} rejects a message: {reason}", throttle_duration_sec=1.0)
 
     def _tick(self) -> None:
-        time = self.get_clock().now()
-        now = time.nanoseconds * 1e-9
+        now = (time := self.nanoseconds()) * 1e-9
         for listener in self._listeners:
             if taken := listener.take():  # only the newest, as in a real controller's update
                 self._receive(listener, taken[0], now)
@@ -107,11 +106,12 @@ class SimRobot(PollingNode):
         share = -math.expm1(-max(now - self._time, 0.0) / max(self.config["lag"], 1e-9))
         self._positions, self._time = self._positions + share * self._free * (self._commands - self._positions), now
         self._readings.append(self._positions + self.config["bias"])
-        self._state.header.stamp, self._state.position = time.to_msg(), array("d", self._readings[0].tobytes())
-        self._publish(self._state)
+        self._publish(time, self._readings[0])
 
-    def _publish(self, state: JointState) -> None:
-        self._states.publish(state)
+    def _publish(self, time: int, positions: Array) -> None:
+        """Only the stamp and the positions are serialized anew. Two empty arrays follow them."""
+        stamp = struct.pack("=iI", *divmod(time, 10**9))
+        self._states.publish(stamp.join(self._layout) + positions.tobytes() + bytes(8))
 
     def _take_twist(self, message: TwistStamped) -> None:
         self._twist, self._twist_time = np.array([*xyz(message.twist.linear), *xyz(message.twist.angular)]), self.now()

@@ -95,10 +95,7 @@ class ControllerNode(PollingNode):
 
     def _record(self, topic: str, message: Any, at: int | None = None) -> None:
         if self._recorder:
-            self._recorder.add(topic, message, self._nanoseconds() if at is None else at)
-
-    def _nanoseconds(self) -> int:
-        return int(self.get_clock().handle.get_now().nanoseconds)
+            self._recorder.add(topic, message, self.nanoseconds() if at is None else at)
 
     def _subscribe(self, entry: Input) -> None:
         # Best effort matches every publisher; a reliable subscription would miss a best-effort driver.
@@ -130,7 +127,7 @@ class ControllerNode(PollingNode):
         if self._deadline:
             response.success, response.message = not request.data, "it is shutting down"
             return response
-        self._poll(at := self._nanoseconds())  # goals from before the call must not outlive it
+        self._poll(at := self.nanoseconds())  # goals from before the call must not outlive it
         self._record(ENABLE, Bool(data=request.data), at)
         try:
             if request.data:
@@ -144,7 +141,7 @@ class ControllerNode(PollingNode):
 
     def _tick(self) -> None:
         start = time.perf_counter()
-        self._poll(at := self._nanoseconds())
+        self._poll(at := self.nanoseconds())
         if (now := at * 1e-9) in (0.0, self._last_time):
             return  # simulated time has not begun, or has not moved while the timer's calls queued up
         if self._recorder:

@@ -30,7 +30,10 @@ class ConfiguredNode(Node):
             self.declare_parameter(key, None if value == [] else value, _descriptor(parameter), ignore_override=True)
 
     def now(self) -> float:
-        return float(self.get_clock().now().nanoseconds * 1e-9)
+        return self.nanoseconds() * 1e-9
+
+    def nanoseconds(self) -> int:
+        return int(self.get_clock().handle.get_now().nanoseconds)
 
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")

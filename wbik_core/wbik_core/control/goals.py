@@ -74,6 +74,7 @@ class Follower:
         self._interval = self._glide = self._inflow = 0.0
         self._news = 0  # goals since the last update
         self._value = np.zeros(0)
+        self._twist: Array | None = None  # the one that the task was last given
 
     def restart(self) -> None:
         """As at enabling: no goal, and the configured target if there is one."""
@@ -163,7 +164,9 @@ class Follower:
         if self.goal.in_world and not self._in_plain_world:
             carry = inverse(task.reference_pose(self._robot, q)) @ self._world.to_model
             pose, twist = carry @ pose, None if twist is None else _turned(carry, twist)
-        task.target, task.velocity = pose, None if twist is None else task.velocity_from_twist(twist)
+        task.target = pose
+        if twist is None or twist is not self._twist:
+            task.velocity, self._twist = None if twist is None else task.velocity_from_twist(twist), twist
 
     def _lifetime(self, goal: Goal) -> float:
         return goal.lifetime or self._settings.goal_timeouts.get(self.name) or math.inf

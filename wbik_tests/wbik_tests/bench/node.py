@@ -52,31 +52,47 @@ def _delays(rig: Rig, commands: Any) -> list[float]:
     return [float(moves[moves > at].min(initial=np.inf) - at) for at in asked]
 
 
+def _pace(pid: int, commands: Any, rate: int) -> list[str]:
+    time.sleep(1.0)
+    _drain(commands)
+    before = _cpu_seconds(pid)
+    time.sleep(SECONDS)
+    share, periods = (_cpu_seconds(pid) - before) / SECONDS, 1e3 * np.diff(_drain(commands)[0])
+    percentiles = [f"{value:.2f}" for value in np.percentile(periods, [50, 99, 100])]
+    return [f"{1e3 / periods.mean():.1f}", *percentiles, f"{np.mean(periods <= 1.5e3 / rate):.1%}", f"{share:.0%}"]
+
+
+def _listen(rig: Rig) -> Any:
+    return rig.graph.node.create_subscription(JointTrajectory, rig.outputs[-1].topic, lambda _: None, 50_000)
+
+
 def _measure(rate: int) -> list[object]:
     with tempfile.TemporaryDirectory() as folder, Graph(Path(folder)) as graph:
         rig = Rig(graph, "g1", {"rate": rate}, record=False)
         process = rig.start_controller()
         rig.start_sim(rate=500)
-        first = rig.active().tick_time
-        commands = graph.node.create_subscription(JointTrajectory, rig.outputs[-1].topic, lambda _: None, 50_000)
+        first, commands = rig.active().tick_time, _listen(rig)
         delay = 1e3 * np.median(_delays(rig, commands))
         graph.run(NodePlan("wbik_bringup", "moving_goal"))
         rig.status_when(lambda status: sum(task.has_goal for task in status.tasks) == 2)
-        time.sleep(1.0)
-        _drain(commands)
-        before = _cpu_seconds(process.pid)
-        time.sleep(SECONDS)
-        share, periods = (_cpu_seconds(process.pid) - before) / SECONDS, 1e3 * np.diff(_drain(commands)[0])
-        ended = time.time()
+        pace, ended = _pace(process.pid, commands, rate), time.time()
         rig.status_when(lambda status: status.header.stamp.sec > ended)
     ticks = [s.tick_time for s in rig.statuses if ended - SECONDS < s.header.stamp.sec < ended - 1]
-    costs = [f"{1e3 * seconds:.1f}" for seconds in (first, max(ticks))]
-    percentiles = [f"{value:.2f}" for value in np.percentile(periods, [50, 99, 100])]
-    timely = np.mean(periods <= 1.5e3 / rate)
-    return [rate, f"{1e3 / periods.mean():.1f}", *percentiles, f"{timely:.1%}", f"{share:.0%}", f"{delay:.1f}", *costs]
+    return ["wbik", rate, *pace, *(f"{value:.1f}" for value in (delay, 1e3 * first, 1e3 * max(ticks)))]
+
+
+def _floor(rate: int) -> list[object]:
+    with tempfile.TemporaryDirectory() as folder, Graph(Path(folder)) as graph:
+        rig = Rig(graph, "g1", {"rate": rate}, record=False)
+        process = graph.run(NodePlan("wbik_tests.bench", "idle_node", [str(rig.file)]))
+        rig.start_sim(rate=500)
+        graph.until(
+            lambda: graph.node.count_publishers("joint_states") and graph.node.count_publishers(rig.outputs[-1].topic)
+        )
+        return ["a bare timer", rate, *_pace(process.pid, _listen(rig), rate), "", "", ""]
 
 
 def run() -> str:
-    header = ["rate asked, Hz", "rate held, Hz", "median period, ms", "p99, ms", "longest, ms"]
+    header = ["node", "rate asked, Hz", "rate held, Hz", "median period, ms", "p99, ms", "longest, ms"]
     header += ["within 1.5 periods", "of one core", "goal to command, median ms", "first tick, ms", "longest tick, ms"]
-    return table(header, [_measure(rate) for rate in RATES])
+    return table(header, [*map(_measure, RATES), *map(_floor, RATES[-2:])])

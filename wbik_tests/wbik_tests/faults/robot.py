@@ -4,10 +4,12 @@ import math
 import sys
 from collections import deque
 
+from rclpy.time import Time
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from wbik_bringup.sim_robot import SimRobot
+from wbik_core.kernels.jit import Array
 from wbik_ros.description import LATCHED
 from wbik_ros.spin import run
 
@@ -27,8 +29,8 @@ class FaultyRobot(SimRobot):
         self._free[self._joint] = self._fault != "blocked"
         self._held.clear()
 
-    def _publish(self, state: JointState) -> None:
-        names, positions, now = list(state.name), list(state.position), self.now()
+    def _publish(self, time: int, reading: Array) -> None:
+        names, positions, now = list(self._robot.joint_names), reading.tolist(), self.now()
         if self._fault == "partial":
             del names[self._joint], positions[self._joint]
         elif self._fault == "nan":
@@ -36,19 +38,19 @@ class FaultyRobot(SimRobot):
         elif self._fault == "mismatched":
             positions.pop()
         message = JointState(name=names, position=positions)
-        message.header.stamp = state.header.stamp
+        message.header.stamp = Time(nanoseconds=time).to_msg()
         if self._fault == "late":
             self._held.append((now, message))
             while self._held[0][0] < now - LATENESS:
-                super()._publish(self._held.popleft()[1])
+                self._states.publish(self._held.popleft()[1])
         elif self._fault == "out of order":
             self._held.appendleft((now, message))
             if len(self._held) == 5:
                 for _, held in self._held:
-                    super()._publish(held)
+                    self._states.publish(held)
                 self._held.clear()
         elif self._fault != "stop":
-            super()._publish(message)
+            self._states.publish(message)
 
 
 if __name__ == "__main__":
