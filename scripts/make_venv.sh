@@ -19,6 +19,10 @@ else
   "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11) and "wbik needs Python 3.11 or later; set PYTHON")'
   "$python" -m venv .venv
   touch .venv/pip-ros
-  .venv/bin/python -m pip install --quiet --no-compile --no-deps -r requirements/wheels.txt
+  install() { .venv/bin/python -m pip install --quiet --no-compile --no-deps "$@"; }
+  # pip works on one core. These two halves share no file.
+  install -r <(grep '^ros-' requirements/wheels.txt) &
+  install -r <(grep -v '^ros-' requirements/wheels.txt)
+  wait $!
   .venv/bin/python scripts/repair_ros_wheels.py
 fi
