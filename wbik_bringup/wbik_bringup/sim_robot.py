@@ -23,6 +23,7 @@ from wbik_core.kernels.jit import Array
 from wbik_core.poses import displaced
 from wbik_ros.conversions import xyz
 from wbik_ros.description import LATCHED
+from wbik_ros.loop import Loop
 from wbik_ros.messages import pose_message
 from wbik_ros.polling import PollingNode, Take
 from wbik_ros.spin import run
@@ -72,7 +73,7 @@ class SimRobot(PollingNode):
         self._description = self.create_publisher(String, "robot_description", LATCHED)
         self._description.publish(String(data=robot.description.text))
         self._time = self.now()
-        self.create_loop(own["rate"], self._tick)
+        self.loop = Loop(self, own["rate"], self._tick)
         if self._setup["base.source"] == "odometry":
             self._base, self._twist, self._twist_time = np.eye(4), np.zeros(6), -math.inf
             self._odometry = self.create_publisher(Odometry, "odom", 10)

@@ -23,6 +23,7 @@ from wbik_core.extras import importing
 from wbik_core.solver.warmup import warm_up
 from wbik_ros.description import load_robot
 from wbik_ros.inputs import Input, inputs_of
+from wbik_ros.loop import Loop
 from wbik_ros.messages import CommandBytes, twist_message
 from wbik_ros.polling import PollingNode, Take
 from wbik_ros.positions import PositionReader
@@ -64,7 +65,7 @@ class ControllerNode(PollingNode):
             self._subscribe(entry)
         self.create_service(SetBool, "~/enable", self._enable)
         self._last_time = self._deadline = 0.0
-        self.create_loop(config["rate"], self._tick)
+        self.loop = Loop(self, config["rate"], self._tick, busy=config["busy_wait"])
         self.create_timer(
             1 / config["status_rate"], self._reporter.begin, clock=Clock(clock_type=ClockType.STEADY_TIME)
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from inspect import Signature
 from typing import Any
 
 from rclpy.qos import QoSProfile
@@ -31,9 +30,3 @@ class PollingNode(ConfiguredNode):
         subscription = self.create_subscription(kind, topic, lambda _: None, qos)
         self._unserved.add(subscription)
         return partial(subscription.handle.take_message, kind, True)
-
-    def create_loop(self, rate: float, tick: Callable[[], None]) -> None:
-        """A timer. The events executor inspects its callback's signature at every call, so that is ready made."""
-        callback: Any = partial(tick)
-        callback.__signature__ = Signature()
-        self.create_timer(1 / rate, callback)

@@ -12,6 +12,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from wbik_core.errors import ConfigError, WbikError
+from wbik_ros.loop import LONGEST_WAIT, Loop
 
 
 def new_executor() -> Any:
@@ -27,6 +28,7 @@ def run(make_node: Callable[[], Node], arguments: Sequence[str] | None = None) -
     """Spin a node until Ctrl-C or SIGTERM. Returns the exit code: 0, or 2 after a refusal.
 
     A node with a `wind_down` method keeps spinning, after the signal, for as long as that returns True.
+    One that has a `Loop` as its `loop` is paced by that.
     """
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
@@ -59,7 +61,11 @@ def _spin(node: Node) -> None:
         signal.signal(number, lambda received, _: signals.append(received))
     gc.freeze()  # a full collection over all that is loaded would take many ticks
     wind_down = getattr(node, "wind_down", lambda: False)
-    while not signals or wind_down():
-        executor.spin_once(timeout_sec=0.1)  # the events executor's own spin() fires no timers on some builds
+    loop = getattr(node, "loop", None)
+    while not signals or wind_down():  # the events executor's own spin() fires no timers on some builds
+        if isinstance(loop, Loop):
+            loop.turn(executor)
+        else:
+            executor.spin_once(timeout_sec=LONGEST_WAIT)
     executor.shutdown()
     node.destroy_node()

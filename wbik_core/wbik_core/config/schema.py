@@ -55,6 +55,7 @@ SCHEMA = {
     "goal_smoothing": number(
         Control.goal_smoothing, "Periods of a goal stream over which each goal is blended in.", 0, 20
     ),
+    "busy_wait": flag(False, "Never sleep between ticks. It takes a whole core, and keeps a high `rate` steadier."),
     "status_rate": number(20.0, "Status messages a second; a change of state is published at once.", 0.1, 10_000),
     "record": text("", "A new folder in which the node records its run, as a bag."),
     "limits.max_velocity": positive(None, "A cap on every joint's speed, in rad/s or m/s."),

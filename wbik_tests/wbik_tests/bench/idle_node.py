@@ -6,11 +6,11 @@ from wbik_core.config.build import build_outputs, build_robot, rest_configuratio
 from wbik_core.config.schema import SCHEMA
 from wbik_core.control.status import Command
 from wbik_ros.messages import CommandBytes
-from wbik_ros.polling import PollingNode
+from wbik_ros.parameters import ConfiguredNode
 from wbik_ros.spin import run
 
 
-class IdleNode(PollingNode):
+class IdleNode(ConfiguredNode):
     def __init__(self) -> None:
         super().__init__("wbik", SCHEMA)
         robot = build_robot(self.config)
@@ -19,7 +19,7 @@ class IdleNode(PollingNode):
         self._sends = [
             (self.create_publisher(write.type, topic, 1), write(command)) for topic, write in writers.items()
         ]
-        self.create_loop(self.config["rate"], self._tick)
+        self.create_timer(1 / self.config["rate"], self._tick)
 
     def _tick(self) -> None:
         for publisher, data in self._sends:

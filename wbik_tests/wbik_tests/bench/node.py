@@ -30,6 +30,11 @@ def _cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def _stolen_seconds() -> float:
+    """For how long, on average, a hypervisor has kept each core waiting."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK") / (os.cpu_count() or 1)
+
+
 def _drain(subscription: Any) -> tuple[Array, list[bytes]]:
     """The publishing times and bytes of what has queued up. The probe sleeps while it measures."""
     taken = list(iter(lambda: subscription.handle.take_message(JointTrajectory, True), None))
@@ -55,20 +60,26 @@ def _delays(rig: Rig, commands: Any) -> list[float]:
 def _pace(pid: int, commands: Any, rate: int) -> list[str]:
     time.sleep(1.0)
     _drain(commands)
-    before = _cpu_seconds(pid)
+    before = np.array([_cpu_seconds(pid), _stolen_seconds()])
     time.sleep(SECONDS)
-    share, periods = (_cpu_seconds(pid) - before) / SECONDS, 1e3 * np.diff(_drain(commands)[0])
+    shares = (np.array([_cpu_seconds(pid), _stolen_seconds()]) - before) / SECONDS
+    periods = 1e3 * np.diff(_drain(commands)[0])
     percentiles = [f"{value:.2f}" for value in np.percentile(periods, [50, 99, 100])]
-    return [f"{1e3 / periods.mean():.1f}", *percentiles, f"{np.mean(periods <= 1.5e3 / rate):.1%}", f"{share:.0%}"]
+    return [
+        f"{1e3 / periods.mean():.1f}",
+        *percentiles,
+        f"{np.mean(periods <= 1.5e3 / rate):.1%}",
+        *map("{:.0%}".format, shares),
+    ]
 
 
 def _listen(rig: Rig) -> Any:
     return rig.graph.node.create_subscription(JointTrajectory, rig.outputs[-1].topic, lambda _: None, 50_000)
 
 
-def _measure(rate: int) -> list[object]:
+def _measure(rate: int, busy: bool = False) -> list[object]:
     with tempfile.TemporaryDirectory() as folder, Graph(Path(folder)) as graph:
-        rig = Rig(graph, "g1", {"rate": rate}, record=False)
+        rig = Rig(graph, "g1", {"rate": rate, "busy_wait": busy}, record=False)
         process = rig.start_controller()
         rig.start_sim(rate=500)
         first, commands = rig.active().tick_time, _listen(rig)
@@ -78,7 +89,12 @@ def _measure(rate: int) -> list[object]:
         pace, ended = _pace(process.pid, commands, rate), time.time()
         rig.status_when(lambda status: status.header.stamp.sec > ended)
     ticks = [s.tick_time for s in rig.statuses if ended - SECONDS < s.header.stamp.sec < ended - 1]
-    return ["wbik", rate, *pace, *(f"{value:.1f}" for value in (delay, 1e3 * first, 1e3 * max(ticks)))]
+    return [
+        "wbik, busy_wait" if busy else "wbik",
+        rate,
+        *pace,
+        *(f"{value:.1f}" for value in (delay, 1e3 * first, 1e3 * max(ticks))),
+    ]
 
 
 def _floor(rate: int) -> list[object]:
@@ -89,10 +105,13 @@ def _floor(rate: int) -> list[object]:
         graph.until(
             lambda: graph.node.count_publishers("joint_states") and graph.node.count_publishers(rig.outputs[-1].topic)
         )
-        return ["a bare timer", rate, *_pace(process.pid, _listen(rig), rate), "", "", ""]
+        return ["a bare rclpy timer", rate, *_pace(process.pid, _listen(rig), rate), "", "", ""]
 
 
 def run() -> str:
     header = ["node", "rate asked, Hz", "rate held, Hz", "median period, ms", "p99, ms", "longest, ms"]
-    header += ["within 1.5 periods", "of one core", "goal to command, median ms", "first tick, ms", "longest tick, ms"]
-    return table(header, [*map(_measure, RATES), *map(_floor, RATES[-2:])])
+    header += ["within 1.5 periods", "of one core", "stolen"]
+    header += ["goal to command, median ms", "first tick, ms", "longest tick, ms"]
+    return table(
+        header, [*map(_measure, RATES), *(_measure(rate, busy=True) for rate in RATES[1:]), *map(_floor, RATES[1:])]
+    )
