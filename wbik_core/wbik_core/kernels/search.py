@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from wbik_core.kernels.clock import now
@@ -35,10 +34,6 @@ FARTHEST = 1e100  # metres to a goal; the square of its error must stay finite
 
 # -1, or the first question with a bad goal or seed; then the first report's solved, attempts, iterations and timed out.
 Outcome = tuple[int, bool, int, int, bool]
-
-# For a function with one caller. Numba optimises everything under a function again for each level of
-# calls above it, so splicing the source into that caller saves seconds of compilation.
-spliced = numba.njit(inline="always")
 
 
 class Query(NamedTuple):
@@ -158,7 +153,7 @@ def _merit(query: Query, goals: Array, seed: Array, x: Array, work: Work) -> flo
     return merit
 
 
-@spliced
+@inner
 def _uphill(query: Query, goals: Array, points: Points, work: Work, merit: float) -> None:
     """`points.slope` = the merit's gradient at `points.x`, less what would move a tip or pass a stop."""
     x, slope = points.x, points.slope
@@ -181,7 +176,7 @@ def _uphill(query: Query, goals: Array, points: Points, work: Work, merit: float
     add_scaled(-1.0, work.step, slope)
 
 
-@spliced
+@inner
 def _polish(query: Query, goals: Array, points: Points, work: Work, merit: float) -> float:
     """Raise the merit of the solution `points.x` by self-motion, which leaves the tips in place."""
     rate, stale = 1.0, True
@@ -217,7 +212,7 @@ def _allowance(chain: Chain) -> float:
     return total
 
 
-@spliced
+@inner
 def _attempts(
     query: Query, goals: Array, points: Points, work: Work, attempt: int, deadline: float, report: Array
 ) -> None:
