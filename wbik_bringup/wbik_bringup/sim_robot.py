@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
+from rclpy.qos import QoSProfile
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String, UInt64
@@ -51,7 +52,7 @@ class Listener(NamedTuple):
 
 
 class SimRobot(PollingNode):
-    def __init__(self) -> None:
+    def __init__(self, states_qos: QoSProfile | int = 10) -> None:
         super().__init__("wbik_sim", SCHEMA)
         own = self.config
         self._setup = Config(read_parameter_file(own["config"]) | ({"urdf": own["urdf"]} if own["urdf"] else {}))
@@ -66,7 +67,7 @@ class SimRobot(PollingNode):
         self._rejected = 0
         self._rejections = self.create_publisher(UInt64, "~/rejected", LATCHED)
         self._rejections.publish(UInt64())
-        self._states = self.create_publisher(JointState, "joint_states", 10)
+        self._states = self.create_publisher(JointState, "joint_states", states_qos)
         marker = np.full(len(robot.joint_names), math.pi)
         blank = serialize_message(JointState(name=robot.joint_names, position=marker.tolist()))
         self._layout = blank[:4], blank[12 : blank.index(marker.tobytes())]  # around the stamp

@@ -4,6 +4,7 @@ import math
 import sys
 from collections import deque
 
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
@@ -15,11 +16,13 @@ from wbik_ros.spin import run
 
 LATENESS = 1.5  # seconds
 AFFECTED = "left_shoulder_pitch_joint"  # by the faults of one joint
+# A judge may discover a restarted robot later than the node does, and must still see what the node was told.
+WHOLE_HISTORY = QoSProfile(depth=2000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class FaultyRobot(SimRobot):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(WHOLE_HISTORY)
         self._fault, self._joint = "", self._robot.joint_index(AFFECTED)
         self._held: deque[tuple[float, JointState]] = deque()
         self.create_subscription(String, "~/fault", self._switch, LATCHED)

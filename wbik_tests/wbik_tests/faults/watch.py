@@ -11,6 +11,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from wbik_core.config.build import Output
 from wbik_core.kernels.jit import Array
+from wbik_tests.faults.robot import WHOLE_HISTORY
 from wbik_tests.graph import Rig
 
 QUEUE = 2000
@@ -44,7 +45,7 @@ class Watch:
         node = rig.graph.node
         for output in rig.outputs:
             node.create_subscription(JointTrajectory, output.topic, partial(self._take, output), QUEUE)
-        node.create_subscription(JointState, "joint_states", self._take_state, QUEUE, raw=True)
+        node.create_subscription(JointState, "joint_states", self._take_state, WHOLE_HISTORY, raw=True)
 
     def pose(self, link: str, reference: str) -> Array:
         """By Pinocchio, at the latest commands."""
