@@ -23,6 +23,7 @@ from wbik_tests.graph import Graph, Rig
 
 RATES, SECONDS = (100, 200, 500, 1000), 10.0
 GOALS, SETTLING = 20, 0.3
+KEPT = 4500  # commands that may queue for the probe; Fast DDS keeps 5,000 whatever the depth
 
 
 def _cpu_seconds(pid: int) -> float:
@@ -44,13 +45,16 @@ def _drain(subscription: Any) -> tuple[Array, list[bytes]]:
 def _delays(rig: Rig, commands: Any) -> list[float]:
     goal = PoseStamped(pose=next(task.target for task in rig.active().tasks if task.name == "left_hand"))
     publisher, asked = rig.graph.publisher(PoseStamped, "/wbik/goals/left_hand"), []
+    sent, data = np.zeros(0), list[bytes]()
     time.sleep(1.0)
     for count, pause in enumerate(np.random.default_rng(0).uniform(SETTLING, SETTLING + 0.01, GOALS)):
         goal.pose.position.z += 1e-3 * (-1) ** count
         asked.append(time.time())
         publisher.publish(goal)
-        time.sleep(pause)
-    sent, data = _drain(commands)
+        time.sleep(pause / 2)
+        times, more = _drain(commands)
+        sent, data = np.append(sent, times), data + more
+        time.sleep(pause / 2)
     path = np.array([deserialize_message(each, JointTrajectory).points[0].positions for each in data])
     acceleration = np.abs(np.diff(path, 2, axis=0)).max(axis=1) * rig.config["rate"] ** 2
     moves = sent[2:][acceleration > 0.2 * rig.config["limits.max_acceleration"]]
@@ -61,8 +65,8 @@ def _pace(pid: int, commands: Any, rate: int) -> list[str]:
     time.sleep(1.0)
     _drain(commands)
     before = np.array([_cpu_seconds(pid), _stolen_seconds()])
-    time.sleep(SECONDS)
-    shares = (np.array([_cpu_seconds(pid), _stolen_seconds()]) - before) / SECONDS
+    time.sleep(seconds := min(SECONDS, KEPT / rate))
+    shares = (np.array([_cpu_seconds(pid), _stolen_seconds()]) - before) / seconds
     periods = 1e3 * np.diff(_drain(commands)[0])
     percentiles = [f"{value:.2f}" for value in np.percentile(periods, [50, 99, 100])]
     return [
@@ -74,7 +78,7 @@ def _pace(pid: int, commands: Any, rate: int) -> list[str]:
 
 
 def _listen(rig: Rig) -> Any:
-    return rig.graph.node.create_subscription(JointTrajectory, rig.outputs[-1].topic, lambda _: None, 50_000)
+    return rig.graph.node.create_subscription(JointTrajectory, rig.outputs[-1].topic, lambda _: None, 2 * KEPT)
 
 
 def _measure(rate: int, busy: bool = False) -> list[object]:
@@ -88,7 +92,7 @@ def _measure(rate: int, busy: bool = False) -> list[object]:
         rig.status_when(lambda status: sum(task.has_goal for task in status.tasks) == 2)
         pace, ended = _pace(process.pid, commands, rate), time.time()
         rig.status_when(lambda status: status.header.stamp.sec > ended)
-    ticks = [s.tick_time for s in rig.statuses if ended - SECONDS < s.header.stamp.sec < ended - 1]
+    ticks = [s.tick_time for s in rig.statuses if ended - min(SECONDS, KEPT / rate) < s.header.stamp.sec < ended - 1]
     return [
         "wbik, busy_wait" if busy else "wbik",
         rate,
