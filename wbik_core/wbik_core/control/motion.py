@@ -39,7 +39,7 @@ class Motion:
         self.moving = False
         self.starts = self.rests = 0
         self._braking: list[Task] | None = None  # the tasks that stay on while it stops
-        self._entered, self._leeway = -math.inf, np.full(len(sent), float(settings.max_gap))
+        self._entered = -math.inf
         self._usual = np.zeros(len(sent))  # each joint's gap when it was last heard
 
     def within_limits(self, joints: Array) -> Array:
@@ -81,7 +81,7 @@ class Motion:
         assert self.q is not None
         if len(self._unsent):
             self.q[self._joints][self._unsent] = measured[self._unsent]
-        self._solver.set_window(measured - self._leeway, measured + self._leeway)
+        self._solver.set_window(measured - self._settings.max_gap, measured + self._settings.max_gap)
         return self.q
 
     def advance(self, now: float) -> Step:

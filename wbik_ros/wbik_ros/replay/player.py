@@ -79,7 +79,7 @@ class Player:
         yield from ticks_before(bag.end + 1)
 
     def _messages(self) -> Iterator[tuple[str, int, Any]]:
-        """Decoded a batch ahead, which takes half as long as between ticks, when the processor's caches are cold."""
+        """Decoded a batch ahead, since between ticks the processor's caches are cold."""
         stream, decoders = self._setup.bag.raw({*self._handlers, self._setup.tick_topic}), self._decoders
         while batch := list(itertools.islice(stream, BATCH)):
             yield from [(topic, time, topic in decoders and decoders[topic](data)) for topic, time, data in batch]
