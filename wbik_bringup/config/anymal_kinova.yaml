@@ -4,6 +4,9 @@
     urdf: anymal_kinova
     rate: 200
 
+    planner:
+      enabled: true
+
     limits:
       max_velocity: 1.5
       max_acceleration: 10.0

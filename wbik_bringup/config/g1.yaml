@@ -4,6 +4,9 @@
     urdf: g1
     rate: 200
 
+    planner:
+      enabled: true
+
     limits:
       max_velocity: 2.0
       max_acceleration: 10.0
@@ -27,6 +30,7 @@
       left_foot: {link: left_ankle_roll_link, priority: 0}
       right_foot: {link: right_ankle_roll_link, priority: 0}
       balance: {type: support_polygon, contacts: [left_ankle_roll_link, right_ankle_roll_link], priority: 1}
+      knees: {type: joint_range, minimum: {left_knee_joint: 0.1, right_knee_joint: 0.1}, priority: 1}
       left_hand: {link: left_wrist_yaw_link, priority: 2}
       right_hand: {link: right_wrist_yaw_link, priority: 2}
       com: {type: com, axes: "xy", gain: 10.0, priority: 3}

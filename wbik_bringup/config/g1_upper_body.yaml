@@ -6,6 +6,9 @@
     rate: 200
     world_frame: pelvis
 
+    planner:
+      enabled: true
+
     limits:
       max_velocity: 2.0
       max_acceleration: 10.0

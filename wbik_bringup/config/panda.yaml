@@ -5,6 +5,9 @@
     rate: 200
     locked_joints: [panda_finger_joint1]
 
+    planner:
+      enabled: true
+
     limits:
       max_velocity: 1.5
       max_acceleration: 10.0

@@ -5,6 +5,9 @@
     rate: 200
     locked_joints: [head_1_joint, head_2_joint, gripper_left_joint, gripper_right_joint]
 
+    planner:
+      enabled: true
+
     limits:
       max_velocity: 2.0
       max_acceleration: 10.0

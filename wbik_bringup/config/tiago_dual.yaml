@@ -6,6 +6,9 @@
     world_frame: odom
     locked_joints: ["hand_*", "wheel_*", "caster_*", "suspension_*"]
 
+    planner:
+      enabled: true
+
     limits:
       max_velocity: 1.0
       max_acceleration: 10.0

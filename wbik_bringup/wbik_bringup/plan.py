@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from wbik_core.config.build import SHIPPED_CONFIGS as CONFIGS
 from wbik_core.config.schema import MODEL, Config, read_parameter_file
 from wbik_core.errors import ConfigError, UnknownNameError
 from wbik_core.model.locate import EXAMPLE_ROBOTS, resolve
 
-CONFIGS = "package://wbik_bringup/config"
 RVIZ_CONFIG = "package://wbik_bringup/rviz/wbik.rviz"
 SHIPPED_SRDFS = {"g1": f"{CONFIGS}/g1.srdf"}  # for the example robots that come without one
 

@@ -10,6 +10,8 @@ from wbik_core.control.surroundings import ObstacleChange
 from wbik_core.errors import ConfigError, InputError, ModelError, UnknownNameError, WbikError
 from wbik_core.model.limits import BaseLimits
 from wbik_core.model.robot import Robot
+from wbik_core.motion.timing import TimedPath
+from wbik_core.planning.planner import PathPlanner, Plan
 from wbik_core.pose.reachability import ReachabilityMap
 from wbik_core.pose.result import BatchResult, Cause, PathResult, PoseResult
 from wbik_core.pose.solver import PoseSolver
@@ -25,6 +27,7 @@ from wbik_core.tasks.differential_drive import DifferentialDriveTask
 from wbik_core.tasks.distance import DistanceTask
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.half_space import HalfSpaceTask
+from wbik_core.tasks.joint_range import JointRangeTask
 from wbik_core.tasks.limit_avoidance import LimitAvoidanceTask
 from wbik_core.tasks.look_at import LookAtTask
 from wbik_core.tasks.manipulability import ManipulabilityTask
@@ -57,13 +60,16 @@ __all__ = [
     "HalfSpaceTask",
     "InputError",
     "JointCouplingTask",
+    "JointRangeTask",
     "LimitAvoidanceTask",
     "LookAtTask",
     "ManipulabilityTask",
     "ModelError",
     "ObstacleChange",
     "OrientationTask",
+    "PathPlanner",
     "PathResult",
+    "Plan",
     "PoseResult",
     "PoseSolver",
     "PositionTask",
@@ -78,6 +84,7 @@ __all__ = [
     "Step",
     "SupportPolygonTask",
     "Task",
+    "TimedPath",
     "UnknownNameError",
     "WbikError",
     "WholeBodySolver",

@@ -1,11 +1,12 @@
 """Make what a config describes."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from wbik_core.config.schema import Config
+from wbik_core.config.schema import Config, flatten, read_parameter_file
 from wbik_core.config.task_types import TASK_TYPES
 from wbik_core.constraints.obstacles import make_obstacle
 from wbik_core.constraints.self_collision import SelfCollision
@@ -13,8 +14,8 @@ from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.control.controller import Controller
 from wbik_core.control.settings import BaseSettings, ControlSettings
 from wbik_core.control.world import Lookup
-from wbik_core.errors import ConfigError, WbikError
-from wbik_core.files import read_yaml
+from wbik_core.errors import ConfigError, ModelError, WbikError
+from wbik_core.files import PathLike, read_yaml
 from wbik_core.kernels.jit import Array
 from wbik_core.model.limits import BaseLimits
 from wbik_core.model.locate import resolve
@@ -25,6 +26,7 @@ from wbik_core.tasks.builtin import SpatialTask
 from wbik_core.tasks.task import Task
 
 DEFAULT_CONTROLLER = "joint_trajectory_controller"
+SHIPPED_CONFIGS = "package://wbik_bringup/config"
 
 
 class Output(NamedTuple):
@@ -127,6 +129,7 @@ def build_solver(config: Config, robot: Robot) -> Solver:
         backend=config["backend"],
         max_velocity=config["limits.max_velocity"] or math.inf,
         max_acceleration=config["limits.max_acceleration"],
+        max_jerk=config["limits.max_jerk"] or math.inf,
         rest=rest_configuration(config, robot) if config.under("rest_posture") else None,
     )
     for name in config.names("tasks"):
@@ -161,10 +164,19 @@ def build_controller(config: Config, robot: Robot | None = None, *, lookup: Look
         commanded=[joint for output in build_outputs(config, robot) for joint in output.joints],
         goal_timeouts={name: config[f"tasks.{name}.goal_timeout"] for name in config.names("tasks")},
         goal_smoothing=config["goal_smoothing"],
+        planner=config["planner.enabled"],
+        planner_effort=config["planner.effort"],
         base=_base_settings(config, robot),
         **{key: config[key] for key in plain},
     )
     return Controller(build_solver(config, robot), settings, lookup=lookup)
+
+
+def load_controller(file: PathLike, overrides: Mapping[str, Any], lookup: Lookup | None) -> Controller:
+    if Path(file).name == str(file) and not Path(file).exists():
+        with suppress(ModelError):  # wbik_bringup is not installed, so the file is simply missing
+            file = shipped if (shipped := resolve(f"{SHIPPED_CONFIGS}/{file}")).exists() else file
+    return build_controller(Config(read_parameter_file(file) | flatten(overrides)), lookup=lookup)
 
 
 def _base_settings(config: Config, robot: Robot) -> BaseSettings:

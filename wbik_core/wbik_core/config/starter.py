@@ -33,6 +33,8 @@ def starter_config(robot: Robot, model: dict[str, object]) -> str:
     lines = [f"{key}: {_quoted(value)}" for key, value in model.items()] + ["rate: 200"]
     if locked:
         lines += ["# Never moved, and need not be heard on joint_states.", f"locked_joints: {_quoted(locked)}"]
+    lines += ["", "# Plan a path to a goal that the solver would not get to. It avoids collisions only if they are on."]
+    lines += ["planner:", "  enabled: true"]
     lines += ["", "# On top of the URDF's own limits. Start gently on hardware.", "limits:", "  max_velocity: 1.0"]
     lines += ["  max_acceleration: 10.0", "", *_base(robot, feet, soles), ""]
     lines += [

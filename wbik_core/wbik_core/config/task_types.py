@@ -11,6 +11,7 @@ from wbik_core.tasks.differential_drive import DifferentialDriveTask
 from wbik_core.tasks.distance import DistanceTask
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.half_space import HalfSpaceTask
+from wbik_core.tasks.joint_range import JointRangeTask
 from wbik_core.tasks.limit_avoidance import LimitAvoidanceTask
 from wbik_core.tasks.look_at import LookAtTask
 from wbik_core.tasks.manipulability import ManipulabilityTask
@@ -55,6 +56,8 @@ FIELDS = {
     "upper": numbers("The box's greatest x y z; .inf leaves a side open."),
     "minimum": number(None, "The least distance, in metres.", 0),
     "maximum": number(None, "The greatest distance, in metres.", 0),
+    "minimum.*": number(None, "A joint's least position."),
+    "maximum.*": number(None, "A joint's greatest position."),
     "margin": number(None, "For a polygon, metres; for joint limits, a share of each range.", 0, 10),
     "contacts": names("The links that can carry weight; all are active at enabling."),
     "points.*": numbers("A contact's points in its link, as x y z x y z ...; found in its geometry if left out."),
@@ -91,6 +94,7 @@ TASK_TYPES = {
     "half_space": TaskType(HalfSpaceTask, ("link", "normal"), (*_PLACED, "point")),
     "cone": TaskType(ConeTask, ("link", "angle"), (*_PLACED, "axis", "direction")),
     "distance": TaskType(DistanceTask, ("link",), (*_PLACED, "minimum", "maximum")),
+    "joint_range": TaskType(JointRangeTask, (), ("minimum.*", "maximum.*")),
     "limit_avoidance": TaskType(LimitAvoidanceTask, (), ("joints", "margin")),
     "manipulability": TaskType(ManipulabilityTask, ("link",), ("reference", "rotation", "value")),
 }

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from wbik_core.control.goals import Action, Follower, Goal
 from wbik_core.control.measurements import Measurements, listing
 from wbik_core.control.motion import Motion
 from wbik_core.control.nearest import Nearest
+from wbik_core.control.replanning import Replanner
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.stance import Stance
 from wbik_core.control.status import Command, ControlStatus, Glance, Notices, Refusing, State, TaskView
 from wbik_core.control.surroundings import ObstacleChange, Surroundings
 from wbik_core.control.world import Lookup, World
 from wbik_core.errors import ConfigError, InputError, UnknownNameError, WbikError
+from wbik_core.files import PathLike
 from wbik_core.kernels.jit import Array
 from wbik_core.solver.backends import load_backends
 from wbik_core.solver.solver import Solver
@@ -62,10 +65,23 @@ class Controller:
             if not self._tasks_on(foot):
                 raise ConfigError(f"the foot {foot!r} needs a frame task, or a position task, to keep it planted")
 
-        self._enabled, self._starts_itself = False, settings.start_enabled
+        self._planner = Replanner(solver, self._followers.values(), settings.planner, settings.planner_effort)
+        self._enabled, self._starts_itself, self._restarts = False, settings.start_enabled, False
         self._motion, self._notices, self._last_tick = Motion(solver, settings, sent), Notices(), -math.inf
         self.state, self.reason = State.WAITING, "no tick yet"
         self.refused, self.last_refusal = 0, ""
+
+    @staticmethod
+    def from_config(file: PathLike, *, lookup: Lookup | None = None, **parameters: Any) -> "Controller":
+        """The controller that the node would make from a parameter file.
+
+        Args:
+            file: A path or a `package://` URL. A bare name that is no file here, such as "g1.yaml", is a shipped one.
+            parameters: Values that override the file's: `rate=100`, or `limits={"max_velocity": 1.0}`.
+        """
+        from wbik_core.config.build import load_controller  # which imports this module
+
+        return load_controller(file, parameters, lookup)
 
     @property
     def moving(self) -> bool:
@@ -79,6 +95,8 @@ class Controller:
         copy.deepcopy(solver).step(q)
         with self._surroundings.aside():  # what rests on the ground is decided where the robot really starts
             solver.step(q, only=())
+            if solver.rest is not None:
+                self._planner.rehearse(q)
             if self.nearest:
                 self.nearest.at(q)
         self._stance.polygon(q)
@@ -156,11 +174,36 @@ class Controller:
         """Brake to a stop, then send nothing more."""
         self._enabled = self._starts_itself = False
 
+    def go_to_rest(self, now: float) -> None:
+        """Drop the goals, and move to the rest posture along a planned path. The next goal ends that.
+
+        The feet, the balance and the other inequalities hold on the way. The status tells how it goes.
+        """
+        self._watch_clock(now)
+        with self.refusing("the rest posture"):
+            self._running()
+        tasks, feet = [task for task in self.solver.tasks.values() if task.enabled], self.settings.base.feet
+        tools = [each.task for each in self._followers.values() if each.link and each.link not in feet]
+        first = min((task.priority for task in tasks if task in tools or task.yields), default=math.inf)
+        kept = [task for task in tasks if not task.yields and (task.priority < first or task.one_sided)]
+        released = [each for each in self._followers.values() if each.task not in kept]
+
+        def hold_there() -> None:
+            for follower in released:
+                if follower.goal is None:
+                    follower.hold()
+
+        self._planner.drop()
+        for follower in released:
+            follower.hold()
+        self._planner.go_to_rest(kept, hold_there)
+
     def tick(self, now: float) -> Command | None:
         """The next command, or None when there is nothing to send. However late it is called, it moves one dt."""
         self._watch_clock(now)
         silence = now - self._last_tick
         if paused := self.settings.state_timeout + self.solver.dt < silence < math.inf:
+            self._planner.interrupt()
             self._motion.rest()  # the robot has long since stopped at the last command
             self._notices.post("tick", f"{silence:.1f} s without a tick: the node was held up or the clock leapt", now)
         self._last_tick = now
@@ -173,8 +216,11 @@ class Controller:
                 if self._motion.q is None
                 else self._gap_problem(now, paused or self.state is not State.ACTIVE)
             )
+        if self._enabled and not problem and self._restarts:
+            problem = "the clock went back" if self.moving else self._start(now, self._motion.q)
         if self._enabled and not problem:
             return self._advance(now)
+        self._planner.interrupt()
         if self._enabled:
             self.state, self.reason = State.HOLDING, problem
         elif problem and self._motion.q is None:
@@ -239,26 +285,31 @@ class Controller:
         if now < self._last_tick:
             self._measurements.forget()
             self._world.forget()
-            self._motion.rest()
-            self._motion.q, self._last_tick, self._notices = None, now, Notices()
+            self._motion.shift_clock(now - self._last_tick)
+            self._restarts, self._last_tick, self._notices = True, now, Notices()
+            if not self.moving:
+                self._motion.q = None
             self._notices.post("restart", "restarted: the clock went back", now)
 
     def _running(self) -> Array:
         """The last command, if goals can be taken."""
-        if not self._enabled or self._motion.q is None:
+        if not self._enabled or self._motion.q is None or self._restarts:
             raise InputError("the controller is not running" if self._enabled else "the controller is disabled")
         return self._motion.q
 
     def _input_problem(self, now: float) -> str:
         return self._measurements.problem(now) or self._world.problem(now)
 
-    def _start(self, now: float) -> str:
-        """Start from the measured state, or say why not."""
-        joints = self._motion.within_limits(self._measurements.positions)
-        outside = np.abs(joints - self._measurements.positions)
+    def _start(self, now: float, last: Array | None = None) -> str:
+        """Start from the measured state, or from the `last` command while the robot follows that. Or say why not."""
+        positions = self._measurements.positions if last is None else last[self.robot.joint_start :]
+        joints = self._motion.within_limits(positions)
+        outside = np.abs(joints - positions)
         if too_far := self._named(outside > self.settings.max_gap):
             return f"too far outside their limits: {listing(too_far)}"
         self._motion.start(self._world.stand(joints), now, outside)
+        self._restarts = False
+        self._planner.drop()
         self._stance.restart()
         for follower in self._followers.values():
             follower.restart()
@@ -286,14 +337,18 @@ class Controller:
             for follower in self._followers.values():
                 if follower.goal and follower.link not in self._stance.unloading:
                     follower.update(q, now, dt, self._notices)
-            step = self._motion.advance(now)
+            step = self._motion.advance(now, self._planner)
         except Exception as error:  # a user's task can raise anything, and the robot must still stop
             self.state, self.reason = State.HOLDING, f"the solver failed: {type(error).__name__}: {error}"
+            self._planner.drop()
             return self._brake(now)
         if step.failure:
             self.state, self.reason = State.HOLDING, f"the solver failed: {step.failure}"
         else:
-            self.state, self.reason = State.ACTIVE, self._notices.text(now)
+            self.state, self.reason = (
+                State.ACTIVE,
+                "; ".join(filter(None, (self._planner.text, self._notices.text(now)))),
+            )
         return self._command(step, now)
 
     def _brake(self, now: float) -> Command | None:

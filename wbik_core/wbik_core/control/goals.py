@@ -25,7 +25,9 @@ from wbik_core.tasks.task import Task
 
 STREAM_GAP = 0.2  # goals closer in time than this are one motion, and a goal's velocity holds this long
 FLOOD = 3.0  # goals a tick, as a running mean
+JITTER = 0.005, 0.02  # a target that stays this near, in metres or its own unit and in radians, stands still
 FARTHEST = 1e6  # no number in a goal may be larger
+_POSE_JITTER = np.array([JITTER[1]] * 3 + [JITTER[0]])
 
 
 class Action(IntEnum):
@@ -61,7 +63,11 @@ class Checked(NamedTuple):
 
 
 class Follower:
-    """Feeds one task. It glides along a stream of goals, so that their steps do not reach the joints."""
+    """Feeds one task. It glides along a stream of goals, so that their steps do not reach the joints.
+
+    Attributes:
+        moves: Counts the times that the target has moved by more than JITTER, or been dropped.
+    """
 
     def __init__(self, name: str, task: Task, robot: Robot, world: World, settings: ControlSettings) -> None:
         self.name, self.task, self._robot, self._world, self._settings = name, task, robot, world, settings
@@ -74,6 +80,7 @@ class Follower:
         self._interval = self._glide = self._inflow = 0.0
         self._news = 0  # goals since the last update
         self._value = np.zeros(0)
+        self.moves, self._anchor, self._compared = 0, np.zeros(0), self._value
         self._twist: Array | None = None  # the one that the task was last given
 
     def restart(self) -> None:
@@ -83,6 +90,7 @@ class Follower:
 
     def hold(self) -> None:
         self.goal, self._arrived, self._inflow = None, -math.inf, 0.0
+        self.moves, self._anchor = self.moves + 1, np.zeros(0)
         self.task.hold()
 
     def check(self, goal: Goal, q: Array, now: float) -> Checked | None:
@@ -139,6 +147,8 @@ class Follower:
             self._glide_to(goal.value, dt, is_pose)
         else:
             self._value = goal.value
+        if self._settings.planner and self._value is not self._compared:
+            self._note_move(is_pose)
         if isinstance(self.task, SpatialTask):
             self._aim(self.task, q, velocity)
         else:
@@ -152,6 +162,12 @@ class Follower:
         if self._in_plain_world:
             return task.target_pose()
         return np.asarray(self._world.from_model @ task.reference_pose(self._robot, q) @ task.target_pose())
+
+    def _note_move(self, is_pose: bool) -> None:
+        value = self._compared = self._value
+        most = _POSE_JITTER if is_pose else JITTER[0]
+        if value.shape != self._anchor.shape or (np.abs(value - self._anchor) > most).any():
+            self.moves, self._anchor = self.moves + 1, value
 
     def _glide_to(self, goal: Array, dt: float, is_pose: bool) -> None:
         """One tick along the straight line and the shortest turn."""

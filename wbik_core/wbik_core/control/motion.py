@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from wbik_core.control.replanning import Replanner
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.status import Command
 from wbik_core.errors import WbikError
@@ -84,10 +85,15 @@ class Motion:
         self._solver.set_window(measured - self._settings.max_gap, measured + self._settings.max_gap)
         return self.q
 
-    def advance(self, now: float) -> Step:
+    def advance(self, now: float, planner: Replanner) -> Step:
         assert self.q is not None
         self._braking = None
-        return self._solver.step(self.q, only=() if now < self._entered else None)
+        if now < self._entered:
+            return self._solver.step(self.q, only=())
+        return planner.step(self.q, self.step) or self._solver.step(self.q)
+
+    def shift_clock(self, seconds: float) -> None:
+        self._entered += seconds
 
     def brake(self, keep: Callable[[Array], list[Task]]) -> Step:
         """Slow down as fast as the limits allow. At the first step, `keep` says from q which tasks stay on."""

@@ -10,7 +10,7 @@ import math
 from wbik_core.kernels.collision import collision_rows, went_too_far
 from wbik_core.kernels.damping import LEAST, PER_RESIDUAL
 from wbik_core.kernels.evaluate import evaluate
-from wbik_core.kernels.hierarchy import begin, choose_rows, keep_achieved, solve_chosen
+from wbik_core.kernels.hierarchy import begin, choose_rows, keep_achieved, optimize, take_trial
 from wbik_core.kernels.jit import Array, inner
 from wbik_core.kernels.kinematics import integrate, place
 from wbik_core.kernels.linear import copy, fill, is_finite
@@ -77,8 +77,9 @@ def _correct(p: Problem, level: int, drift: float, damping: float) -> bool:
     split_basis(p.space, p.rows.jacobian, True)
     p.space.span[0]["damping"] = damping + 0.1 * drift
     factor_hessian(p.space, p.rows.info, True)
-    if not solve_chosen(p, len(p.active.remembered) - 1, 0.0):
+    if not optimize(p, len(p.active.remembered) - 1, 0.0, False):
         return False
+    take_trial(p)
     add_scaled(1.0, v.x, v.total)
     _shift_region(p, v.x)
     return True

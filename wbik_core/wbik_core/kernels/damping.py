@@ -12,11 +12,13 @@ from wbik_core.kernels.jit import Array, inner
 from wbik_core.kernels.linear import copy, fill
 from wbik_core.kernels.problem import Problem
 from wbik_core.kernels.simd import add_scaled, inner_product
-from wbik_core.kernels.task_rows import Rows
+from wbik_core.kernels.task_rows import Rows, is_cartesian
 
 LEAST = 1e-6  # keeps the Hessian definite; weights are at most 1
 PER_RESIDUAL = 2.0
 PER_STRIDE = 3.0  # times the squared request: no joint moves over 1 / (2 sqrt(3)) rad before a residual is known
+LEVER = 0.5  # metres that a tool moves for a radian of a joint
+TRUNK_STIFFNESS, NEAR = 4.0, 1e-4  # see `stiffen_trunk`; a squared error under NEAR counts as none
 REMOVED = 2e-6  # a residual under this counts as none
 SPREAD = 0.1  # the share of a stuck task's damping that joints which do not move it get too
 PULL, MOST_PULL = 0.025, 0.02  # a step leans to the rest posture by PULL sqrt(residual) of the way, up to MOST_PULL
@@ -55,7 +57,7 @@ def _hand_down(p: Problem, level: int, stuck: float) -> None:
         dof, damping = p.dofs[i], max(p.space.joint_damping[i], stuck * v.held[i])
         v.carried[i] += damping
         if not math.isnan(dof["rest"]):
-            v.pull[i] += damping * lean * (dof["rest"] - p.q[dof["position_index"]])
+            v.carried_pull[i] += damping * lean * (dof["rest"] - p.q[dof["position_index"]])
 
 
 @inner
@@ -82,23 +84,67 @@ def damp_level(p: Problem, level: int, stuck_above: float) -> float:
     if stuck > 0.0:
         _hand_down(p, level, stuck)
     copy(p.vectors.carried, p.space.joint_damping)
+    copy(p.vectors.carried_pull, p.vectors.pull)
+    if p.levels[level]["cartesian"]:
+        stride = min(stride, (LEVER * p.state[0]["stride"]) ** 2)
     p.space.span[0]["damping"] = LEAST + PER_STRIDE * stride + even + SPREAD * (stuck_above + stuck)
     return stuck_above + stuck
 
 
 @inner
-def note_residuals(p: Problem, level: int, pace: float) -> None:
-    """Record what each task of the level still misses after the step, as if at full pace."""
+def stiffen_trunk(p: Problem, level: int) -> float:
+    """Pull the trunk upright and towards its rest, with the stiffness k |e|^2 for the errors e of the level's arms.
+
+    A far goal is then left to the arms, and the trunk leans by only about lever / (k |e|) for one that is out of
+    reach. The pull vanishes faster than the error, so a goal that needs a lean under 2 / sqrt(k) is still met.
+    Returns the stiffness.
+    """
+    squared = 0.0
     for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
-        task, missed, asked = p.tasks[index], 0.0, 0.0
+        if p.tasks[index]["on_arm"]:
+            for info in p.rows.info[p.tasks[index]["start"] : p.tasks[index]["stop"]]:
+                squared += info["weight"] * info["closing"] * info["distance"]
+    if squared <= NEAR:
+        return 0.0
+    stiffness, root = TRUNK_STIFFNESS * (squared - NEAR), p.at.pose[p.tree.base]
+    lean = math.hypot(root[0, 2], root[1, 2])
+    per_sine = math.atan2(lean, root[2, 2]) / max(lean, 1e-9)
+    for i in range(len(p.dofs)):
+        dof = p.dofs[i]
+        if dof["trunk"]:
+            if dof["position_index"] >= 0:
+                to_rest = dof["rest"] - p.q[dof["position_index"]]
+            else:  # the base's turn about the world's x or y
+                to_rest = per_sine * (root[1, 2] if i == 3 else -root[0, 2])
+            p.space.joint_damping[i] += stiffness
+            p.vectors.pull[i] += stiffness * to_rest
+    return stiffness
+
+
+@inner
+def note_residuals(p: Problem, level: int, pace: float) -> None:
+    """Record what each task of the level misses at the step `trial`, as if at full pace.
+
+    Damping itself makes a task miss a little. A Cartesian one's residual is therefore quadratic in the share that
+    it misses, so that the damping dies away, instead of keeping itself up, wherever the way is free.
+    """
+    for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
+        task, missed, wanted, asked = p.tasks[index], 0.0, 1e-300, 0.0
         for row in range(task["start"], task["stop"]):
             info = p.rows.info[row]
             if info["weight"] > 0.0:
-                missing = info["wanted"] - inner_product(p.vectors.x, p.rows.jacobian[row])
-                if not info["one_sided"] or missing > 0.0:
+                missing = info["wanted"] - inner_product(p.vectors.trial, p.rows.jacobian[row])
+                if info["one_sided"] and missing > 0.0 and 0.0 < info["wanted"] < task["gain"] * info["before"]:
+                    share = min(missing / info["wanted"], 1.0)  # of a return that has been slowed
+                    missed += (info["weight"] * share * pace * task["gain"] * info["before"]) ** 2
+                    asked += (info["weight"] * task["gain"] * info["before"]) ** 2
+                elif not info["one_sided"] or missing > 0.0:
                     missed += (info["weight"] * missing) ** 2
+                    wanted += (info["weight"] * info["wanted"]) ** 2
                     asked += (info["weight"] * (info["closing"] + info["motion"])) ** 2
         task["residual"] = min(math.sqrt(missed) / pace, math.sqrt(asked))
+        if is_cartesian(task["kind"]) and not task["yields"]:
+            task["residual"] = min(task["residual"], math.sqrt(asked) * missed / wanted)
 
 
 @inner

@@ -22,6 +22,7 @@ from wbik_core.kernels.task_rows import (
     Rows,
     com_rows,
     feed_forward,
+    is_cartesian,
     orientation_rows,
     position_rows,
     posture_rows,
@@ -63,7 +64,7 @@ def evaluate(tree: Tree, at: Placement, q: Array, task: Any, rows: Rows, derive:
             position_rows(tree, at, task, pose, target, axes, rows, derive)
         if kind != POSITION:
             orientation_rows(tree, at, task, pose, target, axes, rows, derive)
-    if derive and task["fed_forward"] and kind <= COM:
+    if derive and task["fed_forward"] and is_cartesian(kind):
         feed_forward(task, rows)
 
 

@@ -3,15 +3,19 @@
 import math
 
 from wbik_core.kernels.active_set import project, pull_inside, worst_bound
-from wbik_core.kernels.damping import LEAST, damp_level, note_residuals
+from wbik_core.kernels.bounds import FULL_BOX, POSITION_BOX, VELOCITY_BOX, inside_box
+from wbik_core.kernels.damping import LEAST, damp_level, note_residuals, stiffen_trunk
 from wbik_core.kernels.jit import Array, inner
 from wbik_core.kernels.linear import copy, fill, is_finite
 from wbik_core.kernels.nullspace import apply_inverse, factor_hessian, reset_basis, split_basis
-from wbik_core.kernels.problem import SOLVE_QP, Problem, ask_python
+from wbik_core.kernels.pacing import pace_level
+from wbik_core.kernels.problem import SOLVE_QP, Problem, ask_python, use_box
 from wbik_core.kernels.simd import add_scaled, inner_product
 
-DECELERATION = 0.25  # the share of the acceleration limits with which a level plans to stop
-CURVATURE = 0.05  # the share of the damping that stands for true curvature; the rest is margin
+BASE_GUIDE = 1e-3  # the base's weight in following a guide: on planted feet, the joints decide where it goes
+RESCALINGS = 4
+ON_LINE = 2e-3  # the share of a level's motion by which the velocity limits may change it before it is slowed
+LEAST_SCALE = 0.05  # of one rescaling
 
 
 @inner
@@ -55,12 +59,12 @@ def _coast(p: Problem, force: Array) -> None:
 
 
 @inner
-def solve_chosen(p: Problem, slot: int, pace: float) -> bool:
-    """Move x to the optimum of the factored level. `slot` is its number, or one past the last for a correction."""
+def optimize(p: Problem, slot: int, pace: float, coasts: bool) -> bool:
+    """`trial` = the optimum of the factored level inside the region. `slot` holds its last active bounds."""
     v, span, rows, region = p.vectors, p.space.span[0], p.rows, p.region
     for i in range(len(v.x)):
         v.force[i] = pace * v.pull[i] - (span["damping"] + p.space.joint_damping[i]) * v.x[i]
-    if p.state[0]["accelerated"] and slot < p.state[0]["levels"] - 1:
+    if coasts:
         _coast(p, v.force)
     for row in p.space.chosen[: span["rows"]]:
         missing = rows.info[row]["wanted"] - inner_product(v.x, rows.jacobian[row])
@@ -73,35 +77,91 @@ def solve_chosen(p: Problem, slot: int, pace: float) -> bool:
         return False
     if not inside:
         pull_inside(region, rows, p.active.is_member, v.x, v.trial)
-    for i in range(len(v.x)):
-        v.x[i] = min(max(v.trial[i], region.lower[i]), region.upper[i])
     return True
 
 
 @inner
-def _pace(p: Problem) -> float:
-    """The share of the level's closing that this step may take, so that the joints can brake in time.
-
-    The unconstrained step, stretched by as much as gains and damping have shortened it, is the
-    distance d left in joint space. A joint that is to stop over |d| at deceleration a may move at sqrt(2 a |d|).
-    """
-    v = p.vectors
-    copy(v.pull, v.force)
-    for row in p.space.chosen[: p.space.span[0]["rows"]]:
-        add_scaled(p.rows.info[row]["weight"] * p.rows.info[row]["closing"], p.rows.jacobian[row], v.force)
-    apply_inverse(p.space, v.force, v.trial)
-    farthest = 1e-300
+def take_trial(p: Problem) -> None:
     for i in range(len(p.dofs)):
-        farthest = max(farthest, abs(v.trial[i]) / p.dofs[i]["max_change"])
-    moved, closing, distance = 0.0, 1e-300, 1e-300
-    for row in p.space.chosen[: p.space.span[0]["rows"]]:
-        info = p.rows.info[row]
-        moved += info["weight"] * inner_product(v.trial, p.rows.jacobian[row]) ** 2
-        closing += info["weight"] * info["closing"] ** 2
-        distance += info["weight"] * info["distance"] ** 2
-    share = moved / max(inner_product(v.force, v.trial), 1e-300)
-    stretch = 1.0 / (share * math.sqrt(closing / distance) + CURVATURE * (1.0 - share))
-    return min(1.0, math.sqrt(2.0 * DECELERATION * stretch / farthest))
+        p.vectors.x[i] = min(max(p.vectors.trial[i], p.region.lower[i]), p.region.upper[i])
+
+
+@inner
+def _rescale(p: Problem) -> float:
+    """Slow the level by the factor at which the velocity limits would no longer bend its motion, and return it.
+
+    With y = J `unlimited` and r = y - J `trial`, r shrinks in proportion as y is scaled, while the same
+    bounds stay active. It is zero at the factor 1 - |r|^2 / (r . y).
+    """
+    v, chosen = p.vectors, p.space.chosen[: p.space.span[0]["rows"]]
+    missed = along = whole = 0.0
+    for row in chosen:
+        weight, motion = p.rows.info[row]["weight"], inner_product(v.unlimited, p.rows.jacobian[row])
+        miss = motion - inner_product(v.trial, p.rows.jacobian[row])
+        missed, along, whole = missed + weight * miss**2, along + weight * miss * motion, whole + weight * motion**2
+    if missed <= ON_LINE**2 * whole or along <= missed:  # the second: no speed would do
+        return 1.0
+    factor = max(1.0 - missed / along, LEAST_SCALE)
+    for row in chosen:
+        p.rows.info[row]["wanted"] *= factor
+    for i in range(len(v.x)):
+        v.unlimited[i] *= factor
+    return factor
+
+
+@inner
+def _solve_level(p: Problem, level: int, pace: float) -> bool:
+    """Move x to the optimum of the factored level.
+
+    A Cartesian level is solved in each box in turn, until its answer keeps all the limits. What it misses in
+    the first is out of its reach, and decides its damping. What it misses in the second only slows it down.
+    """
+    v, coasts = p.vectors, p.state[0]["accelerated"] != 0 and level < p.state[0]["levels"] - 1
+    box = first = POSITION_BOX if p.levels[level]["cartesian"] else FULL_BOX
+    rescalings = 0
+    while True:
+        use_box(p, box)
+        if not optimize(p, 3 * level + box, pace, coasts):
+            return False
+        if box == first:
+            note_residuals(p, level, pace)
+            copy(v.trial, v.unlimited)
+        factor = _rescale(p) if box == VELOCITY_BOX and rescalings < RESCALINGS else 1.0
+        if factor < 1.0:
+            pace, rescalings = factor * pace, rescalings + 1
+        elif box == FULL_BOX or inside_box(p.boxes, FULL_BOX, v.trial):
+            break
+        else:
+            box = FULL_BOX if box == VELOCITY_BOX or inside_box(p.boxes, VELOCITY_BOX, v.trial) else VELOCITY_BOX
+    use_box(p, FULL_BOX)
+    take_trial(p)
+    return True
+
+
+@inner
+def _follow_guide(p: Problem, level: int) -> bool:
+    """Move x as near to `guide` as the levels above allow, slowed to the speed caps of the level's own tasks."""
+    v, span, pace = p.vectors, p.space.span[0], 1.0
+    for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
+        task = p.tasks[index]
+        task["residual"] = task["stalled"] = 0.0
+        for half in range(0 if task["one_sided"] else 2):
+            squared = 1e-300
+            for row in range(task["split"] if half else task["start"], task["stop"] if half else task["split"]):
+                squared += (p.rows.info[row]["weight"] > 0.0) * inner_product(v.guide, p.rows.jacobian[row]) ** 2
+            pace = min(pace, task["max_step"][half] / math.sqrt(squared))
+    for record in p.levels[level:]:
+        record["speed"] = 0.0
+    for i in range(len(v.x)):
+        p.space.joint_damping[i] = 1.0 if i >= p.tree.base else BASE_GUIDE
+        v.pull[i] = p.space.joint_damping[i] * v.guide[i]
+    span["rows"], span["damping"] = 0, 0.0
+    split_basis(p.space, p.rows.jacobian, True)
+    factor_hessian(p.space, p.rows.info, False)
+    if not optimize(p, 3 * level + FULL_BOX, pace, False):
+        return False
+    take_trial(p)
+    return True
 
 
 @inner
@@ -121,29 +181,32 @@ def solve_levels(p: Problem) -> tuple[int, int]:
     be solved (-1 if all were).
     """
     v, span, top = p.vectors, p.space.span[0], -1
+    use_box(p, FULL_BOX)
     begin(p)
     copy(v.x, v.least)
     p.region.counts[0] = p.region.counts[1] = 0
     fill(v.held, 0.0)
-    fill(v.pull, 0.0)
+    fill(v.carried_pull, 0.0)
     fill(v.carried, 0.0)
     stuck = 0.0
-    for level in range(p.state[0]["levels"]):
+    for level in range(p.state[0]["levels"] - p.state[0]["guided"]):
         choose_rows(p, level, True)
         split_basis(p.space, p.rows.jacobian, level == p.state[0]["levels"] - 1)
         pace = p.state[0]["calm"] if stuck > 0.0 else 1.0
         stuck = damp_level(p, level, stuck)
-        factor_hessian(p.space, p.rows.info, stuck == 0.0)
-        if p.state[0]["accelerated"] and (span["rows"] > 0 or stuck > 0.0):
-            pace = min(pace, _pace(p))
+        stiffness = p.levels[level]["stiffness"] = stiffen_trunk(p, level)
+        factor_hessian(p.space, p.rows.info, stuck + stiffness == 0.0)
+        if p.levels[level]["cartesian"] or (p.state[0]["accelerated"] and (span["rows"] > 0 or stuck > 0.0)):
+            pace = pace_level(p, level, pace)
         for row in p.space.chosen[: span["rows"]]:
             p.rows.info[row]["wanted"] = p.rows.info[row]["motion"] + pace * p.rows.info[row]["closing"]
-        if not solve_chosen(p, level, pace):
+        if not _solve_level(p, level, pace):
             return top, level
-        note_residuals(p, level, pace)
         keep_achieved(p, v.x)
         span["first"] += span["rank"]
         if top < 0 and span["rows"] > 0:
             top = level
             copy(v.x, v.top)
+    if p.state[0]["guided"] and not _follow_guide(p, p.state[0]["levels"] - 1):
+        return top, p.state[0]["levels"] - 1
     return top, -1

@@ -9,22 +9,34 @@ from wbik_core.kernels.bounds import DOF
 from wbik_core.kernels.collision import Scene, empty_scene
 from wbik_core.kernels.jit import Array, Handle, call_back, inline, kernel
 from wbik_core.kernels.kinematics import Placement, Tree, joint_start, new_placement
+from wbik_core.kernels.linear import copy
 from wbik_core.kernels.nullspace import NullSpace, new_null_space
 from wbik_core.kernels.task_rows import TASK, Rows, new_rows
 
 # What a kernel can ask of Python in the middle of a step.
 ERRORS, ERRORS_AND_JACOBIANS, SOLVE_QP = range(3)
 
-LEVEL = np.dtype([("start", "i8"), ("stop", "i8")], align=True)  # its tasks are order[start:stop]
+LEVEL = np.dtype(
+    [
+        ("start", "i8"),  # its tasks are order[start:stop]
+        ("stop", "i8"),
+        ("cartesian", "i8"),  # it has a position or a rotation, whose direction of motion is kept at the limits
+        ("stiffness", "f8"),  # of the trunk; see `stiffen_trunk`
+        ("speed", "f8"),  # of its closing in the last step, in changes of the step that the acceleration limits allow
+    ],
+    align=True,
+)
 
 STATE = np.dtype(
     [
         ("dt", "f8"),
         ("levels", "i8"),
+        ("guided", "i8"),  # the last level's tasks are only measured, and `vectors.guide` takes their place
         ("corrections", "i8"),
         ("use_active_set", "i8"),
         ("accelerated", "i8"),  # some acceleration limit is finite
         ("sudden", "i8"),  # a step can differ from the last by enough to surprise the collision rows
+        ("stride", "f8"),  # about the longest step that a joint takes
         ("python_tasks", "i8"),
         ("callback", "i8"),  # the address of a function that serves `request`, and returns 1 if it could
         ("request", "i8"),
@@ -46,6 +58,9 @@ class Vectors(NamedTuple):
     pull: Array  # damping times its centre
     held: Array  # how much each entry moves the levels above, 0 to 1
     carried: Array  # damping handed down from them
+    carried_pull: Array  # that damping times its centre
+    guide: Array  # the step to follow, if it is guided
+    unlimited: Array  # a level's optimum without the velocity and acceleration limits
     top: Array  # the step that the top level alone would take
     least: Array  # the shortest step that the limits allow
     total: Array  # the whole step, while corrections are added to it
@@ -62,6 +77,7 @@ class Problem(NamedTuple):
     levels: Array  # of LEVEL
     rows: Rows
     space: NullSpace
+    boxes: Array  # (3, 2, nv); see `step_bounds`
     region: Region
     active: ActiveSet
     vectors: Vectors
@@ -77,11 +93,12 @@ def new_problem(tree: Tree, nv: int, tasks: int, rows: int) -> Problem:
         np.zeros(nv, DOF),
         np.zeros(tasks, TASK),
         np.zeros(tasks, np.int64),
-        np.zeros(tasks, LEVEL),
+        np.zeros(tasks + 1, LEVEL),
         new_rows(rows, nv),
         new_null_space(rows, nv),
+        np.zeros((3, 2, nv)),
         new_region(rows, nv),
-        new_active_set(rows, nv, tasks + 1),
+        new_active_set(rows, nv, 3 * (tasks + 1) + 1),  # one for each level in each box, and one for the corrections
         Vectors(*np.zeros((len(Vectors._fields), nv))),
         empty_scene(),
     )
@@ -90,6 +107,12 @@ def new_problem(tree: Tree, nv: int, tasks: int, rows: int) -> Problem:
 @kernel
 def make_handle(problem: Problem) -> Any:
     return Handle(problem)
+
+
+@inline
+def use_box(p: Problem, box: int) -> None:
+    copy(p.boxes[box, 0], p.region.lower)
+    copy(p.boxes[box, 1], p.region.upper)
 
 
 @inline

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from wbik_core.kernels.bounds import ROW_BRAKING, approach_step, step_bounds
+from wbik_core.kernels.bounds import FULL_BOX, ROW_BRAKING, approach_step, step_bounds
 from wbik_core.kernels.correction import evaluate_tasks, take_step
 from wbik_core.kernels.damping import note_shaking
 from wbik_core.kernels.hierarchy import solve_levels
@@ -84,10 +84,10 @@ def advance(p: Problem, q: Array) -> bool:
             _plan_one_sided(p.tasks[index], p.rows, p.dofs, state["accelerated"] != 0)
         else:
             _plan(p.tasks[index], p.rows, state["dt"], state["accelerated"] != 0)
-    step_bounds(p.dofs, q, p.region.lower, p.region.upper)
+    step_bounds(p.dofs, q, p.boxes)
     top, failed = solve_levels(p)
     if failed >= 0:
-        state["failed_task"] = p.order[p.levels[failed]["start"]]
+        state["failed_task"] = p.order[p.levels[failed]["start"]] if p.levels[failed]["start"] < count else -1
         return False
     for index in p.order[: p.levels[top]["stop"] if top >= 0 else 0]:
         for row in range(p.tasks[index]["start"], p.tasks[index]["stop"]):
@@ -98,9 +98,9 @@ def advance(p: Problem, q: Array) -> bool:
 @inner
 def _brake(p: Problem, q: Array) -> None:
     """The shortest step that the limits allow: none, unless the robot has to slow down or come back."""
-    step_bounds(p.dofs, q, p.region.lower, p.region.upper)
+    step_bounds(p.dofs, q, p.boxes)
     for i in range(len(p.dofs)):
-        p.vectors.total[i] = min(max(0.0, p.region.lower[i]), p.region.upper[i])
+        p.vectors.total[i] = min(max(0.0, p.boxes[FULL_BOX, 0, i]), p.boxes[FULL_BOX, 1, i])
     integrate(p.tree.base, q, p.vectors.total, p.q)
 
 

@@ -58,6 +58,7 @@ TASK = np.dtype(
         ("max_step", "f8", (2,)),  # linear, angular
         ("tolerance", "f8", (2,)),
         ("yields", "i8"),  # a preference: falling short is no failure
+        ("on_arm", "i8"),  # it is the pose or the position of a link of an arm that a trunk carries
         ("seen", "i8"),  # it ran in the last step
         ("residual", "f8"),  # what the last step could not remove
         ("stalled", "f8"),  # seconds without progress
@@ -94,6 +95,12 @@ class Rows(NamedTuple):
 
 def new_rows(count: int, nv: int) -> Rows:
     return Rows(np.zeros((count, nv)), np.zeros(count), np.zeros(count, ROW))
+
+
+@inline
+def is_cartesian(kind: int) -> bool:
+    """Whether a task of this kind is a position, a rotation or both."""
+    return FRAME <= kind <= COM
 
 
 @inline

@@ -31,7 +31,7 @@ OVERSHOOT = 1e-3  # metres beyond its margin that a pair is pushed, so that it g
 
 
 class System(NamedTuple):
-    """The search's arrays. The caller fills `tolerances`, and reads `best` and `best_errors`."""
+    """The search's arrays. The caller fills `tolerances` and `mobility`, and reads `best` and `best_errors`."""
 
     length: float  # the metres of error that count as one radian
     tolerances: Array  # (tasks, 2) linear, angular; infinity leaves that part out of the search
@@ -42,11 +42,12 @@ class System(NamedTuple):
     residual: Array  # (rows,)
     gram: Array  # (rows, rows)
     step: Array  # (nv,)
+    mobility: Array  # (nv,): a step is the shortest in the norm |step / mobility|
 
 
 def new_system(length: float, tasks: int, rows: int, nq: int, nv: int) -> System:
     shapes = (tasks, 2), (tasks, 2), (tasks, 2), (nq,), (rows, nv), (rows,), (rows, rows), (nv,)
-    return System(length, *(np.zeros(shape) for shape in shapes))
+    return System(length, *(np.zeros(shape) for shape in shapes), mobility=np.ones(nv))  # type: ignore[misc]
 
 
 @kernel
@@ -117,6 +118,8 @@ def _step(dofs: Array, q: Array, system: System, size: int, damping: float) -> N
     jacobian, y = system.jacobian, system.residual
     for j in range(len(dofs)):
         dof, pull, position = dofs[j], 0.0, q[dofs[j]["position_index"]]
+        for i in range(size if system.mobility[j] != 1.0 else 0):
+            jacobian[i, j] *= system.mobility[j]
         if dof["locked"] or not dof["lower"] < position < dof["upper"]:
             for i in range(size):
                 pull += y[i] * jacobian[i, j]
@@ -133,6 +136,8 @@ def _step(dofs: Array, q: Array, system: System, size: int, damping: float) -> N
     fill(system.step, 0.0)
     for i in range(size):
         add_scaled(y[i], jacobian[i], system.step)
+    for j in range(len(dofs)):
+        system.step[j] *= system.mobility[j]
 
 
 @inner
@@ -149,9 +154,18 @@ def _scatter(p: Problem, task: int, seed: Array, random_seed: int, attempt: int)
 
 @kernel
 def search_tasks(
-    problem: Handle[Problem], arrays: Handle[System], seed: Array, random_seed: int, attempts: int, timeout: float
+    problem: Handle[Problem],
+    arrays: Handle[System],
+    seed: Array,
+    random_seed: int,
+    attempts: int,
+    timeout: float,
+    most_steps: int,
 ) -> tuple[int, int, int]:
-    """Descend from the seed (nq,), then restart. Returns how it ended, and the attempts and steps it took."""
+    """Descend from the seed (nq,), then restart. Returns how it ended, and the attempts and steps it took.
+
+    `most_steps` ends it as `timeout` does, but always at the same point; -1 allows any number.
+    """
     p, system = view(problem), view(arrays)
     count = p.levels[p.state[0]["levels"] - 1]["stop"] if p.state[0]["levels"] else 0
     deadline, least, attempt, steps = now() + timeout, math.inf, 1, 0
@@ -174,6 +188,8 @@ def search_tasks(
         if worst < 0:
             return MET, attempt, steps
         attempt_best, idle = (cost, 0) if cost < GAIN * attempt_best else (attempt_best, idle + 1)
+        if steps == most_steps:
+            return OUT_OF_TIME, attempt, steps
         if idle < PATIENCE:
             _step(p.dofs, p.q, system, size, DAMPING * cost + LEAST_DAMPING)
             integrate(p.tree.base, p.q, system.step, p.q)

@@ -1,18 +1,29 @@
 """Find a robot's limbs from the shape of its tree, whatever its links are called."""
 
+from functools import lru_cache
 from typing import NamedTuple
+
+import numpy as np
 
 from wbik_core.model.robot import Robot
 
 SHORTEST, LONGEST = 3, 7  # joints in a limb; what follows the seventh is a gripper
 LEVEL = 0.03  # feet stand within this of one height
 LEAST_DROP = 0.15  # and at least this far under the root link
+PITCH = 0.87  # the least cosine between a pitch joint's axis and the root link's y
 
 
 class Limb(NamedTuple):
     joints: tuple[str, ...]
     tip: str  # its last link, through fixed joints
     beyond: tuple[str, ...]  # the joints that it carries, such as fingers
+
+
+class Trunk(NamedTuple):
+    """What carries a robot's arms."""
+
+    columns: tuple[int, ...]  # the entries of a velocity that lean or twist it
+    arms: frozenset[int]  # the bodies of the arms, and of all that they carry
 
 
 def find_limbs(robot: Robot) -> list[Limb]:
@@ -52,6 +63,29 @@ def find_feet(robot: Robot, limbs: list[Limb]) -> list[Limb]:
     lowest = min(heights, default=0.0)
     feet = [limb for limb, height in zip(limbs, heights, strict=True) if height < lowest + LEVEL]
     return feet if len(feet) >= 2 and lowest < -LEAST_DROP else []
+
+
+@lru_cache(maxsize=16)
+def find_trunk(robot: Robot) -> Trunk:
+    """A waist's revolute joints; and on legs, the base's roll and pitch and the legs' joints that are no pitch joints.
+
+    A squat takes pitch joints alone, and the others turn or sway the pelvis over the feet. A lone arm has no trunk.
+    """
+    limbs, bodies = find_limbs(robot), robot.tree.bodies
+    legs = find_feet(robot, limbs) if robot.base == "floating" else []
+    body_of = {name: robot.frame(robot.description.joints[name].child).body for name in robot.joint_names}
+    columns, arms, screws = {3, 4} if legs else set(), set[int](), robot.placement(robot.configuration()).screw
+    for limb in limbs:
+        own = [body_of[name] for name in limb.joints]
+        if limb in legs:
+            columns |= {bodies["column"][body] for body in own if np.hypot(*screws[body, 3::2]) ** 2 > 1 - PITCH**2}
+            continue
+        arms.update(own, map(body_of.__getitem__, limb.beyond))
+        body = bodies["parent"][own[0]]
+        while body > robot.tree.base:
+            columns |= set() if bodies["slides"][body] else {bodies["column"][body]}
+            body = bodies["parent"][body]
+    return Trunk(tuple(sorted(map(int, columns))), frozenset(arms if columns else ()))
 
 
 def _tip(robot: Robot, joint: str) -> str:

@@ -1,4 +1,4 @@
-"""Position, velocity and acceleration limits: from the URDF, from overrides and for the base."""
+"""Position, velocity, acceleration and jerk limits: from the URDF, from overrides and for the base."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -16,10 +16,11 @@ _SWITCHES = {
     "max_position": "has_position_limits",
     "max_velocity": "has_velocity_limits",
     "max_acceleration": "has_acceleration_limits",
+    "max_jerk": "has_jerk_limits",
 }
 # What MoveIt and ros2_control also keep in joint_limits.yaml; a kinematic solver has no use for it.
 _UNUSED = (
-    *("has_jerk_limits", "max_jerk", "has_effort_limits", "max_effort", "has_deceleration_limits"),
+    *("has_effort_limits", "max_effort", "has_deceleration_limits"),
     *("max_deceleration", "angle_wraparound", "has_soft_limits", "soft_lower_limit", "soft_upper_limit"),
     *("k_position", "k_velocity"),
 )
@@ -63,8 +64,10 @@ class BaseLimits:
         )
 
 
-def joint_limits(urdf: Description, names: Sequence[str], overrides: Mapping[str, Any], soft: bool) -> Limits:
-    """The limits of the joints `names`, narrowed so that the joints that mimic them keep theirs too.
+def joint_limits(
+    urdf: Description, names: Sequence[str], overrides: Mapping[str, Any], soft: bool
+) -> tuple[Limits, Array]:
+    """The limits of the joints `names` and their jerk limits, narrowed so that the joints that mimic them keep theirs.
 
     `overrides` is laid out as MoveIt's joint_limits.yaml, with or without the `joint_limits` key.
     """
@@ -73,6 +76,7 @@ def joint_limits(urdf: Description, names: Sequence[str], overrides: Mapping[str
             max(joint.lower, joint.soft_lower) if soft else joint.lower,
             min(joint.upper, joint.soft_upper) if soft else joint.upper,
             joint.velocity,
+            math.inf,
             math.inf,
         ]
         for name, joint in urdf.joints.items()
@@ -90,9 +94,9 @@ def joint_limits(urdf: Description, names: Sequence[str], overrides: Mapping[str
     for name in names:
         if table[name][0] > table[name][1]:
             raise ConfigError(f"joint {name!r}: its lower limit {table[name][0]} is above its upper {table[name][1]}")
-    columns = np.array([table[name] for name in names]).reshape(-1, 4).T.copy()
+    columns = np.array([table[name] for name in names]).reshape(-1, 5).T.copy()
     columns.flags.writeable = False
-    return Limits(*columns)
+    return Limits(*columns[:4]), columns[4]
 
 
 def _override(name: str, entry: Any, limits: list[float]) -> None:

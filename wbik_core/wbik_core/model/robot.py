@@ -78,7 +78,7 @@ class Robot:
         self.locked = tuple(name for pattern in locked for name in self._matching(pattern))
         if limits is not None and not isinstance(limits, Mapping):
             limits = read_yaml(resolve(limits, self.package_dirs))
-        self.limits = joint_limits(self.description, self.joint_names, limits or {}, soft_limits)
+        self.limits, self.jerk_limits = joint_limits(self.description, self.joint_names, limits or {}, soft_limits)
         self.base_limits = base_limits or BaseLimits()
 
         semantics = Semantics() if srdf is None else parse_srdf(self._srdf_text(srdf), self.description)

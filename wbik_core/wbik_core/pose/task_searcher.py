@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,16 +47,17 @@ class TaskSearcher:
         bodies = [Frame(body, np.eye(4)) for body in range(robot.tree.base, len(robot.tree.bodies))]
         length = cut_chain(robot, robot.frame(robot.root_link), bodies, ()).length
         self._system = kernels.new_system(length, len(problem.tasks), rows, robot.nq, robot.nv)
+        self.mobility = self._system.mobility  # (nv,): how readily each entry of a step moves
         self._system_handle = kernels.system_handle(self._system)
         self._stance: tuple[int, bytes] | None = None  # all that decides which links stand on a ground
         self._fault: BaseException | None = None
         self._callback = ctypes.CFUNCTYPE(ctypes.c_int64)(self._serve)
         problem.state["callback"] = ctypes.cast(self._callback, ctypes.c_void_p).value
-        kernels.search_tasks(self._packing.handle, self._system_handle, q, 0, 1, 0.0)  # loads it; no task is on yet
+        kernels.search_tasks(self._packing.handle, self._system_handle, q, 0, 1, 0.0, -1)  # loads it; no task is on yet
 
-    def refresh(self, q: Array) -> None:
-        """Take up the tasks' targets and options, and the obstacles, for a query whose seed is q."""
-        self._packing.refresh(q)
+    def refresh(self, q: Array, only: Collection[Task] | None = None) -> None:
+        """Take up the targets and options of the tasks, or of `only` some, and the obstacles, for a query from q."""
+        self._packing.refresh(q, only)
         if self._collision:
             robot = self._robot
             stance = self._collision.revision, (q if robot.base == "floating" else q[: robot.joint_start]).tobytes()
@@ -65,20 +66,32 @@ class TaskSearcher:
                 self._stance = stance
 
     def run(
-        self, seed: Array, tolerances: Array, attempts: int, timeout: float, random_seed: int = 0, *, clear: bool = True
+        self,
+        seed: Array,
+        tolerances: Array,
+        attempts: int,
+        timeout: float,
+        random_seed: int = 0,
+        *,
+        clear: bool = True,
+        most_steps: int = -1,
     ) -> Found:
         """Meet the (tasks, 2) `tolerances`; with `clear`, also every margin of the collision constraint."""
         system, count = self._system, self._count
         system.tolerances[:count], system.tolerances[count:] = tolerances, 0.0 if clear else math.inf
         system.errors[:] = 0.0
         handles = self._packing.handle, self._system_handle
-        code, made, steps = kernels.search_tasks(*handles, seed, random_seed, attempts, timeout)
+        code, made, steps = kernels.search_tasks(*handles, seed, random_seed, attempts, timeout, most_steps)
         if code == kernels.NOT_FINITE:
             fault, self._fault = self._fault, None
             culprit = self._packing.tasks[self._packing.problem.state["failed_task"][0]]
             raise fault or InputError(f"the error of task {culprit.name!r} is too large to be finite")
         errors, depth = system.best_errors[:count].copy(), float(system.best_errors[-1, 0]) if self._collision else 0.0
         return Found(code == kernels.MET, system.best.copy(), errors, made, steps, code == kernels.OUT_OF_TIME, depth)
+
+    def last(self) -> Array:
+        """Where the last run ended, which may be further off than the best that it found."""
+        return self._packing.problem.q.copy()
 
     def worst_pair(self, q: Array) -> str:
         assert self._collision

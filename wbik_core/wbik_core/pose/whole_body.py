@@ -1,10 +1,8 @@
 """Whole-body queries: a prioritized list of tasks, solved to convergence."""
 
-import copy
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,7 +12,6 @@ from numpy.typing import ArrayLike
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError, UnknownNameError
 from wbik_core.kernels.jit import Array
-from wbik_core.model.limits import BaseLimits
 from wbik_core.model.robot import Robot
 from wbik_core.pose.avoidance import given_collision, has_ground
 from wbik_core.pose.diagnosis import describe, mark_approximate
@@ -22,9 +19,9 @@ from wbik_core.pose.options import MAX_ATTEMPTS, MAX_RANDOM_SEED, by_name, posit
 from wbik_core.pose.result import Cause, PoseResult
 from wbik_core.pose.selection import as_names
 from wbik_core.pose.task_searcher import Found, TaskSearcher
-from wbik_core.solver.limits import dof_table
+from wbik_core.solver.limits import dof_table, unaccelerated
 from wbik_core.solver.solver import Solver
-from wbik_core.tasks.posture import PostureTask
+from wbik_core.tasks.holding import holding_targets
 from wbik_core.tasks.task import Task
 
 SEARCH_SHARE = 0.7  # of the timeout; the rest is for the best compromise, should the search fail
@@ -61,7 +58,12 @@ class WholeBodySolver:
         self.robot, locked = robot, as_names(locked, "locked")
         self.collision = given_collision(robot, constraints or [SelfCollision()] * bool(avoid_collisions))
         self._new_solver = partial(
-            Solver, _timeless(robot), constraints=[self.collision] if self.collision else [], dt=DT, locked=locked
+            Solver,
+            unaccelerated(robot, np.full(robot.nv, MAX_STEP / DT)),
+            constraints=[self.collision] if self.collision else [],
+            dt=DT,
+            locked=locked,
+            unwind=False,
         )
         self._solver = self._new_solver(tasks)
         self.tasks = self._solver.tasks
@@ -70,7 +72,7 @@ class WholeBodySolver:
         self._optional = {self._task(entry) for entry in ([optional] if isinstance(optional, str) else optional)}
         self._limits = dof_table(robot, DT, math.inf, math.inf, locked)
         q = robot.configuration()
-        with self._targets(q):
+        with holding_targets(robot, self.tasks.values(), q):
             self._searcher = TaskSearcher(robot, list(self.tasks.values()), self._limits, q, self.collision)
             self._solver.step(q)  # loads its kernel, which must not count against a query's time
 
@@ -96,7 +98,7 @@ class WholeBodySolver:
         random_seed = whole_number(random_seed, "random_seed", 0, MAX_RANDOM_SEED)
         tolerances, preferences = self._tolerances(position_tolerance, orientation_tolerance)
         near = self._confine(seed, positive(max_distance, "max_distance"))
-        with self._targets(seed):
+        with holding_targets(self.robot, self.tasks.values(), seed):
             self._searcher.refresh(seed)
             found = self._searcher.run(seed, tolerances, attempts, SEARCH_SHARE * timeout, random_seed)
             if not found.met:
@@ -118,22 +120,6 @@ class WholeBodySolver:
         if entry not in self.tasks and entry not in self.tasks.values():
             raise UnknownNameError("task", entry, self.tasks)
         return self.tasks[entry] if isinstance(entry, str) else entry
-
-    @contextmanager
-    def _targets(self, seed: Array) -> Iterator[None]:
-        """Take from the seed what the targets leave open, for this query alone."""
-        given: dict[Task, Any] = {task: task.target for task in self.tasks.values()}
-        given = {task: target for task, target in given.items() if target is None or isinstance(target, dict)}
-        try:
-            for task, target in given.items():
-                if isinstance(task, PostureTask):
-                    task.target = task.positions(self.robot, seed)
-                elif target is None:
-                    task.target = task.current(self.robot, seed)
-            yield
-        finally:
-            for task, target in given.items():
-                task.target = target
 
     def _tolerances(self, linear: Any, angular: Any) -> tuple[Array, bool]:
         """The (tasks, 2) tolerances, infinite for what need not be met, and whether any task is only preferred."""
@@ -224,12 +210,3 @@ class WholeBodySolver:
         if result.cause is not Cause.OUT_OF_REACH and not result.limiting_joints:
             result.cause = Cause.TIMEOUT
         result.message = describe(result, tolerances)
-
-
-def _timeless(robot: Robot) -> Robot:
-    """The robot with one step length for everything, in place of its speed and acceleration limits."""
-    twin, speed, size = copy.copy(robot), MAX_STEP / DT, len(robot.joint_names)
-    twin.limits = robot.limits._replace(velocity=np.full(size, speed), acceleration=np.full(size, math.inf))
-    lower, upper = robot.base_limits.lower, robot.base_limits.upper
-    twin.base_limits = BaseLimits(linear_velocity=speed, angular_velocity=speed, lower=lower, upper=upper)
-    return twin

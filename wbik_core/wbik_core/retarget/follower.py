@@ -60,7 +60,9 @@ class Follower:
         posture = PostureTask(priority=BODY, weight=POSTURE, gain=math.inf, target=humanoid.rest)
 
         self._guards = [Guard(humanoid.balls)] if humanoid.balls else []
-        solver = partial(Solver, robot, constraints=self._guards, dt=1.0, locked=humanoid.unused, rest=self.q)
+        solver = partial(
+            Solver, robot, constraints=self._guards, dt=1.0, locked=humanoid.unused, rest=self.q, unwind=False
+        )
         promises = [task for foot in self.feet for task in foot.promises]
         body = [*(foot.swing for foot in self.feet), *self._tasks, posture]
         for each in body:  # so that a step's status tells of the promises alone

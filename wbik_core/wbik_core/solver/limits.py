@@ -1,5 +1,6 @@
 """Write a robot's limits into the kernels' table of degrees of freedom."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping
 
@@ -8,11 +9,14 @@ import numpy as np
 from wbik_core.errors import InputError
 from wbik_core.kernels.bounds import DOF
 from wbik_core.kernels.jit import Array
+from wbik_core.model.limbs import find_trunk
+from wbik_core.model.limits import BaseLimits
 from wbik_core.model.robot import Robot
 from wbik_core.poses import as_array
 
 PerJoint = float | Mapping[str, float]
 
+LONGEST_AVERAGE = 0.2  # seconds
 REST_MARGIN = 0.15  # the rest posture keeps this share of each joint's range clear of its stops
 
 
@@ -31,9 +35,42 @@ def dof_table(
     acceleration = np.minimum(joints.acceleration, _per_joint(robot, max_acceleration, "max_acceleration"))
     dofs["max_step"] = np.r_[base.velocity, velocity] * dt
     dofs["max_change"] = np.r_[base.acceleration, acceleration] * dt * dt
-    dofs["rest"] = math.nan
+    dofs["cruise_step"] = np.maximum(dofs["max_step"], np.median(velocity) * dt if len(velocity) else 0.0)
+    dofs["rest"], dofs["trunk"][list(find_trunk(robot).columns)] = math.nan, 1
     lock(robot, dofs, (*robot.locked, *locked))
     return dofs
+
+
+def limit_jerk(robot: Robot, dofs: Array, dt: float, max_jerk: PerJoint) -> int:
+    """The number of steps over which a moving average keeps the jerk limits; 1 if there are none.
+
+    Averaging over the time T turns accelerations within +-a into jerks within 2 a / T. The table's
+    acceleration limits are lowered where T would be over LONGEST_AVERAGE.
+    """
+    jerk, joints = np.minimum(robot.jerk_limits, _per_joint(robot, max_jerk, "max_jerk")), dofs[robot.tree.base :]
+    limited = np.isfinite(jerk) & (joints["locked"] == 0)
+    per_step = jerk[limited] * dt**3 / 2
+    changes = np.minimum(joints["max_change"][limited], per_step * max(math.floor(LONGEST_AVERAGE / dt), 1))
+    joints["max_change"][limited] = changes
+    return math.ceil(np.max(changes / per_step, initial=1.0) - 1e-9)
+
+
+def unaccelerated(robot: Robot, speeds: Array) -> Robot:
+    """The robot with these (nv,) speed limits in place of its own, and none on acceleration or jerk."""
+    twin, base, none = copy.copy(robot), robot.tree.base, np.full(len(robot.joint_names), math.inf)
+    twin.limits, twin.jerk_limits = robot.limits._replace(velocity=speeds[base:], acceleration=none), none
+    if base:
+        lower, upper = robot.base_limits.lower, robot.base_limits.upper
+        twin.base_limits = BaseLimits(
+            linear_velocity=speeds[0], angular_velocity=speeds[base - 1], lower=lower, upper=upper
+        )
+    return twin
+
+
+def usual_stride(dofs: Array) -> float:
+    """About the longest step of a typical joint: at its velocity limit, or after accelerating over one radian."""
+    free = dofs[dofs["locked"] == 0]
+    return float(np.median(np.minimum(free["cruise_step"], np.sqrt(2 * free["max_change"])))) if len(free) else 0.0
 
 
 def lock(robot: Robot, dofs: Array, names: Iterable[str]) -> None:

@@ -13,6 +13,7 @@ from wbik_core.kernels import task_rows
 from wbik_core.kernels.bounds import ROW_BRAKING
 from wbik_core.kernels.jit import Array
 from wbik_core.kernels.problem import Problem, make_handle, new_problem
+from wbik_core.model.limbs import find_trunk
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.task import Slot, Task
 
@@ -55,6 +56,7 @@ class Packing:
         self._handle: Any = None
         self._watch: Watch | None = None
         self._only: Collection[Task] | None = None
+        self._guided = False
         self._links = self._link()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -78,12 +80,12 @@ class Packing:
             if link.task._target is not None:
                 link.task.write_target(self.robot, link.slot)
 
-    def refresh(self, q: Array, only: Collection[Task] | None = None) -> None:
-        """Pass on what has changed in the tasks. With `only`, the others count as off."""
-        rearrange = only is not self._only
+    def refresh(self, q: Array, only: Collection[Task] | None = None, guided: bool = False) -> None:
+        """Pass on what has changed in the tasks. With `only`, the others are off, or just measured if it is `guided`."""
+        rearrange = only is not self._only or guided != self._guided
         for link in self._links:
             task = link.task
-            if only is not None and task not in only and not isinstance(task, SelfCollision):
+            if only is not None and not guided and task not in only and not isinstance(task, SelfCollision):
                 continue  # so that a task that is broken cannot keep the robot from stopping
             if task.revision != link.revision:
                 rearrange |= self._watch_for(task, link, q) if isinstance(task, SelfCollision) else True
@@ -93,7 +95,7 @@ class Packing:
             if task._velocity is not link.velocity:
                 self._feed_forward(link)
         if rearrange:
-            self._only = only
+            self._only, self._guided = only, guided
             self._arrange()
 
     def evaluate_python_tasks(self, derive: bool) -> str:
@@ -146,6 +148,8 @@ class Packing:
         record["one_sided"] = link.slot.info["one_sided"] = task.one_sided
         link.slot.info["weight"] = 1.0
         task.describe(self.robot, link.slot)
+        placed = task.kind in (task_rows.FRAME, task_rows.POSITION) and not task.yields
+        record["on_arm"] = placed and record["body"] in find_trunk(self.robot).arms
         link.slot.info["share"] = task.weight * link.slot.info["weight"]
         link.revision = task.revision
 
@@ -176,16 +180,21 @@ class Packing:
         ranks = [-1 if isinstance(task, SelfCollision) else task.priority for task in tasks]
         chosen = [self._only is None or rank < 0 or task in self._only for rank, task in zip(ranks, tasks, strict=True)]
         running = sorted((i for i, task in enumerate(tasks) if task.enabled and chosen[i]), key=ranks.__getitem__)
+        levels = [list(members) for _, members in groupby(running, key=ranks.__getitem__)]
+        if self._guided:
+            levels.append([i for i, task in enumerate(tasks) if task.enabled and not chosen[i]])
+            running += levels[-1]
         problem.order[: len(running)] = running
-        start = count = 0
-        for _, members in groupby(running, key=ranks.__getitem__):
+        start = 0
+        for count, members in enumerate(levels):
             infos = [self._links[i].slot.info for i in members]
-            largest = max(info["share"].max(initial=LEAST_WEIGHT) for info in infos)
+            largest = max((info["share"].max(initial=LEAST_WEIGHT) for info in infos), default=1.0)
             for info in infos:
                 info["weight"] = info["share"] / largest
-            problem.levels[count] = start, start + len(infos)
-            start, count = start + len(infos), count + 1
-        problem.state["levels"] = count
+            cartesian = any(task_rows.is_cartesian(tasks[i].kind) for i in members)
+            problem.levels[["start", "stop", "cartesian"]][count] = start, start + len(infos), cartesian
+            start += len(infos)
+        problem.state["levels"], problem.state["guided"] = len(levels), self._guided
         problem.state["python_tasks"] = any(tasks[i].kind == task_rows.PYTHON for i in running)
         for i in set(range(len(tasks))) - set(running):
             record = problem.tasks[i]

@@ -17,10 +17,12 @@ from wbik_core.kernels import step as kernels
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.poses import as_array, as_vector
+from wbik_core.solver.averaging import MovingAverage
 from wbik_core.solver.backends import Backend, backends_for, solve_level
-from wbik_core.solver.limits import PerJoint, dof_table, lock, rest_posture
+from wbik_core.solver.limits import PerJoint, dof_table, limit_jerk, lock, rest_posture, usual_stride
 from wbik_core.solver.packing import Packing
 from wbik_core.solver.step import STATUSES, Layout, Status, Step
+from wbik_core.solver.unwinding import Unwinding
 from wbik_core.tasks.task import Task
 
 SUDDEN = 5e-3  # rad or m: a change from one step to the next that could cross the reach of a collision row
@@ -33,7 +35,7 @@ class Solver:
     thread; `copy.deepcopy` gives another in the same state.
 
     Args:
-        robot: The model. Its position, velocity and acceleration limits always hold.
+        robot: The model. Its position, velocity, acceleration and jerk limits always hold.
         tasks: What is wanted. Tasks that share a name are numbered: "hand", "hand_2".
         constraints: What must hold above every task: a `SelfCollision`.
         dt: The time step in seconds.
@@ -43,8 +45,11 @@ class Solver:
             only "daqp" does, since it is the same method.
         max_velocity: A tighter limit for all joints, or for some by name.
         max_acceleration: The same for acceleration.
+        max_jerk: The same for jerk. The steps are then averaged over up to 0.2 s, which delays them by half of that,
+            and a step's errors are those that it is heading for.
         locked: Joints that this solver leaves where they are; "base" stands for the base.
         rest: The configuration that a stuck level leans towards; the first one by default.
+        unwind: Go back to `rest` when a position or a pose is stuck twice as far from its target as it is there.
         corrections: How often a step may correct the top level for curvature.
     """
 
@@ -59,8 +64,10 @@ class Solver:
         active_set: bool | None = None,
         max_velocity: PerJoint = math.inf,
         max_acceleration: PerJoint = math.inf,
+        max_jerk: PerJoint = math.inf,
         locked: Iterable[str] = (),
         rest: ArrayLike | None = None,
+        unwind: bool = True,
         corrections: int = 3,
     ) -> None:
         if not (isinstance(dt, float | Real) and 1e-6 <= dt <= 1e3):
@@ -72,7 +79,11 @@ class Solver:
         self._active_set = str(backend).lower() == "daqp" if active_set is None else bool(active_set)
         self._corrections = corrections
         self._dofs = dof_table(robot, self._dt, max_velocity, max_acceleration, locked)
+        averaged = limit_jerk(robot, self._dofs, self._dt, max_jerk)
+        self._average = MovingAverage(robot, averaged) if averaged > 1 else None
         self._rest = None if rest is None else robot.checked(rest, "rest")
+        self._unwinds = bool(unwind)
+        self._unwinding: Unwinding | None = None
         self.collision = _only_constraint(list(constraints))
         self._tasks: dict[str, Task] = {}
         self._packing: Packing | None = None
@@ -87,6 +98,11 @@ class Solver:
     @property
     def rest(self) -> Array | None:
         return None if self._rest is None else self._rest.copy()
+
+    @property
+    def dofs(self) -> Array:
+        """A copy of its table of limits: one `kernels.bounds.DOF` for each entry of a velocity."""
+        return self._dofs.copy()
 
     @property
     def tasks(self) -> dict[str, Task]:
@@ -118,7 +134,9 @@ class Solver:
             problem = self._packing.problem
             problem.tasks["seen"] = problem.tasks["residual"] = problem.tasks["stalled"] = 0
             problem.state["calm"], problem.state["flips"] = 1.0, 0
-            problem.active.remembered[:, 0] = -1
+            problem.active.remembered[:, 0], problem.levels["speed"] = -1, 0.0
+        if self._average:
+            self._average.reset()
         self._rested = False
 
     def lock(self, names: Iterable[str]) -> None:
@@ -133,16 +151,46 @@ class Solver:
 
     def step(self, q: ArrayLike, *, only: Collection[Task] | None = None) -> Step:
         """One step from the configuration q. With `only`, the other tasks count as off for this step."""
-        q = as_array(q, "the configuration")
+        q, unwinding = as_array(q, "the configuration"), self._unwinding
+        if unwinding and unwinding.kept is not None:
+            if only is None and self._rested and self._packing:
+                return self._step(q, unwinding.kept, unwinding.velocity(self.robot.checked(q), self._dofs))
+            unwinding.kept = None
+        step = self._step(q, only, None)
+        if step.status is Status.OUT_OF_REACH and self._unwinding and only is None:
+            self._unwinding.consider(step, self._tasks, self._dofs)
+        return step
+
+    def follow(self, q: ArrayLike, velocity: ArrayLike, *, keep: Collection[Task] = ()) -> Step:
+        """One step from q at `velocity`, as nearly as the limits, the constraints and the tasks in `keep` allow.
+
+        The other tasks are only measured, though their speed caps hold.
+        """
+        if self._unwinding:
+            self._unwinding.kept = None
+        return self._step(as_array(q, "the configuration"), keep, as_vector(velocity, self.robot.nv, "the velocity"))
+
+    def ahead(self, q: Array) -> Array:
+        """The configuration that the next step from q is solved at: q, but under jerk limits, where that is heading."""
+        return self._average.lead(self.robot.checked(q), self._dofs["previous"]) if self._average else q
+
+    def _step(self, q: Array, only: Collection[Task] | None, guide: Array | None) -> Step:
         packing = self._packing
         if packing is None or not self._rested or q.shape != self._shape:
             packing = self._prepare(self.robot.checked(q))
-        packing.refresh(q, only)
+        packing.refresh(start := self.ahead(q), only, guide is not None)
+        if guide is not None:
+            packing.problem.vectors.guide[:] = guide * self._dt
         out = np.empty(self._size)
-        code = kernels.step(packing.handle, q, out)
+        code = kernels.step(packing.handle, start, out)
         if code == kernels.BAD_CONFIGURATION:
             self.robot.checked(q)
             raise InputError("the configuration is too large")
+        if self._average:
+            nq, nv = self._layout[:2]
+            out[:nq], moved = self._average.add(q, out[:nq].copy())
+            out[nq : nq + nv] = moved / self._dt
+            code = max(code, report.MOVING * (np.abs(moved).max(initial=0.0) > report.AT_REST * self._dt))
         if code == report.FAILED or self._raised:
             return self._failure(out)
         return Step(self._layout, out, STATUSES[code], "")
@@ -158,7 +206,9 @@ class Solver:
     def _prepare(self, q: Array) -> Packing:
         robot = self.robot
         if np.isnan(self._dofs["rest"]).all():
-            self._dofs["rest"][robot.tree.base :] = rest_posture(robot, q if self._rest is None else self._rest)
+            rest = q if self._rest is None else self._rest
+            self._dofs["rest"][robot.tree.base :] = rest_posture(robot, rest)
+            self._unwinding = Unwinding(robot, self._dt, rest) if self._unwinds else None
         self._rested = True
         if self._packing is None:
             tasks = dict(self._tasks)
@@ -169,7 +219,7 @@ class Solver:
             problem.dofs[:] = self._dofs
             self._dofs = problem.dofs
             problem.state["corrections"], problem.state["use_active_set"] = self._corrections, self._active_set
-            problem.state["calm"] = 1.0
+            problem.state["calm"], problem.state["stride"] = 1.0, usual_stride(self._dofs)
             problem.state["accelerated"] = np.isfinite(self._dofs["max_change"]).any()
             problem.state["sudden"] = (self._dofs["max_change"][self._dofs["locked"] == 0] > SUDDEN).any()
             self._layout = Layout(robot.nq, robot.nv, robot.velocity_names, list(tasks))

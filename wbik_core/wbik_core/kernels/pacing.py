@@ -1,0 +1,57 @@
+"""How much of its error a level may close in one step, under the velocity and acceleration limits."""
+
+import math
+
+from wbik_core.kernels.jit import inner
+from wbik_core.kernels.linear import copy
+from wbik_core.kernels.nullspace import apply_inverse
+from wbik_core.kernels.problem import Problem
+from wbik_core.kernels.simd import add_scaled, inner_product
+
+ACCELERATION, DECELERATION = 0.7, 0.25  # the shares of the acceleration limits with which a level starts and stops
+CRUISE = 0.95  # the share of the velocity limits that its closing takes
+CURVATURE = 0.05  # the share of the damping that stands for true curvature; the rest is margin
+
+
+@inner
+def _braking_pace(p: Problem, stiffness: float, farthest: float) -> float:
+    """The pace from which the joints can stop at the goal. `farthest` is the step in `trial` over max_change.
+
+    That step, stretched by as much as gains and damping have shortened it, is the distance d left
+    in joint space. A joint that is to stop over |d| at deceleration a may move at sqrt(2 a |d|).
+    """
+    v = p.vectors
+    moved, closing, distance = 0.0, 1e-300, 1e-300
+    for row in p.space.chosen[: p.space.span[0]["rows"]]:
+        info = p.rows.info[row]
+        moved += info["weight"] * inner_product(v.trial, p.rows.jacobian[row]) ** 2
+        closing += info["weight"] * info["closing"] ** 2
+        distance += info["weight"] * info["distance"] ** 2
+    for i in range(len(p.dofs)):
+        moved += stiffness * p.dofs[i]["trunk"] * v.trial[i] ** 2
+    share = moved / max(inner_product(v.force, v.trial), 1e-300)
+    stretch = 1.0 / (share * math.sqrt(closing / distance) + CURVATURE * (1.0 - share))
+    return math.sqrt(2.0 * DECELERATION * stretch / farthest)
+
+
+@inner
+def pace_level(p: Problem, level: int, most: float) -> float:
+    """The share, up to `most`, of the factored level's closing that this step takes.
+
+    It is judged by the level's unconstrained step. A Cartesian level also gathers speed and cruises inside
+    the limits, so that no joint saturates: its tools keep their lines, and the levels below have room.
+    """
+    v, record = p.vectors, p.levels[level]
+    copy(v.pull, v.force)
+    for row in p.space.chosen[: p.space.span[0]["rows"]]:
+        add_scaled(p.rows.info[row]["weight"] * p.rows.info[row]["closing"], p.rows.jacobian[row], v.force)
+    apply_inverse(p.space, v.force, v.trial)
+    farthest = fastest = 1e-300
+    for i in range(len(p.dofs)):
+        farthest = max(farthest, abs(v.trial[i]) / p.dofs[i]["max_change"])
+        fastest = max(fastest, abs(v.trial[i]) / p.dofs[i]["cruise_step"])
+    pace = min(most, _braking_pace(p, record["stiffness"], farthest)) if p.state[0]["accelerated"] else most
+    if record["cartesian"]:
+        pace = min(pace, CRUISE / fastest, (record["speed"] + ACCELERATION) / farthest)
+        record["speed"] = pace * farthest
+    return pace

@@ -1,0 +1,1 @@
+"""Timed paths for a whole robot that keep its limits, contacts, balance and clearance."""

@@ -1,0 +1,60 @@
+"""Find configurations that meet the goal tasks, near the rest posture and quick to get to."""
+
+import math
+
+import numpy as np
+
+from wbik_core.constraints.pairs import columns_between
+from wbik_core.kernels.jit import Array
+from wbik_core.motion.coordinates import aligned, per_coordinate
+from wbik_core.planning.space import PlanningSpace, Sliced
+
+SLICES = 6  # of one descent
+PER_SECOND = 4.0  # the strain that a squared second of travel counts as
+AT_REST = 0.05  # a smaller strain is the rest posture itself
+NATURAL = 0.4  # a strain for each free coordinate under which a robot with a trunk looks no further
+WANTED, PATIENCE = 6, 12  # solutions to choose from, and further descents that are spent on them after the first
+RETRIES = 4  # restarts of one arm after which all joints start afresh
+
+
+def find_goals(space: PlanningSpace, start: Array, rng: np.random.Generator, descents: int) -> Sliced[list[Array]]:
+    """Solutions, the best first; none if that many descents find none.
+
+    The descents begin at the rest posture, at `start`, and then with the arm that misses most set at random.
+    """
+    solutions, seed, left = list[Array](), space.rest, descents
+    has_trunk = (space.free & ~space.arms).any()
+    for attempt in range(descents):
+        found = yield from space.project(start if attempt == 1 else seed, with_goals=True, slices=SLICES)
+        if found.met:
+            q = aligned(space.robot, found.q, start)
+            if (strain := space.strain(q)) < AT_REST:
+                return [q]
+            solutions.append(_nearest_turns(space, q, (space.rest + PER_SECOND * start) / (1 + PER_SECOND)))
+            left = min(left, PATIENCE)
+            if len(solutions) == WANTED or (has_trunk and strain < NATURAL * space.arms.sum()):
+                break
+        if (left := left - 1) <= 0:
+            break
+        if attempt != 1:
+            worst = None if attempt % RETRIES == RETRIES - 1 else space.worst_task(found, with_goals=True)
+            seed = _restart(space, found.q, getattr(worst, "link", None), min(1.0 + 0.25 * attempt, math.pi), rng)
+    return sorted(solutions, key=lambda q: space.strain(q) + PER_SECOND * space.seconds(start, q) ** 2)
+
+
+def _restart(space: PlanningSpace, q: Array, link: str | None, spread: float, rng: np.random.Generator) -> Array:
+    """The rest posture with the arms of q, but for the link's own, or all: that is within `spread` of its rest."""
+    robot, chosen = space.robot, space.arms
+    if link is not None:
+        path = np.isin(np.arange(robot.nv), columns_between(robot, robot.frame(link).body, 0))
+        chosen = own if (own := chosen & (per_coordinate(robot, path, 1) > 0)).any() else chosen
+    middle = np.clip(space.rest, space.lower, space.upper)
+    low, high = np.maximum(middle - spread, space.lower), np.minimum(middle + spread, space.upper)
+    return np.where(chosen, rng.uniform(low, high), np.where(space.arms, q, space.rest))
+
+
+def _nearest_turns(space: PlanningSpace, q: Array, near: Array) -> Array:
+    """q, with each revolute joint moved by the whole turns inside its range that bring it nearest to `near`."""
+    turns = np.round((near - q) / math.tau)
+    turns = np.clip(turns, np.ceil((space.lower - q) / math.tau), np.floor((space.upper - q) / math.tau))
+    return np.asarray(q + math.tau * turns * space.periodic)

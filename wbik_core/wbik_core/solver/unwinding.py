@@ -1,0 +1,85 @@
+"""A way out of a local minimum that needs no search: back towards the rest posture."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from wbik_core.kernels.bounds import BRAKING
+from wbik_core.kernels.jit import Array
+from wbik_core.model.robot import Robot
+from wbik_core.poses import inverse
+from wbik_core.solver.step import Status, Step
+from wbik_core.tasks.frame import FrameTask
+from wbik_core.tasks.position import PositionTask
+from wbik_core.tasks.task import Task
+
+INTERVAL = 0.5  # seconds between two looks at the rest posture
+NEARER = 0.5  # the rest posture must leave at most this share of the error
+ARRIVED = 0.05  # rad or m
+PATIENCE = 0.5  # seconds without coming nearer to the rest posture
+MOST_SPEED = 3.0  # rad/s or m/s
+
+
+def at_rest(robot: Robot, rest: Array, q: Array, locked: Array, kept: Sequence[Task]) -> Array:
+    """q with its free joints as in `rest`. A floating base goes where that leaves the first planted frame in place."""
+    result, start = q.copy(), robot.joint_start
+    result[start:] = np.where(locked[robot.tree.base :], q[start:], rest[start:])
+    feet = [task for task in kept if isinstance(task, FrameTask | PositionTask) and task.link and not task.reference]
+    if robot.base == "floating" and feet and not locked[0]:
+        links = [str(feet[0].link), robot.root_link]
+        (here, _), (there, root) = robot.frame_poses(q, links), robot.frame_poses(result, links)
+        if isinstance(feet[0], PositionTask):
+            here[:3, :3] = there[:3, :3]
+        robot.set_base_pose(result, here @ inverse(there) @ root)
+    return result
+
+
+class Unwinding:
+    """Leads the joints back to the rest posture when a level is stuck much further from its targets than it is there.
+
+    The level then starts afresh from there. For targets that stay as they are it is tried once.
+
+    Attributes:
+        kept: The tasks that hold on the way, while it lasts; else None.
+    """
+
+    def __init__(self, robot: Robot, dt: float, rest: Array) -> None:
+        self._robot, self._dt, self._rest = robot, dt, rest
+        self.kept: list[Task] | None = None
+        self._waited, self._tried, self._nearest, self._idle = INTERVAL, math.nan, math.inf, 0.0
+
+    def consider(self, step: Step, tasks: dict[str, Task], dofs: Array) -> None:
+        """Look at a step that left a task out of reach."""
+        self._waited += self._dt
+        if self._waited < INTERVAL:
+            return
+        self._waited, reports = 0.0, step.tasks
+        placed = {n: t for n, t in tasks.items() if isinstance(t, FrameTask | PositionTask) and t.enabled}
+        stuck = [task.priority for name, task in placed.items() if reports[name].status is Status.OUT_OF_REACH]
+        if not stuck:
+            return
+        level = {name: task for name, task in placed.items() if task.priority == min(stuck)}
+        kept = [t for t in tasks.values() if t.enabled and t not in level.values() and t.priority <= min(stuck)]
+        rest = at_rest(self._robot, self._rest, step.q, dofs["locked"], kept)
+        there = math.hypot(*(np.linalg.norm(task.error(self._robot, rest)) for task in level.values()))
+        here = math.hypot(*(error for name in level for error in reports[name][1:]))
+        if there < NEARER * here and not abs(there - self._tried) < 0.1 * here:
+            self.kept, self._tried, self._nearest, self._idle = kept, there, math.inf, 0.0
+
+    def velocity(self, q: Array, dofs: Array) -> Array:
+        """Straight towards the rest posture, slowly enough to stop there. It ends on arriving, or if it is blocked."""
+        robot, dt = self._robot, self._dt
+        way = np.zeros(robot.nv)
+        way[robot.tree.base :] = self._rest[robot.joint_start :] - q[robot.joint_start :]
+        way *= dofs["locked"] == 0
+        distance, lengths = float(np.linalg.norm(way)), np.abs(way) + 1e-12
+        self._nearest, self._idle = (
+            (distance, 0.0) if distance < self._nearest - 0.01 else (self._nearest, self._idle + dt)
+        )
+        if lengths.max() < ARRIVED or self._idle > PATIENCE:
+            self.kept = None
+        steps = np.minimum(
+            np.sqrt(2 * BRAKING * dofs["max_change"] * lengths), np.minimum(dofs["max_step"], MOST_SPEED * dt)
+        )
+        return np.asarray(way * min((steps / lengths).min(), 1.0) / dt)
