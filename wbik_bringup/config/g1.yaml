@@ -35,7 +35,10 @@
       right_hand: {link: right_wrist_yaw_link, priority: 2}
       com: {type: com, axes: "xy", gain: 10.0, priority: 3}
       torso: {type: orientation, link: torso_link, priority: 4}
-      posture: {type: posture, priority: 5}
+      posture:  # with the torso upright, a stiff waist keeps the pelvis upright too
+        type: posture
+        joint_weights: {waist_yaw_joint: 8.0, waist_roll_joint: 8.0, waist_pitch_joint: 8.0}
+        priority: 5
 
     rest_posture:
       left_hip_pitch_joint: -0.3

@@ -23,10 +23,14 @@
       left_foot: {link: leg_left_6_link, priority: 0}
       right_foot: {link: leg_right_6_link, priority: 0}
       com: {type: com, axes: "xy", priority: 1}
+      knees: {type: joint_range, minimum: {leg_left_4_joint: 0.1, leg_right_4_joint: 0.1}, priority: 1}
       left_hand: {link: arm_left_7_link, priority: 2}
       right_hand: {link: arm_right_7_link, priority: 2}
       torso: {type: orientation, link: torso_2_link, priority: 3}
-      posture: {type: posture, priority: 4}
+      posture:  # with the torso upright, a stiff waist keeps the pelvis upright too
+        type: posture
+        joint_weights: {torso_1_joint: 8.0, torso_2_joint: 8.0}
+        priority: 4
 
     rest_posture:
       leg_left_3_joint: -0.41

@@ -130,6 +130,7 @@ def build_solver(config: Config, robot: Robot) -> Solver:
         max_velocity=config["limits.max_velocity"] or math.inf,
         max_acceleration=config["limits.max_acceleration"],
         max_jerk=config["limits.max_jerk"] or math.inf,
+        trunk_stiffness=config["trunk_stiffness"],
         rest=rest_configuration(config, robot) if config.under("rest_posture") else None,
     )
     for name in config.names("tasks"):

@@ -10,6 +10,7 @@ from wbik_core.config.task_types import TYPE, fields_of
 from wbik_core.control.settings import BaseSettings as Base
 from wbik_core.control.settings import ControlSettings as Control
 from wbik_core.errors import ConfigError, suggestion
+from wbik_core.solver.solver import TRUNK_STIFFNESS
 
 __all__ = ["MAX_PARAMETERS", "MODEL", "SCHEMA", "Config", "flatten", "read_parameter_file"]
 
@@ -62,6 +63,7 @@ SCHEMA = {
     "limits.max_velocity": positive(None, "A cap on every joint's speed, in rad/s or m/s."),
     "limits.max_acceleration": number(10.0, "A cap on every joint's acceleration; stopping uses it too.", 1e-3, 1e6),
     "limits.max_jerk": positive(None, "A cap on every joint's jerk. It delays the motion by acceleration / jerk."),
+    "trunk_stiffness": number(TRUNK_STIFFNESS, "How firmly the trunk stays upright while a hand's goal is far.", 0, 1000),
     "planner.enabled": flag(Control.planner, "Plan a path to a still goal that the local solver would not get to."),
     "planner.effort": number(Control.planner_effort, "Scales the planning that one tick does.", 0.01, 100),
     "collision.enabled": flag(False, "Keep clear of the robot itself, and of obstacles."),

@@ -8,7 +8,7 @@ import numpy as np
 from wbik_core.errors import ModelError
 from wbik_core.kernels.jit import Array
 from wbik_core.model.geometry import sole_points
-from wbik_core.model.limbs import Limb, find_feet, find_limbs
+from wbik_core.model.limbs import Limb, find_feet, find_knee, find_limbs, find_torso, find_trunk
 from wbik_core.model.robot import Robot
 from wbik_core.poses import make_pose
 from wbik_core.solver.limits import rest_posture
@@ -19,6 +19,8 @@ from wbik_core.tasks.orientation import OrientationTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
 
+BENT = 0.1  # radians from straight that a knee stays
+WAIST_WEIGHT = 8.0  # in the posture: with the torso upright, a stiff waist keeps the pelvis upright too
 CROUCH = 0.04  # of the root link's height over the feet: straight knees cannot move a body up or down
 
 
@@ -49,9 +51,11 @@ def starter_config(robot: Robot, model: dict[str, object]) -> str:
         "# It moves the origin of its link; add offset: [x, y, z] for a hand or a tool further out.",
         "tasks:",
     ]
-    lines += [f"  {name}: {{{fields}}}" for name, fields in _tasks(feet, hands, bool(soles) and robot.mass > 0).items()]
+    q = _rest(robot, feet)
+    tasks = _tasks(robot, feet, hands, q, bool(soles) and robot.mass > 0)
+    lines += [f"  {name}: {{{fields}}}" for name, fields in tasks.items()]
     lines += ["", "# Where the simulator starts, where a stuck task leans, and a pose known to be free of collisions."]
-    rest = zip(robot.joint_names, _rest(robot, feet)[robot.joint_start :], strict=True)
+    rest = zip(robot.joint_names, q[robot.joint_start :], strict=True)
     lines += ["rest_posture:", *(f"  {_quoted(name)}: {round(position, 3) + 0.0}" for name, position in rest)]
     lines += ["", "# One entry for each ros2_control controller, with exactly its joints. Others are only measured."]
     lines += ["controllers:", "  joint_trajectory_controller:", "    joints:"]
@@ -84,24 +88,46 @@ def _base(robot: Robot, feet: list[Limb], soles: list[Array]) -> list[str]:
     return lines
 
 
-def _tasks(feet: list[Limb], hands: list[Limb], has_polygon: bool) -> dict[str, str]:
+def _tasks(robot: Robot, feet: list[Limb], hands: list[Limb], rest: Array, has_polygon: bool) -> dict[str, str]:
     tasks: dict[str, str] = {}
 
     def add(limb: Limb, whole_pose: bool, priority: int) -> None:
         name = re.sub(r"^(?![a-z])", "to_", re.sub(r"\W", "_", limb.tip.lower().removesuffix("_link"), flags=re.ASCII))
-        while name in tasks or name in ("balance", "com", "posture"):
+        while name in tasks or name in ("balance", "com", "knees", "pelvis", "posture", "torso"):
             name += "_tip"
         tasks[name] = f"type: {'frame' if whole_pose else 'position'}, link: {_quoted(limb.tip)}, priority: {priority}"
 
+    if len(feet) == 2 and len(feet[0].joints) < 6:  # such legs cannot roll or turn the pelvis, but seem able to
+        tasks["pelvis"] = f'type: orientation, link: {_quoted(robot.root_link)}, axes: "xz", priority: 0'
     for foot in feet:
         add(foot, len(feet) == 2, 0)
     if has_polygon:
         tasks["balance"] = f"type: support_polygon, contacts: {_quoted([foot.tip for foot in feet])}, priority: 1"
     elif feet:
         tasks["com"] = 'type: com, axes: "xy", priority: 1'
+    if len(feet) == 2 and (ranges := _knee_ranges(robot, feet, rest)):
+        tasks["knees"] = f"type: joint_range, {ranges}, priority: 1"
+    posture = f"type: posture, priority: {4 if feet else 1}"
+    if feet and hands:
+        tasks["torso"] = f"type: orientation, link: {_quoted(find_torso(robot, hands))}, priority: 3"
+        legs = {joint for foot in feet for joint in foot.joints}
+        trunk = [robot.velocity_names[column] for column in find_trunk(robot).columns if column >= robot.tree.base]
+        if waist := {name: WAIST_WEIGHT for name in trunk if name not in legs}:
+            posture += f", joint_weights: {_quoted(waist)}"
     for hand in hands:
         add(hand, len(hand.joints) >= 6, 2 if feet else 0)
-    return tasks | {"posture": f"type: posture, priority: {3 if feet else 1}"}
+    return tasks | {"posture": posture}
+
+
+def _knee_ranges(robot: Robot, feet: list[Limb], rest: Array) -> str:
+    """The fields that keep each knee bent the way that it is at rest. Near straight, zero counts as straight too."""
+    sides: dict[str, dict[str, float]] = {}
+    for knee, straight in (find_knee(robot, foot, rest) for foot in feet):
+        bend = rest[robot.joint_start + robot.joint_index(knee)] - straight
+        if abs(bend) > 2 * BENT:
+            limit = max(np.sign(bend) * straight, 0.0 if abs(straight) < 3 * BENT else -np.inf) + BENT
+            sides.setdefault("minimum" if bend > 0 else "maximum", {})[knee] = round(float(np.sign(bend) * limit), 2)
+    return ", ".join(f"{side}: {_quoted(joints)}" for side, joints in sides.items())
 
 
 def _rest(robot: Robot, feet: list[Limb]) -> Array:

@@ -61,8 +61,9 @@ class Controller:
         self._stance = Stance(robot, solver.tasks.values(), settings.base.feet, self._world)
         self._surroundings = Surroundings(solver.collision, self._world)
         self.nearest = Nearest(robot, solver.collision) if solver.collision else None
-        for foot in settings.base.feet:
-            if not self._tasks_on(foot):
+        self._feet = {foot: self._tasks_on(foot) for foot in settings.base.feet}
+        for foot, followers in self._feet.items():
+            if not followers:
                 raise ConfigError(f"the foot {foot!r} needs a frame task, or a position task, to keep it planted")
 
         self._planner = Replanner(solver, self._followers.values(), settings.planner, settings.planner_effort)
@@ -337,6 +338,7 @@ class Controller:
             for follower in self._followers.values():
                 if follower.goal and follower.link not in self._stance.unloading:
                     follower.update(q, now, dt, self._notices)
+            self.solver.plant(self._planted_tasks())
             step = self._motion.advance(now, self._planner)
         except Exception as error:  # a user's task can raise anything, and the robot must still stop
             self.state, self.reason = State.HOLDING, f"the solver failed: {type(error).__name__}: {error}"
@@ -354,9 +356,12 @@ class Controller:
     def _brake(self, now: float) -> Command | None:
         return self._command(self._motion.brake(self._standing_tasks), now)
 
+    def _planted_tasks(self) -> list[Task]:
+        return [each.task for foot in self._world.planted for each in self._feet[foot] if each.goal is None]
+
     def _standing_tasks(self, q: Array) -> list[Task]:
         """Those that keep the feet planted and the balance."""
-        tasks = [each.task for foot in self._world.planted for each in self._tasks_on(foot) if each.goal is None]
+        tasks = self._planted_tasks()
         return [*tasks, self._stance.balance] if self._stance.balance and self._stance.balanced(q) else tasks
 
     def _command(self, step: Step, now: float) -> Command | None:

@@ -28,6 +28,8 @@ PATHS = 4  # the most that are planned for one set of goals
 SETTLING = 10  # steps
 SLOWER, SLACK = 1.5, (1.0, 0.3)  # the solver may take SLOWER times a path's time, plus seconds: at first, and later
 STRAINED = 1.5, 2.0  # it may end in that many times a path's strain, plus this
+BRIEF = 0.4  # seconds: a shorter motion is never left for the sake of the posture
+CREEP, STOPPING = 0.03, 0.02  # shares of a hopeless goal's error: the progress in a second that is none; and braking's
 NEARER = 0.8  # for a goal that cannot be met, another pose must leave at most this share of the error
 HELD = 0.005  # m or rad: a task with a smaller error can be kept along a path
 STOPPED, ARRIVED = 0.02, 0.01  # rad/s; rad
@@ -93,7 +95,7 @@ class Replanner:
     def drop(self) -> None:
         """Forget any plan, and start afresh once the goals stand still."""
         self._leave_rest()
-        self.phase, self._resting, self._job = Phase.IDLE, False, None
+        self.phase, self._resting, self._holds, self._job = Phase.IDLE, False, False, None
         self._tracker: Tracker | None = None
         self._wait, self._credit, self._rounds, self._paths = STILL, 0.0, 0, 0
 
@@ -118,7 +120,7 @@ class Replanner:
                     self._job, self._tracker = None, None
                     break
                 self._credit -= cost or self._credit  # no cost: it waits for the next tick
-        if self.phase not in (Phase.PLANNING, Phase.FOLLOWING):
+        if self.phase not in (Phase.PLANNING, Phase.FOLLOWING) and not self._holds:
             return None
         velocity = self._tracker.velocity(q) if self._tracker else np.zeros(self._solver.robot.nv)
         return self._solver.follow(q, velocity, keep=self.prepare(q)[0].kept)
@@ -142,11 +144,6 @@ class Replanner:
         """Begin a round of planning if it is time for one, and a goal is far or has stalled."""
         if self._wait > 0 or last.status in (Status.CONVERGED, Status.FAILED):
             return
-        scene = self._solver.collision.revision if self._solver.collision else 0
-        if self.phase is not Phase.IDLE or self._paths >= PATHS:  # it has given up, until the obstacles change
-            if scene == self._scene:
-                return
-            self._paths = 0
         self._wait, reports = STILL, last.tasks
         unmet = {
             each.task: reports[each.name]
@@ -155,13 +152,14 @@ class Replanner:
         }
         stalled = any(report.status is Status.OUT_OF_REACH for report in unmet.values())
         if stalled or (unmet and (self._rounds or max(max(report[1:]) for report in unmet.values()) > FAR)):
-            self._scene, self._job = scene, self._pursue(min(task.priority for task in unmet), stalled)
+            self._scene = self._solver.collision.revision if self._solver.collision else 0
+            self._job = self._pursue(min(task.priority for task in unmet), stalled)
 
     def _pursue(self, first: int, stalled: bool) -> Sliced[None]:
         """One round for the goals of priority `first` and below: all of them if it can be, else that level alone."""
         space, forecaster = self.prepare(self._q)
         rng, slack = np.random.default_rng(self._rounds), SLACK[min(self._rounds, 1)]
-        self._rounds += 1
+        self._rounds, tried = self._rounds + 1, self._paths
         enabled = [each.task for each in self._followers if each.task.enabled]
         last = max(each.task.priority for each in self._followers if each.goal and not each.task.yields)
         for lowest in dict.fromkeys([last, first]):
@@ -175,12 +173,16 @@ class Replanner:
             if forecast.seconds < slack and space.strain(forecast.q) < STRAINED[1]:
                 break
             if ends := (yield from find_goals(space, start, rng, DESCENTS)):
-                if self._improves(forecast, start, ends[0], slack):
+                if tried < PATHS and self._improves(forecast, start, ends[0], slack):
                     yield from self._move(ends, rng)
                 break
         else:
             yield from self._approach(forecast, rng)
-        self._wait = INTERVAL if self._paths == 0 or self.phase is not Phase.IDLE else STILL
+        if self.phase is Phase.IDLE and tried >= PATHS and stalled:
+            self.phase = Phase.NO_PATH
+        if self.phase is not Phase.IDLE:
+            yield from self._come_to_rest()
+        self._wait = INTERVAL if self._paths == tried else STILL
 
     def _improves(self, forecast: Forecast, start: Array, end: Array, slack: float) -> bool:
         """Whether a path to `end` is so much quicker or more natural that the tools should leave their lines for it."""
@@ -188,9 +190,10 @@ class Replanner:
         needs = max(space.seconds(start, end), *map(self._least_seconds, space.goals))
         if forecast.seconds > SLOWER * needs + slack:
             return True
-        strain = space.strain(end)
-        if strain < AT_REST:
-            return forecast.seconds > 0.5 and space.strain(forecast.q) > STRAINED[1] / 4
+        if forecast.seconds < BRIEF or self._rounds > 1:
+            return False
+        if (strain := space.strain(end)) < AT_REST:
+            return space.strain(forecast.q) > STRAINED[1] / 4
         strained = space.strain(forecast.q) > STRAINED[0] * strain + STRAINED[1]
         return bool(strained and (space.free & ~space.arms).any() and needs < forecast.seconds + 1.0)
 
@@ -216,6 +219,21 @@ class Replanner:
             if fresh.seconds < math.inf:
                 return
         self.phase = Phase.UNREACHABLE
+
+    def _come_to_rest(self) -> Sliced[None]:
+        """After giving up: stop the robot once the goals' errors hardly shrink, for as long as nothing changes."""
+        dt, collision, before = self._solver.dt, self._solver.collision, math.inf
+        while not collision or collision.revision == self._scene:
+            assert self._step
+            reports = self._step.tasks
+            error = math.hypot(*(part for each in self._followers if each.goal for part in reports[each.name][1:]))
+            if not self._holds:
+                self._holds, before = not error < (1 - CREEP * STILL) * before, error
+            elif abs(error - before) > FAR + STOPPING * before:  # the base or a joint that is only measured has moved
+                break
+            for _ in range(math.ceil(STILL / dt)):
+                yield 0
+        self.phase, self._holds, self._paths = Phase.IDLE, False, 0
 
     def _rest(self, kept: Collection[Task]) -> Sliced[None]:
         space = self.prepare(self._q)[0]
@@ -256,7 +274,7 @@ class Replanner:
             space.select(start, kept, goals)
             way = yield from find_way(space, start, ends, rng, SAMPLES)
         if way is None:
-            self.phase = Phase.NO_PATH if self._paths >= PATHS else Phase.IDLE
+            self.phase = Phase.IDLE
             return False
         tracker = yield from make_tracker(space, way)
         self.phase, self._tracker = Phase.FOLLOWING, tracker

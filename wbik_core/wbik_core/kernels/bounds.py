@@ -23,10 +23,6 @@ DOF = np.dtype(
         ("window", "f8", (2,)),  # a narrower range that it brakes for, but may pass if it cannot
         ("max_step", "f8"),  # velocity limit * dt
         ("max_change", "f8"),  # acceleration limit * dt^2
-        (
-            "cruise_step",
-            "f8",
-        ),  # max_step, or that of a typical joint if that is more: others can make up for a slow one
         ("previous", "f8"),  # the last step
         ("change", "f8"),  # the last step less the one before it
         ("rest", "f8"),  # where damping pulls it; NaN for nowhere

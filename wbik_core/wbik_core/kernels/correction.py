@@ -120,14 +120,14 @@ def take_step(p: Problem, q: Array, top: int) -> bool:
         fill(p.space.joint_damping, 0.0)
         for index in p.order[p.levels[top]["start"] : p.levels[top]["stop"]]:
             damping += PER_RESIDUAL * p.tasks[index]["residual"]
-    watched = tasks > 0 and p.tasks[p.order[0]]["kind"] == COLLISION and state["sudden"] != 0
+    watched = state["collision"] >= 0 and state["sudden"] != 0
     corrections = retreats = cuts = 0
     while True:
         integrate(p.tree.base, q, v.total, p.q)
         place(p.tree, p.q, p.at)
         if not evaluate_tasks(p, 0, tasks, False):
             return False
-        if watched and cuts < RETREATS and went_too_far(p.scene, p.tasks[p.order[0]], p.rows):
+        if watched and cuts < RETREATS and went_too_far(p.scene, p.tasks[state["collision"]], p.rows):
             _retreat(p, v.least)
             _halve_the_rest(p, top)
             cuts += 1

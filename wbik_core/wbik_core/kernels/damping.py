@@ -18,7 +18,7 @@ LEAST = 1e-6  # keeps the Hessian definite; weights are at most 1
 PER_RESIDUAL = 2.0
 PER_STRIDE = 3.0  # times the squared request: no joint moves over 1 / (2 sqrt(3)) rad before a residual is known
 LEVER = 0.5  # metres that a tool moves for a radian of a joint
-TRUNK_STIFFNESS, NEAR = 4.0, 1e-4  # see `stiffen_trunk`; a squared error under NEAR counts as none
+NEAR = 0.2  # m or rad: the trunk does all that it can for arms that are this near their targets
 REMOVED = 2e-6  # a residual under this counts as none
 SPREAD = 0.1  # the share of a stuck task's damping that joints which do not move it get too
 PULL, MOST_PULL = 0.025, 0.02  # a step leans to the rest posture by PULL sqrt(residual) of the way, up to MOST_PULL
@@ -57,7 +57,39 @@ def _hand_down(p: Problem, level: int, stuck: float) -> None:
         dof, damping = p.dofs[i], max(p.space.joint_damping[i], stuck * v.held[i])
         v.carried[i] += damping
         if not math.isnan(dof["rest"]):
-            v.carried_pull[i] += damping * lean * (dof["rest"] - p.q[dof["position_index"]])
+            v.pull[i] += damping * lean * (dof["rest"] - p.q[dof["position_index"]])
+
+
+@inner
+def _stiffen_trunk(p: Problem, level: int) -> None:
+    """Pull the trunk upright and to its rest, in this level and below, with the stiffness k (|e|^2 - NEAR^2).
+
+    e holds the errors of the level's arms. A far goal is left to the arms, and for one that is out of reach the
+    trunk leans by only about lever / (k |e|). The pull fades as a goal comes near, so one that needs a lean is met.
+    """
+    squared = 0.0
+    for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
+        task = p.tasks[index]
+        if task["on_arm"]:
+            own = -task["gain"] * NEAR**2
+            for info in p.rows.info[task["start"] : task["stop"]]:
+                own += info["weight"] * info["closing"] * info["distance"]
+            squared += max(own, 0.0)
+    stiffness, root = p.state[0]["trunk_stiffness"] * squared, p.at.pose[p.tree.base]
+    if stiffness == 0.0:
+        return
+    p.state[0]["stiffness"] += stiffness
+    lean = math.hypot(root[0, 2], root[1, 2])
+    per_sine = math.atan2(lean, root[2, 2]) / max(lean, 1e-9)
+    for i in range(len(p.dofs)):
+        dof = p.dofs[i]
+        if dof["trunk"]:
+            if dof["position_index"] >= 0:
+                to_rest = dof["rest"] - p.q[dof["position_index"]]
+            else:  # the base's turn about the world's x or y
+                to_rest = per_sine * (root[1, 2] if i == 3 else -root[0, 2])
+            p.vectors.carried[i] += stiffness
+            p.vectors.pull[i] += stiffness * to_rest
 
 
 @inner
@@ -83,42 +115,12 @@ def damp_level(p: Problem, level: int, stuck_above: float) -> float:
             add_scaled(damping, p.vectors.force, p.space.joint_damping)
     if stuck > 0.0:
         _hand_down(p, level, stuck)
+    _stiffen_trunk(p, level)
     copy(p.vectors.carried, p.space.joint_damping)
-    copy(p.vectors.carried_pull, p.vectors.pull)
     if p.levels[level]["cartesian"]:
         stride = min(stride, (LEVER * p.state[0]["stride"]) ** 2)
     p.space.span[0]["damping"] = LEAST + PER_STRIDE * stride + even + SPREAD * (stuck_above + stuck)
     return stuck_above + stuck
-
-
-@inner
-def stiffen_trunk(p: Problem, level: int) -> float:
-    """Pull the trunk upright and towards its rest, with the stiffness k |e|^2 for the errors e of the level's arms.
-
-    A far goal is then left to the arms, and the trunk leans by only about lever / (k |e|) for one that is out of
-    reach. The pull vanishes faster than the error, so a goal that needs a lean under 2 / sqrt(k) is still met.
-    Returns the stiffness.
-    """
-    squared = 0.0
-    for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
-        if p.tasks[index]["on_arm"]:
-            for info in p.rows.info[p.tasks[index]["start"] : p.tasks[index]["stop"]]:
-                squared += info["weight"] * info["closing"] * info["distance"]
-    if squared <= NEAR:
-        return 0.0
-    stiffness, root = TRUNK_STIFFNESS * (squared - NEAR), p.at.pose[p.tree.base]
-    lean = math.hypot(root[0, 2], root[1, 2])
-    per_sine = math.atan2(lean, root[2, 2]) / max(lean, 1e-9)
-    for i in range(len(p.dofs)):
-        dof = p.dofs[i]
-        if dof["trunk"]:
-            if dof["position_index"] >= 0:
-                to_rest = dof["rest"] - p.q[dof["position_index"]]
-            else:  # the base's turn about the world's x or y
-                to_rest = per_sine * (root[1, 2] if i == 3 else -root[0, 2])
-            p.space.joint_damping[i] += stiffness
-            p.vectors.pull[i] += stiffness * to_rest
-    return stiffness
 
 
 @inner

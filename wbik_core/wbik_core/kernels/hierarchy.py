@@ -4,7 +4,7 @@ import math
 
 from wbik_core.kernels.active_set import project, pull_inside, worst_bound
 from wbik_core.kernels.bounds import FULL_BOX, POSITION_BOX, VELOCITY_BOX, inside_box
-from wbik_core.kernels.damping import LEAST, damp_level, note_residuals, stiffen_trunk
+from wbik_core.kernels.damping import LEAST, damp_level, note_residuals
 from wbik_core.kernels.jit import Array, inner
 from wbik_core.kernels.linear import copy, fill, is_finite
 from wbik_core.kernels.nullspace import apply_inverse, factor_hessian, reset_basis, split_basis
@@ -186,16 +186,15 @@ def solve_levels(p: Problem) -> tuple[int, int]:
     copy(v.x, v.least)
     p.region.counts[0] = p.region.counts[1] = 0
     fill(v.held, 0.0)
-    fill(v.carried_pull, 0.0)
+    fill(v.pull, 0.0)
     fill(v.carried, 0.0)
-    stuck = 0.0
+    stuck = p.state[0]["stiffness"] = 0.0
     for level in range(p.state[0]["levels"] - p.state[0]["guided"]):
         choose_rows(p, level, True)
         split_basis(p.space, p.rows.jacobian, level == p.state[0]["levels"] - 1)
         pace = p.state[0]["calm"] if stuck > 0.0 else 1.0
         stuck = damp_level(p, level, stuck)
-        stiffness = p.levels[level]["stiffness"] = stiffen_trunk(p, level)
-        factor_hessian(p.space, p.rows.info, stuck + stiffness == 0.0)
+        factor_hessian(p.space, p.rows.info, stuck + p.state[0]["stiffness"] == 0.0)
         if p.levels[level]["cartesian"] or (p.state[0]["accelerated"] and (span["rows"] > 0 or stuck > 0.0)):
             pace = pace_level(p, level, pace)
         for row in p.space.chosen[: span["rows"]]:

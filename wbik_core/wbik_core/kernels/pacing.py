@@ -9,7 +9,7 @@ from wbik_core.kernels.problem import Problem
 from wbik_core.kernels.simd import add_scaled, inner_product
 
 ACCELERATION, DECELERATION = 0.7, 0.25  # the shares of the acceleration limits with which a level starts and stops
-CRUISE = 0.95  # the share of the velocity limits that its closing takes
+CRUISE = 1.001  # the share of the velocity limits that its closing asks for: all of them, despite rounding
 CURVATURE = 0.05  # the share of the damping that stands for true curvature; the rest is margin
 
 
@@ -38,8 +38,8 @@ def _braking_pace(p: Problem, stiffness: float, farthest: float) -> float:
 def pace_level(p: Problem, level: int, most: float) -> float:
     """The share, up to `most`, of the factored level's closing that this step takes.
 
-    It is judged by the level's unconstrained step. A Cartesian level also gathers speed and cruises inside
-    the limits, so that no joint saturates: its tools keep their lines, and the levels below have room.
+    It is judged by the level's unconstrained step. A Cartesian level also gathers speed and cruises no
+    faster than that step allows, so that one joint saturates at most: its tools keep their lines, and the levels below have room.
     """
     v, record = p.vectors, p.levels[level]
     copy(v.pull, v.force)
@@ -49,8 +49,8 @@ def pace_level(p: Problem, level: int, most: float) -> float:
     farthest = fastest = 1e-300
     for i in range(len(p.dofs)):
         farthest = max(farthest, abs(v.trial[i]) / p.dofs[i]["max_change"])
-        fastest = max(fastest, abs(v.trial[i]) / p.dofs[i]["cruise_step"])
-    pace = min(most, _braking_pace(p, record["stiffness"], farthest)) if p.state[0]["accelerated"] else most
+        fastest = max(fastest, abs(v.trial[i]) / max(p.dofs[i]["max_step"], p.state[0]["cruise"]))
+    pace = min(most, _braking_pace(p, p.state[0]["stiffness"], farthest)) if p.state[0]["accelerated"] else most
     if record["cartesian"]:
         pace = min(pace, CRUISE / fastest, (record["speed"] + ACCELERATION) / farthest)
         record["speed"] = pace * farthest

@@ -21,7 +21,6 @@ LEVEL = np.dtype(
         ("start", "i8"),  # its tasks are order[start:stop]
         ("stop", "i8"),
         ("cartesian", "i8"),  # it has a position or a rotation, whose direction of motion is kept at the limits
-        ("stiffness", "f8"),  # of the trunk; see `stiffen_trunk`
         ("speed", "f8"),  # of its closing in the last step, in changes of the step that the acceleration limits allow
     ],
     align=True,
@@ -36,11 +35,15 @@ STATE = np.dtype(
         ("use_active_set", "i8"),
         ("accelerated", "i8"),  # some acceleration limit is finite
         ("sudden", "i8"),  # a step can differ from the last by enough to surprise the collision rows
+        ("cruise", "f8"),  # the longest finite max_step: the joints that are quick can make up for a slow one
+        ("trunk_stiffness", "f8"),
+        ("collision", "i8"),  # the collision constraint's task while it is on, else -1
         ("stride", "f8"),  # about the longest step that a joint takes
         ("python_tasks", "i8"),
         ("callback", "i8"),  # the address of a function that serves `request`, and returns 1 if it could
         ("request", "i8"),
         ("requested", "i8", (2,)),  # the tasks order[first:last] that it is about
+        ("stiffness", "f8"),  # of the trunk, from the levels so far; see `damping.py`
         ("flips", "i8"),  # steps in a row whose change reversed
         ("calm", "f8"),  # scales the gains under a level that is stuck
         ("failed_task", "i8"),
@@ -58,7 +61,6 @@ class Vectors(NamedTuple):
     pull: Array  # damping times its centre
     held: Array  # how much each entry moves the levels above, 0 to 1
     carried: Array  # damping handed down from them
-    carried_pull: Array  # that damping times its centre
     guide: Array  # the step to follow, if it is guided
     unlimited: Array  # a level's optimum without the velocity and acceleration limits
     top: Array  # the step that the top level alone would take

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 
 SHORTEST, LONGEST = 3, 7  # joints in a limb; what follows the seventh is a gripper
@@ -86,6 +87,24 @@ def find_trunk(robot: Robot) -> Trunk:
             columns |= set() if bodies["slides"][body] else {bodies["column"][body]}
             body = bodies["parent"][body]
     return Trunk(tuple(sorted(map(int, columns))), frozenset(arms if columns else ()))
+
+
+def find_torso(robot: Robot, arms: list[Limb]) -> str:
+    """The link that carries the first of the arms."""
+    body = robot.frame(robot.description.joints[arms[0].joints[0]].parent).body
+    links = [robot.root_link, *(joint.child for joint in robot.description.descending)]
+    return next(link for link in links if robot.frame(link).body == body)
+
+
+def find_knee(robot: Robot, leg: Limb, q: Array) -> tuple[str, float]:
+    """The joint that changes a leg's length most, and its position near q's at which the leg is straight."""
+    hip, lengths, angles = robot.description.joints[leg.joints[0]].child, {}, {}
+    for name in leg.joints:
+        index, swung = robot.joint_start + robot.joint_index(name), np.tile(q, (91, 1))
+        swung[:, index] = angles[name] = q[index] + np.linspace(-np.pi / 2, np.pi / 2, len(swung))
+        lengths[name] = [np.linalg.norm(robot.frame_pose(each, leg.tip, reference=hip)[:3, 3]) for each in swung]
+    knee = max(leg.joints, key=lambda name: np.ptp(lengths[name]))
+    return knee, float(angles[knee][np.argmax(lengths[knee])])
 
 
 def _tip(robot: Robot, joint: str) -> str:

@@ -14,7 +14,8 @@ from wbik_core.solver.step import Status
 from wbik_core.tasks.task import Task
 
 DT, MOST_SPEED = 0.05, 4.0  # seconds; rad/s or m/s
-HORIZON = 8.0  # seconds
+MOST_STEPS = 120
+WINDOW, PROGRESS = 8, 0.03  # the goals stall if so many steps take less than this share off their error
 STEP_COST = 5  # evaluations
 
 
@@ -29,6 +30,7 @@ class Forecaster:
 
     def __init__(self, solver: Solver, rest: Array) -> None:
         robot, dofs = solver.robot, solver.dofs
+        self._dt, self._max_steps = solver.dt, dofs["max_step"]
         self._names = {task: name for name, task in solver.tasks.items()}
         locked = dofs["locked"][robot.tree.base :] != 0
         self.solver = Solver(
@@ -39,24 +41,31 @@ class Forecaster:
             locked=[*np.array(robot.joint_names)[locked], *["base"] * bool(dofs["locked"][: robot.tree.base].any())],
             rest=rest,
             unwind=False,
+            trunk_stiffness=solver.trunk_stiffness,
             corrections=1,
         )
 
     def run(self, q: Array, goals: Collection[Task]) -> Sliced[Forecast]:
-        """Step from q until the goals are met or stall. Past HORIZON, their time is extrapolated."""
+        """Step from q until the goals are met or stall.
+
+        Damping slows each step alike, however long it is. So a step stands for as many real ones as the
+        velocity limits would need for it, and for one at least. After MOST_STEPS the time is extrapolated.
+        """
         self.solver.reset()
-        first = error = math.nan
-        for count in range(1, round(HORIZON / DT) + 1):
+        seconds, errors = 0.0, []
+        for _ in range(MOST_STEPS):
             step = self.solver.step(q)
             yield STEP_COST
             q, tasks = step.q, step.tasks
             reports = [tasks[self._names[task]] for task in goals]
-            error = math.hypot(*(part for report in reports for part in report[1:]))
-            first = error if count == 1 else first
-            statuses = {report.status for report in reports}
-            if Status.MOVING not in statuses:
-                return Forecast(q, count * DT if statuses == {Status.CONVERGED} else math.inf, error)
-        return Forecast(q, HORIZON * first / (first - error) if error < first else math.inf, error)
+            errors.append(math.hypot(*(part for report in reports for part in report[1:])))
+            seconds += self._dt * max(float(np.max(np.abs(step.velocity) * DT / self._max_steps)), 1.0)
+            if all(report.status is Status.CONVERGED for report in reports):
+                return Forecast(q, seconds, errors[-1])
+            stuck = any(report.status in (Status.OUT_OF_REACH, Status.FAILED) for report in reports)
+            if stuck and len(errors) > WINDOW and not errors[-1] < (1 - PROGRESS) * errors[-1 - WINDOW]:
+                return Forecast(q, math.inf, errors[-1])
+        return Forecast(q, seconds * errors[0] / (errors[0] - errors[-1]) if errors[-1] < errors[0] else math.inf, errors[-1])
 
     def settle(self, q: Array, steps: int) -> Sliced[Array]:
         """Give the lower levels some steps to take what freedom the upper ones leave."""

@@ -111,6 +111,7 @@ class PathPlanner:
         end = None if goals else aligned(robot, robot.checked(entries, "the goal"), start)
         kept = [task for task in self.tasks.values() if task.enabled and not task.yields and task not in goals]
         solver = self._new_solver(kept + goals)
+        solver.plant(task for task in kept if task.priority == 0 and not task.one_sided)
         with holding_targets(robot, kept + goals, start):
             space = PlanningSpace(solver, start if solver.rest is None else solver.rest)
             space.select(start, kept, goals)

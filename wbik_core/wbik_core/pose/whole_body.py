@@ -64,6 +64,7 @@ class WholeBodySolver:
             dt=DT,
             locked=locked,
             unwind=False,
+            trunk_stiffness=0.0,
         )
         self._solver = self._new_solver(tasks)
         self.tasks = self._solver.tasks

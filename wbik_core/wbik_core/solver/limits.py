@@ -35,7 +35,6 @@ def dof_table(
     acceleration = np.minimum(joints.acceleration, _per_joint(robot, max_acceleration, "max_acceleration"))
     dofs["max_step"] = np.r_[base.velocity, velocity] * dt
     dofs["max_change"] = np.r_[base.acceleration, acceleration] * dt * dt
-    dofs["cruise_step"] = np.maximum(dofs["max_step"], np.median(velocity) * dt if len(velocity) else 0.0)
     dofs["rest"], dofs["trunk"][list(find_trunk(robot).columns)] = math.nan, 1
     lock(robot, dofs, (*robot.locked, *locked))
     return dofs
@@ -67,10 +66,14 @@ def unaccelerated(robot: Robot, speeds: Array) -> Robot:
     return twin
 
 
-def usual_stride(dofs: Array) -> float:
-    """About the longest step of a typical joint: at its velocity limit, or after accelerating over one radian."""
+def longest_steps(dofs: Array) -> tuple[float, float]:
+    """The longest step that a finite velocity limit allows; and about the longest that is taken.
+
+    The second is also bounded by what a typical joint gains in accelerating over one radian.
+    """
     free = dofs[dofs["locked"] == 0]
-    return float(np.median(np.minimum(free["cruise_step"], np.sqrt(2 * free["max_change"])))) if len(free) else 0.0
+    cruise = float(np.max(free["max_step"], initial=0.0, where=np.isfinite(free["max_step"])))
+    return cruise, min(cruise or math.inf, math.sqrt(2 * np.median(free["max_change"]))) if len(free) else 0.0
 
 
 def lock(robot: Robot, dofs: Array, names: Iterable[str]) -> None:

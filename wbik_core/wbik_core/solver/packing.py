@@ -56,7 +56,8 @@ class Packing:
         self._handle: Any = None
         self._watch: Watch | None = None
         self._only: Collection[Task] | None = None
-        self._guided = False
+        self._guided = self._replanted = False
+        self._planted: Collection[Task] = ()
         self._links = self._link()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -80,9 +81,13 @@ class Packing:
             if link.task._target is not None:
                 link.task.write_target(self.robot, link.slot)
 
+    def plant(self, tasks: Collection[Task]) -> None:
+        """Rank these tasks above the collision constraint, from the next `refresh` on."""
+        self._planted, self._replanted = tasks, True
+
     def refresh(self, q: Array, only: Collection[Task] | None = None, guided: bool = False) -> None:
         """Pass on what has changed in the tasks. With `only`, the others are off, or just measured if it is `guided`."""
-        rearrange = only is not self._only or guided != self._guided
+        rearrange = only is not self._only or guided != self._guided or self._replanted
         for link in self._links:
             task = link.task
             if only is not None and not guided and task not in only and not isinstance(task, SelfCollision):
@@ -95,7 +100,7 @@ class Packing:
             if task._velocity is not link.velocity:
                 self._feed_forward(link)
         if rearrange:
-            self._only, self._guided = only, guided
+            self._only, self._guided, self._replanted = only, guided, False
             self._arrange()
 
     def evaluate_python_tasks(self, derive: bool) -> str:
@@ -177,8 +182,12 @@ class Packing:
     def _arrange(self) -> None:
         """Sort the tasks that are on into levels. Weights count only against those of the same level."""
         problem, tasks = self.problem, self.tasks
-        ranks = [-1 if isinstance(task, SelfCollision) else task.priority for task in tasks]
-        chosen = [self._only is None or rank < 0 or task in self._only for rank, task in zip(ranks, tasks, strict=True)]
+        avoidance = [i for i, task in enumerate(tasks) if isinstance(task, SelfCollision) and task.enabled]
+        ranks = [-1 if i in avoidance else task.priority for i, task in enumerate(tasks)]
+        if avoidance:
+            ranks = [-2 if task in self._planted else rank for task, rank in zip(tasks, ranks, strict=True)]
+        chosen = [self._only is None or i in avoidance or task in self._only for i, task in enumerate(tasks)]
+        problem.state["collision"] = avoidance[0] if avoidance else -1
         running = sorted((i for i, task in enumerate(tasks) if task.enabled and chosen[i]), key=ranks.__getitem__)
         levels = [list(members) for _, members in groupby(running, key=ranks.__getitem__)]
         if self._guided:

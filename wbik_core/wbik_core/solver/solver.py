@@ -19,12 +19,13 @@ from wbik_core.model.robot import Robot
 from wbik_core.poses import as_array, as_vector
 from wbik_core.solver.averaging import MovingAverage
 from wbik_core.solver.backends import Backend, backends_for, solve_level
-from wbik_core.solver.limits import PerJoint, dof_table, limit_jerk, lock, rest_posture, usual_stride
+from wbik_core.solver.limits import PerJoint, dof_table, limit_jerk, lock, longest_steps, rest_posture
 from wbik_core.solver.packing import Packing
 from wbik_core.solver.step import STATUSES, Layout, Status, Step
 from wbik_core.solver.unwinding import Unwinding
 from wbik_core.tasks.task import Task
 
+TRUNK_STIFFNESS = 4.0
 SUDDEN = 5e-3  # rad or m: a change from one step to the next that could cross the reach of a collision row
 
 
@@ -50,6 +51,7 @@ class Solver:
         locked: Joints that this solver leaves where they are; "base" stands for the base.
         rest: The configuration that a stuck level leans towards; the first one by default.
         unwind: Go back to `rest` when a position or a pose is stuck twice as far from its target as it is there.
+        trunk_stiffness: How firmly a trunk stays upright while its arms are far from their targets; 0 for not at all.
         corrections: How often a step may correct the top level for curvature.
     """
 
@@ -68,12 +70,15 @@ class Solver:
         locked: Iterable[str] = (),
         rest: ArrayLike | None = None,
         unwind: bool = True,
+        trunk_stiffness: float = TRUNK_STIFFNESS,
         corrections: int = 3,
     ) -> None:
         if not (isinstance(dt, float | Real) and 1e-6 <= dt <= 1e3):
             raise InputError(f"dt must be from 1e-6 to 1000 seconds, not {dt!r}")
         if corrections not in range(21):
             raise InputError(f"corrections must be from 0 to 20, not {corrections!r}")
+        if not (isinstance(trunk_stiffness, float | Real) and 0 <= trunk_stiffness <= 1e3):
+            raise InputError(f"trunk_stiffness must be from 0 to 1000, not {trunk_stiffness!r}")
         self.robot, self._dt = robot, float(dt)
         self._backends = backends_for(backend)
         self._active_set = str(backend).lower() == "daqp" if active_set is None else bool(active_set)
@@ -82,7 +87,8 @@ class Solver:
         averaged = limit_jerk(robot, self._dofs, self._dt, max_jerk)
         self._average = MovingAverage(robot, averaged) if averaged > 1 else None
         self._rest = None if rest is None else robot.checked(rest, "rest")
-        self._unwinds = bool(unwind)
+        self._unwinds, self._trunk_stiffness = bool(unwind), float(trunk_stiffness)
+        self._planted: list[Task] = []
         self._unwinding: Unwinding | None = None
         self.collision = _only_constraint(list(constraints))
         self._tasks: dict[str, Task] = {}
@@ -98,6 +104,10 @@ class Solver:
     @property
     def rest(self) -> Array | None:
         return None if self._rest is None else self._rest.copy()
+
+    @property
+    def trunk_stiffness(self) -> float:
+        return self._trunk_stiffness
 
     @property
     def dofs(self) -> Array:
@@ -143,6 +153,13 @@ class Solver:
         """Leave these joints where they are from now on; "base" stands for the base."""
         lock(self.robot, self._dofs, names)
         self._packing = None
+
+    def plant(self, tasks: Iterable[Task]) -> None:
+        """Rank these tasks, and no others, above collision avoidance: a foot that carries weight must not give way."""
+        if (tasks := list(tasks)) != self._planted:
+            self._planted = tasks
+            if self._packing:
+                self._packing.plant(tasks)
 
     def set_window(self, lower: ArrayLike = -math.inf, upper: ArrayLike = math.inf) -> None:
         """Have the joints brake for a range inside their limits, such as one around their measurements."""
@@ -219,7 +236,9 @@ class Solver:
             problem.dofs[:] = self._dofs
             self._dofs = problem.dofs
             problem.state["corrections"], problem.state["use_active_set"] = self._corrections, self._active_set
-            problem.state["calm"], problem.state["stride"] = 1.0, usual_stride(self._dofs)
+            problem.state["calm"], problem.state["trunk_stiffness"] = 1.0, self._trunk_stiffness
+            problem.state["cruise"], problem.state["stride"] = longest_steps(self._dofs)
+            packing.plant(self._planted)
             problem.state["accelerated"] = np.isfinite(self._dofs["max_change"]).any()
             problem.state["sudden"] = (self._dofs["max_change"][self._dofs["locked"] == 0] > SUDDEN).any()
             self._layout = Layout(robot.nq, robot.nv, robot.velocity_names, list(tasks))
