@@ -49,6 +49,7 @@
       j2s6s200_joint_3: 1.047
       j2s6s200_joint_5: 2.094
 
+    stamp_trajectories: true
     controllers:
       legs_controller:
         joints:

@@ -10,10 +10,6 @@
     limits:
       max_velocity: 2.0
       max_acceleration: 10.0
-      # The URDF lets a hip roll inwards until it hits the pelvis, at about 0.35, in a gap too fine for capsules.
-      joints:
-        left_hip_roll_joint: {min_position: -0.28}
-        right_hip_roll_joint: {max_position: 0.28}
 
     base:
       type: floating
@@ -34,11 +30,9 @@
       left_hand: {link: left_wrist_yaw_link, priority: 2}
       right_hand: {link: right_wrist_yaw_link, priority: 2}
       com: {type: com, axes: "xy", gain: 10.0, priority: 3}
+      pelvis: {type: orientation, link: pelvis, priority: 4}
       torso: {type: orientation, link: torso_link, priority: 4}
-      posture:  # with the torso upright, a stiff waist keeps the pelvis upright too
-        type: posture
-        joint_weights: {waist_yaw_joint: 8.0, waist_roll_joint: 8.0, waist_pitch_joint: 8.0}
-        priority: 5
+      posture: {type: posture, priority: 5}
 
     rest_posture:
       left_hip_pitch_joint: -0.3
@@ -52,6 +46,7 @@
       left_elbow_joint: 0.2
       right_elbow_joint: 0.2
 
+    stamp_trajectories: true
     controllers:
       legs_controller:
         joints:

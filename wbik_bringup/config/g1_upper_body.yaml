@@ -35,6 +35,7 @@
       left_elbow_joint: 0.2
       right_elbow_joint: 0.2
 
+    stamp_trajectories: true
     controllers:
       waist_controller:
         joints:

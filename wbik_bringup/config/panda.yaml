@@ -30,6 +30,7 @@
       panda_joint6: 1.571
       panda_joint7: 0.785
 
+    stamp_trajectories: true
     controllers:
       arm_controller:
         joints:

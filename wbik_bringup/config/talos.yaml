@@ -26,11 +26,9 @@
       knees: {type: joint_range, minimum: {leg_left_4_joint: 0.1, leg_right_4_joint: 0.1}, priority: 1}
       left_hand: {link: arm_left_7_link, priority: 2}
       right_hand: {link: arm_right_7_link, priority: 2}
+      pelvis: {type: orientation, link: base_link, priority: 3}
       torso: {type: orientation, link: torso_2_link, priority: 3}
-      posture:  # with the torso upright, a stiff waist keeps the pelvis upright too
-        type: posture
-        joint_weights: {torso_1_joint: 8.0, torso_2_joint: 8.0}
-        priority: 4
+      posture: {type: posture, priority: 4}
 
     rest_posture:
       leg_left_3_joint: -0.41
@@ -48,6 +46,7 @@
       gripper_left_joint: -0.1
       gripper_right_joint: -0.1
 
+    stamp_trajectories: true
     controllers:
       legs_controller:
         joints:

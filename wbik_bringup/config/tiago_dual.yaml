@@ -49,6 +49,7 @@
       arm_right_4_joint: 1.4
       arm_right_6_joint: 0.5
 
+    stamp_trajectories: true
     controllers:
       torso_controller:
         joints:

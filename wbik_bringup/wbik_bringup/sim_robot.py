@@ -32,7 +32,7 @@ from wbik_ros.spin import run
 SCHEMA = {
     "config": text("", "The controller's parameter file; it gives the model, the controllers and the rest posture."),
     "urdf": text("", "Replaces the config's model."),
-    "rate": number(500.0, "joint_states a second.", 1, 5000),
+    "rate": number(500.0, "Cycles of its controllers, and joint_states, a second.", 1, 5000),
     "lag": number(0.01, "The time constant with which a joint follows its command, in seconds.", 0, 10),
     "delay": number(0.0, "How late the readings are, in seconds.", 0, 10),
     "bias": number(0.0, "Added to every reading."),
@@ -83,7 +83,7 @@ class SimRobot(PollingNode):
 
     def _listen(self, output: Output) -> Listener:
         take = self.create_polled(Float64MultiArray if output.forward else JointTrajectory, output.topic, 1)
-        controller = TrajectoryController(output.joints, self._positions[output.indices])
+        controller = TrajectoryController(output.joints, self._positions[output.indices], 1 / self.config["rate"])
         return Listener(output, np.array(output.indices), take, TrajectoryReader(), controller)
 
     def _receive(self, listener: Listener, data: bytes, now: float) -> None:
@@ -104,7 +104,7 @@ class SimRobot(PollingNode):
         for listener in self._listeners:
             if taken := listener.take():  # only the newest, as in a real controller's update
                 self._receive(listener, taken[0], now)
-            self._commands[listener.indices] = listener.controller.sample(now)
+            self._commands[listener.indices] = listener.controller.update(now)
         share = -math.expm1(-max(now - self._time, 0.0) / max(self.config["lag"], 1e-9))
         self._positions, self._time = self._positions + share * self._free * (self._commands - self._positions), now
         self._readings.append(self._positions + self.config["bias"])

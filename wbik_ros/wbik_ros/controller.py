@@ -13,7 +13,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import Bool, Float64, String
-from std_srvs.srv import SetBool
+from std_srvs.srv import SetBool, Trigger
 
 from wbik_core.config.build import build_controller, build_outputs
 from wbik_core.config.schema import SCHEMA
@@ -21,13 +21,15 @@ from wbik_core.control.status import Command
 from wbik_core.errors import ConfigError, WbikError
 from wbik_core.extras import importing
 from wbik_core.solver.warmup import warm_up
+from wbik_ros.commands import CommandBytes
+from wbik_ros.controller_check import ControllerCheck
 from wbik_ros.description import load_robot
 from wbik_ros.inputs import Input, inputs_of
 from wbik_ros.loop import Loop
-from wbik_ros.messages import CommandBytes, twist_message
+from wbik_ros.messages import twist_message
 from wbik_ros.polling import PollingNode, Take
 from wbik_ros.positions import PositionReader
-from wbik_ros.replay.topics import ENABLE, TICK
+from wbik_ros.replay.topics import ENABLE, REST, TICK
 from wbik_ros.reporter import Reporter
 from wbik_ros.spin import run
 from wbik_ros.tf import connect_tf
@@ -56,6 +58,10 @@ class ControllerNode(PollingNode):
         for output in build_outputs(config, robot):
             write = CommandBytes(output)
             self._outputs.append((output.topic, self.create_publisher(write.type, output.topic, 1), write))
+            if not output.forward:
+                ControllerCheck(
+                    self, output.name, lambda: bool(self.controller.schedule), partial(self._warn, output.name)
+                )
         self._base = self.create_publisher(TwistStamped, "cmd_vel", 1) if config["base.commanded"] else None
         self._reporter = Reporter(
             self, self.controller, self._record, self._tf if config["base.broadcast_tf"] else None
@@ -64,6 +70,7 @@ class ControllerNode(PollingNode):
         for entry in inputs_of(self.controller):
             self._subscribe(entry)
         self.create_service(SetBool, "~/enable", self._enable)
+        self.create_service(Trigger, "~/go_to_rest", self._go_to_rest)
         self._last_time = self._deadline = 0.0
         self.loop = Loop(self, config["rate"], self._tick, busy=config["busy_wait"])
         self.create_timer(
@@ -140,6 +147,20 @@ class ControllerNode(PollingNode):
             response.success, response.message = False, str(error)
         return response
 
+    def _go_to_rest(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._poll(at := self.nanoseconds())  # goals from before the call must not outlive it
+        self._record(REST, Bool(data=True), at)
+        try:
+            self.controller.go_to_rest(at * 1e-9)
+            response.success, response.message = True, "on its way; ~/status tells how it goes"
+        except WbikError as error:
+            response.success, response.message = False, str(error)
+        return response
+
+    def _warn(self, kind: str, text: str) -> None:
+        self.controller.notify(self.now(), kind, text)
+        self.get_logger().warning(text, throttle_duration_sec=10.0)
+
     def _tick(self) -> None:
         start = time.perf_counter()
         self._poll(at := self.nanoseconds())
@@ -156,7 +177,7 @@ class ControllerNode(PollingNode):
 
     def _send(self, command: Command, at: int) -> None:
         for topic, publisher, write in self._outputs:
-            publisher.handle.publish_raw(data := write(command))
+            publisher.handle.publish_raw(data := write(command, self.controller.schedule))
             if self._recorder:
                 self._record(topic, Received(write.type_name, data), at)
         if self._base and command.base_twist is not None:

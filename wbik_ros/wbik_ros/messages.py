@@ -1,28 +1,15 @@
 """From the core's types to messages."""
 
-import math
-from array import array
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
 from builtin_interfaces.msg import Duration
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Point, Pose, Quaternion, Transform, Twist, Vector3
-from rclpy.serialization import serialize_message
-from std_msgs.msg import Float64MultiArray
-from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from wbik_core.config.build import Output
-from wbik_core.control.status import Command, ControlStatus, State
+from wbik_core.control.status import ControlStatus, State
 from wbik_core.kernels.jit import Array
 from wbik_core.poses import quaternion_of
 from wbik_core.solver.step import STATUSES
 from wbik_core.solver.step import Status as StepStatus
 from wbik_msgs.msg import Status, TaskStatus
-from wbik_ros.wire import FORWARD, TRAJECTORY
-
-AFTER_POSITIONS = 20  # bytes in a trajectory point: three empty arrays and a duration
 
 
 def duration_message(seconds: float) -> Duration:
@@ -55,35 +42,6 @@ def transform_message(pose: Array) -> Transform:
 
 def twist_message(twist: Array) -> Twist:
     return Twist(linear=vector_message(twist[:3]), angular=vector_message(twist[3:]))
-
-
-class CommandBytes:
-    """One controller's commands, serialized. Only the positions are written at each tick; the rest would cost more.
-
-    A trajectory has exactly the controller's joints, a zero stamp and one point with positions only.
-    That passes every rule of joint_trajectory_controller in every release, whatever its settings.
-    """
-
-    def __init__(self, output: Output, serialize: Callable[[Any], bytes] = serialize_message) -> None:
-        self.type = Float64MultiArray if output.forward else JointTrajectory
-        self.type_name = FORWARD if output.forward else TRAJECTORY
-        self._output, self._indices, self._serialize = output, np.array(output.indices), serialize
-        self._duration, self._head, self._tail = math.nan, b"", b""
-
-    def __call__(self, command: Command) -> bytes:
-        if command.duration != self._duration:
-            self._lay_out(command.duration)
-        return self._head + command.positions.take(self._indices).tobytes() + self._tail
-
-    def _lay_out(self, duration: float) -> None:
-        marker = array("d", [math.pi] * len(self._indices))
-        if self._output.forward:
-            message, after = Float64MultiArray(data=marker), 0
-        else:
-            point = JointTrajectoryPoint(positions=marker, time_from_start=duration_message(duration))
-            message, after = JointTrajectory(joint_names=self._output.joints, points=[point]), AFTER_POSITIONS
-        self._head, _, tail = self._serialize(message).partition(marker.tobytes())
-        self._duration, self._tail = duration, tail[:after]  # rclpy leaves spare bytes at the end
 
 
 def status_message(status: ControlStatus) -> Status:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wbik_core.kernels.jit import Array
+from wbik_ros.wire import point_layout
 
 MAX_LAYOUTS = 16
 _START, _LITTLE_ENDIAN_CDR = 12, b"\0\1"  # what follows the stamp starts here
@@ -41,6 +42,7 @@ class Layout(NamedTuple):
     mask: int
     end: int
     names: list[str]
+    offset: int  # of the positions
 
     def fits(self, data: bytes) -> bool:
         return int.from_bytes(data[_START : self.end], "little") & self.mask == self.value
@@ -56,19 +58,21 @@ class PositionReader:
     def __call__(self, data: bytes) -> Positions | None:
         """None for a message that is not valid, or a trajectory without points."""
         if (layout := self._layouts.get(len(data))) and data.startswith(_LITTLE_ENDIAN_CDR) and layout.fits(data):
-            values = np.frombuffer(data, "<f8", len(layout.names), layout.end + (4 - layout.end) % 8)
+            values = np.frombuffer(data, "<f8", len(layout.names), layout.offset)
             return Positions(Header(Stamp(*_STAMP(data))), layout.names, values)
         message = self._decode(data)
         if message is None or (self._trajectory and not message.points):
             return None
         names = message.joint_names if self._trajectory else message.name
         positions = message.points[-1].positions if self._trajectory else message.position
-        plain = len(names) == len(positions) > 0 and not (self._trajectory and len(message.points) > 1)
+        earlier = message.points[:-1] if self._trajectory else ()
+        sizes = {tuple(map(len, (p.positions, p.velocities, p.accelerations, p.effort))) for p in earlier}
+        plain = len(names) == len(positions) > 0 and sizes <= {(len(names), 0, 0, 0)}
         if plain and self._cdr and data.startswith(_LITTLE_ENDIAN_CDR):
-            self._remember(data, names)
+            self._remember(data, names, len(earlier))
         return Positions(message.header, names, positions)
 
-    def _remember(self, data: bytes, names: list[str]) -> None:
+    def _remember(self, data: bytes, names: list[str], skipped: int) -> None:
         """A string is a length and its bytes, a sequence a count and its items; each starts at a multiple of four."""
         used = bytearray(b"\xff" * len(data))
 
@@ -81,7 +85,8 @@ class PositionReader:
         for _ in names:
             at = after_string(at)
         at += 8 if self._trajectory else 4
+        offset = at + (4 - at) % 8 + skipped * point_layout(len(names)).itemsize
         if len(self._layouts) == MAX_LAYOUTS:
             self._layouts.clear()
         value, mask = (int.from_bytes(part[_START:at], "little") for part in (data, used))
-        self._layouts[len(data)] = Layout(value & mask, mask, at, names)
+        self._layouts[len(data)] = Layout(value & mask, mask, at, names, offset)

@@ -31,7 +31,7 @@ def test_two_runs_in_two_processes_write_the_same_bytes_and_the_recorded_command
     command = [sys.executable, "-m", "wbik_ros.replay", bag, "--config", desk.config, "--output", second]
     assert "passed" in subprocess.run(command, check=True, capture_output=True, text=True).stdout
     assert first.read_bytes() == second.read_bytes()
-    recorded = [(time, message.points[0].positions) for topic, time, message in arm_run() if topic == COMMANDS]
+    recorded = [(time, message.points[-1].positions) for topic, time, message in arm_run() if topic == COMMANDS]
     times, positions = bags.read_commands(first, COMMANDS)
     assert times.tolist() == [time for time, _ in recorded]
     assert np.array_equal(positions, [row for _, row in recorded])
@@ -52,7 +52,7 @@ def test_expect_names_the_first_time_and_joint_that_differ(desk, seed):
     def nudge(topic, time, message):
         if topic == COMMANDS and time >= at(tick / 100):
             larger_later = 0.05 * (time > at(tick / 100)) * np.eye(7)[joint - 1]
-            positions = message.points[0].positions + 0.002 * np.eye(7)[joint] + larger_later
+            positions = message.points[-1].positions + 0.002 * np.eye(7)[joint] + larger_later
             message = bags.trajectory(message.joint_names[::-1], positions[::-1].copy())
         return topic, time, message
 

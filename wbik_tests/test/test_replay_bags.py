@@ -74,7 +74,7 @@ def test_a_truncated_bag_gives_what_can_be_read_and_does_not_pass(desk, kind):
     positions = bags.read_commands(desk.folder / "out", COMMANDS)[1]
     assert TICKS / 5 < len(positions) < TICKS
     assert np.array_equal(
-        positions, [m.points[0].positions for t, _, m in arm_run() if t == COMMANDS][: len(positions)]
+        positions, [m.points[-1].positions for t, _, m in arm_run() if t == COMMANDS][: len(positions)]
     )
     assert desk.run(file, "--inspect").code == 1
     assert "is incomplete" in desk.replay(desk.bag(), "--expect", bag).text

@@ -60,7 +60,7 @@ def test_playback_under_simulated_time_with_a_pause_and_a_loop(graph):
     rig.start_controller()
     publishers = {topic: graph.publisher(TYPES[topic], topic) for topic in (STATES, GOALS)}
     clock, sent = graph.publisher(Clock, "/clock"), rig.commands["arm_controller"]
-    recorded = np.array([message.points[0].positions for topic, _, message in arm_run() if topic == COMMANDS])
+    recorded = np.array([message.points[-1].positions for topic, _, message in arm_run() if topic == COMMANDS])
 
     def play(start, end):
         """Like a player, but as slowly as the node needs. Returns the last command."""
@@ -74,7 +74,7 @@ def test_playback_under_simulated_time_with_a_pause_and_a_loop(graph):
                     graph.until(lambda before=before: len(sent) > before)
                 else:
                     rig.status_when(lambda s, time=time: Time.from_msg(s.header.stamp).nanoseconds == time)
-        return sent[-1].points[0].positions
+        return sent[-1].points[-1].positions
 
     assert rig.status_when(lambda status: True).state == Status.WAITING
     for loop in range(2):

@@ -40,7 +40,7 @@ def test_a_forward_controller(desk):
     bag, output, forward = desk.bag(), desk.folder / "out", ("-p", "controllers.arm_controller.type:=forward")
     assert desk.replay(bag, *forward, "--output", output).code == 0
     last = read(output, "/arm_controller/commands", Float64MultiArray)[-1]
-    assert list(last.data) == arm_run()[-1][2].points[0].positions.tolist()
+    assert list(last.data) == arm_run()[-1][2].points[-1].positions.tolist()
     assert desk.replay(bag, *forward, "--expect", output, "--tolerance", 0).code == 0
 
 

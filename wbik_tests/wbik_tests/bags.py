@@ -93,7 +93,7 @@ def read_commands(path: Path, topic: str) -> tuple[Array, Array]:
     with AnyReader([path]) as reader:
         chosen = [connection for connection in reader.connections if connection.topic == topic]
         rows: list[Any] = [(time, reader.deserialize(data, c.msgtype)) for c, time, data in reader.messages(chosen)]
-    return np.array([time for time, _ in rows]), np.array([message.points[0].positions for _, message in rows])
+    return np.array([time for time, _ in rows]), np.array([message.points[-1].positions for _, message in rows])
 
 
 def write_bag(path: Path, entries: Iterable[Entry]) -> Path:

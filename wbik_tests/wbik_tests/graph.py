@@ -161,14 +161,14 @@ class Rig:
 
     def path(self, controller: str) -> Array:
         """Every position sent to one controller so far."""
-        return np.array([message.points[0].positions for message in self.commands[controller]])
+        return np.array([message.points[-1].positions for message in self.commands[controller]])
 
     def configuration(self) -> Array:
         """The last commands, with the base at the origin."""
         q = self.robot.configuration()
         q[self.robot.joint_start :] = self.rest
         for output in self.outputs:
-            q[self.robot.joint_start + np.array(output.indices)] = self.commands[output.name][-1].points[0].positions
+            q[self.robot.joint_start + np.array(output.indices)] = self.commands[output.name][-1].points[-1].positions
         return q
 
     def pose(self, link: str, reference: str | None = None) -> Array:

@@ -133,11 +133,11 @@ class Session:
         outcome = self.scene.outcome(np.array(self.path[-len(reasons) :]), goals)
         return outcome._replace(planned=any("planned path" in reason for reason in reasons))
 
-    def reachable(self, rng: np.random.Generator) -> list[Array]:
+    def reachable(self, rng: np.random.Generator, crouch: float = CROUCH, lean: float = 0.0) -> list[Array]:
         """The hands' poses at a random configuration that is clear of collisions, and balanced if it stands."""
         collision = self.controller.solver.collision
         while True:
-            q = self._random_stance(rng) if self.scene.feet else self._random_arm(rng)
+            q = self._random_stance(rng, crouch, lean) if self.scene.feet else self._random_arm(rng)
             if q is not None and (not collision or (nearest := collision.clearance(q)).distance >= nearest.margin):
                 return self.scene.goals_at(q)
 
@@ -160,25 +160,25 @@ class Session:
         free = np.isin(self.robot.joint_names, self.robot.locked, invert=True)
         return np.where(free, self.scene.judge.random_configuration(rng), self.scene.rest)
 
-    def _random_stance(self, rng: np.random.Generator) -> Array | None:
-        """The upper body at random, over an upright, lowered pelvis that keeps the centre of mass as it is at rest."""
+    def _random_stance(self, rng: np.random.Generator, crouch: float, lean: float) -> Array | None:
+        """The upper body at random, over a lowered, leaning pelvis that keeps the centre of mass as it is at rest."""
         robot, scene, judge = self.robot, self.scene, self.scene.judge
         q, planted = scene.rest.copy(), judge.poses(scene.rest, scene.feet)
         legs = np.any([judge.jacobian(q, foot).any(axis=0) for foot in scene.feet], axis=0)
         upper = ~legs[6:] & np.isin(robot.joint_names, robot.locked, invert=True)
         low, high = np.maximum(q[7:] - SPREAD, judge.lower), np.minimum(q[7:] + SPREAD, judge.upper)
-        q[7:][upper], q[2] = rng.uniform(low, high)[upper], q[2] - rng.uniform(0, CROUCH)
+        q[7:][upper], q[2] = rng.uniform(low, high)[upper], q[2] - rng.uniform(0, crouch)
+        q = robot.integrate(q, np.eye(robot.nv)[4], rng.uniform(0, lean)) if lean else q
         legs[2:6] = False
+        axes = 2 if np.count_nonzero(legs[6:]) >= 12 else 1  # legs with no ankle roll cannot shift the weight sideways
         for _ in range(20):
             errors = [
                 np.r_[goal[:3, 3] - pose[:3, 3], pin.log3(goal[:3, :3] @ pose[:3, :3].T)]
                 for goal, pose in zip(planted, judge.poses(q, scene.feet), strict=True)
             ]
-            error = np.concatenate([*errors, (judge.center_of_mass(scene.rest) - judge.center_of_mass(q))[:2]])
+            error = np.concatenate([*errors, (judge.center_of_mass(scene.rest) - judge.center_of_mass(q))[:axes]])
             if np.abs(error).max() < 1e-9:
                 return q if judge.excess(q) == 0 else None
-            rows = np.vstack([*(judge.jacobian(q, foot) for foot in scene.feet), judge.com_jacobian(q)[:2]])
-            if np.count_nonzero(legs[6:]) < 6 * len(scene.feet):  # legs with no ankle roll must lean the pelvis
-                legs[3] = True
+            rows = np.vstack([*(judge.jacobian(q, foot) for foot in scene.feet), judge.com_jacobian(q)[:axes]])
             q = robot.integrate(q, np.linalg.lstsq(rows * legs, error, rcond=1e-6)[0], 1.0)
         return None

@@ -165,6 +165,7 @@ def build_controller(config: Config, robot: Robot | None = None, *, lookup: Look
         commanded=[joint for output in build_outputs(config, robot) for joint in output.joints],
         goal_timeouts={name: config[f"tasks.{name}.goal_timeout"] for name in config.names("tasks")},
         goal_smoothing=config["goal_smoothing"],
+        stamp_trajectories=config["stamp_trajectories"] and config["use_stamps"],
         planner=config["planner.enabled"],
         planner_effort=config["planner.effort"],
         base=_base_settings(config, robot),

@@ -54,6 +54,9 @@ SCHEMA = {
     "lookahead": number(
         Control.lookahead, "Ticks that a trajectory controller is given to reach each command.", 1, 1000
     ),
+    "stamp_trajectories": flag(
+        Control.stamp_trajectories, "Send the latest commands with the times at which they are due, which is smoother."
+    ),
     "goal_smoothing": number(
         Control.goal_smoothing, "Periods of a goal stream over which each goal is blended in.", 0, 20
     ),
@@ -63,7 +66,9 @@ SCHEMA = {
     "limits.max_velocity": positive(None, "A cap on every joint's speed, in rad/s or m/s."),
     "limits.max_acceleration": number(10.0, "A cap on every joint's acceleration; stopping uses it too.", 1e-3, 1e6),
     "limits.max_jerk": positive(None, "A cap on every joint's jerk. It delays the motion by acceleration / jerk."),
-    "trunk_stiffness": number(TRUNK_STIFFNESS, "How firmly the trunk stays upright while a hand's goal is far.", 0, 1000),
+    "trunk_stiffness": number(
+        TRUNK_STIFFNESS, "How firmly the trunk stays upright while a hand's goal is far.", 0, 1000
+    ),
     "planner.enabled": flag(Control.planner, "Plan a path to a still goal that the local solver would not get to."),
     "planner.effort": number(Control.planner_effort, "Scales the planning that one tick does.", 0.01, 100),
     "collision.enabled": flag(False, "Keep clear of the robot itself, and of obstacles."),

@@ -8,7 +8,7 @@ import numpy as np
 from wbik_core.errors import ModelError
 from wbik_core.kernels.jit import Array
 from wbik_core.model.geometry import sole_points
-from wbik_core.model.limbs import Limb, find_feet, find_knee, find_limbs, find_torso, find_trunk
+from wbik_core.model.limbs import Limb, find_carrier, find_feet, find_knee, find_limbs
 from wbik_core.model.robot import Robot
 from wbik_core.poses import make_pose
 from wbik_core.solver.limits import rest_posture
@@ -20,7 +20,6 @@ from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
 
 BENT = 0.1  # radians from straight that a knee stays
-WAIST_WEIGHT = 8.0  # in the posture: with the torso upright, a stiff waist keeps the pelvis upright too
 CROUCH = 0.04  # of the root link's height over the feet: straight knees cannot move a body up or down
 
 
@@ -57,6 +56,11 @@ def starter_config(robot: Robot, model: dict[str, object]) -> str:
     lines += ["", "# Where the simulator starts, where a stuck task leans, and a pose known to be free of collisions."]
     rest = zip(robot.joint_names, q[robot.joint_start :], strict=True)
     lines += ["rest_posture:", *(f"  {_quoted(name)}: {round(position, 3) + 0.0}" for name, position in rest)]
+    lines += [
+        "",
+        "# Smoother behind joint_trajectory_controller. It needs the controller's clock to agree with this node's.",
+    ]
+    lines += ["stamp_trajectories: true"]
     lines += ["", "# One entry for each ros2_control controller, with exactly its joints. Others are only measured."]
     lines += ["controllers:", "  joint_trajectory_controller:", "    joints:"]
     lines += [f"      - {_quoted(name)}" for name in robot.joint_names if name not in locked]
@@ -93,12 +97,12 @@ def _tasks(robot: Robot, feet: list[Limb], hands: list[Limb], rest: Array, has_p
 
     def add(limb: Limb, whole_pose: bool, priority: int) -> None:
         name = re.sub(r"^(?![a-z])", "to_", re.sub(r"\W", "_", limb.tip.lower().removesuffix("_link"), flags=re.ASCII))
-        while name in tasks or name in ("balance", "com", "knees", "pelvis", "posture", "torso"):
+        while name in tasks or name in ("balance", "com", "hips", "knees", "pelvis", "posture", "torso"):
             name += "_tip"
         tasks[name] = f"type: {'frame' if whole_pose else 'position'}, link: {_quoted(limb.tip)}, priority: {priority}"
 
     if len(feet) == 2 and len(feet[0].joints) < 6:  # such legs cannot roll or turn the pelvis, but seem able to
-        tasks["pelvis"] = f'type: orientation, link: {_quoted(robot.root_link)}, axes: "xz", priority: 0'
+        tasks["hips"] = f'type: orientation, link: {_quoted(robot.root_link)}, axes: "xz", priority: 0'
     for foot in feet:
         add(foot, len(feet) == 2, 0)
     if has_polygon:
@@ -107,16 +111,12 @@ def _tasks(robot: Robot, feet: list[Limb], hands: list[Limb], rest: Array, has_p
         tasks["com"] = 'type: com, axes: "xy", priority: 1'
     if len(feet) == 2 and (ranges := _knee_ranges(robot, feet, rest)):
         tasks["knees"] = f"type: joint_range, {ranges}, priority: 1"
-    posture = f"type: posture, priority: {4 if feet else 1}"
-    if feet and hands:
-        tasks["torso"] = f"type: orientation, link: {_quoted(find_torso(robot, hands))}, priority: 3"
-        legs = {joint for foot in feet for joint in foot.joints}
-        trunk = [robot.velocity_names[column] for column in find_trunk(robot).columns if column >= robot.tree.base]
-        if waist := {name: WAIST_WEIGHT for name in trunk if name not in legs}:
-            posture += f", joint_weights: {_quoted(waist)}"
+    if feet and hands:  # they stay upright as far as the hands allow
+        carriers = {find_carrier(robot, feet[0]): "pelvis", find_carrier(robot, hands[0]): "torso"}
+        tasks |= {name: f"type: orientation, link: {_quoted(link)}, priority: 3" for link, name in carriers.items()}
     for hand in hands:
         add(hand, len(hand.joints) >= 6, 2 if feet else 0)
-    return tasks | {"posture": posture}
+    return tasks | {"posture": f"type: posture, priority: {4 if feet else 1}"}
 
 
 def _knee_ranges(robot: Robot, feet: list[Limb], rest: Array) -> str:

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wbik_core.constraints.scene import by_group_pair, eased, extended, link_groups, survey
+from wbik_core.constraints.housings import proxy_spheres
+from wbik_core.constraints.scene import by_group_pair, capsule_shapes, eased, extended, link_groups, survey
 from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.errors import InputError, ModelError
 from wbik_core.kernels.collision import Scene, empty_scene
 from wbik_core.kernels.jit import Array
+from wbik_core.model.limbs import find_feet, find_limbs, find_trunk
 from wbik_core.model.robot import Robot
 
 SAMPLES, BATCHES = 1500, 30
@@ -27,11 +29,12 @@ LinkPair = tuple[str, str]
 class Pairs(NamedTuple):
     """The links that are watched against each other."""
 
-    links: list[str]  # the scene's groups
+    links: list[str]  # the scene's groups: each link's shapes, and then each proxy sphere
     scene: Scene
-    watched: list[LinkPair]
-    smaller_margins: dict[LinkPair, float]  # pairs that are inside the margin at the reference pose; the least
+    watched: list[LinkPair]  # the scene's pairs of groups, and then the housings
+    smaller_margins: dict[LinkPair, float]  # of pairs that are inside it at the reference pose, or that a leg folds
     left_out: dict[str, list[LinkPair]]  # by reason
+    housings: list[LinkPair]  # pairs that proxy spheres keep from touching, with no margin
 
 
 def columns_between(robot: Robot, first: int, second: int) -> list[int]:
@@ -108,10 +111,42 @@ def choose_pairs(
             why = "always inside the margin" if greatest < margin else "never near" * bool(far)
             left_out.setdefault(why, []).append(pair)
         watched = left_out.pop("", [])
-    scene = scene_of(watched)
+    proxies = _proxies(robot, shapes, scene_of(watched), watched, references, margin)
+    scene = scene_of(watched := [pair for pair in watched if pair not in proxies])
     scene.pairs["margin"] = _margins(robot, scene, references, margin)
+    folding = np.repeat(
+        _folding(robot, scene, references[-1], margin), scene.group_pairs["stop"] - scene.group_pairs["start"]
+    )
+    scene.pairs["margin"][folding] = np.minimum(scene.pairs["margin"][folding], APART)
     margins = zip(watched, by_group_pair(scene, scene.pairs["margin"]).tolist(), strict=True)
-    return Pairs(links, scene, watched, {pair: least for pair, least in margins if least < margin}, left_out)
+    smaller = {pair: least for pair, least in margins if least < margin}
+    spheres = [
+        (link, np.r_[center, center, row[6] / 2][None])
+        for pair, rows in proxies.items()
+        for row in rows
+        for link, center in zip(pair, (row[:3], row[3:6]), strict=True)
+    ]
+    added = [(robot.frame(link).body, capsule_shapes(sphere, robot.frame(link).offset)) for link, sphere in spheres]
+    scene = extended(scene, added, (len(links) + np.arange(len(added))).reshape(-1, 2).tolist(), 0.0)
+    return Pairs(
+        links + [link for link, _ in spheres], scene, watched + list(proxies), smaller, left_out, list(proxies)
+    )
+
+
+def _proxies(
+    robot: Robot, shapes: CollisionShapes, scene: Scene, watched: list[LinkPair], references: Array, margin: float
+) -> dict[LinkPair, Array]:
+    """The proxy spheres of the housings: links, two joints apart, whose fitted shapes all but touch at rest."""
+    nearest = np.array([by_group_pair(scene, survey(robot, scene, q, margin)[0]) for q in references])
+    proxies = {}
+    for index in np.flatnonzero((nearest.min(axis=0) < TOUCHING) & (nearest.max(axis=0) < margin)):
+        pair = watched[index]
+        joints = [
+            column - robot.tree.base for column in columns_between(robot, *(robot.frame(link).body for link in pair))
+        ]
+        if len(joints) == 2 and set(pair) <= shapes.errors.keys():
+            proxies[pair] = proxy_spheres(robot, pair, references[-1], joints)
+    return {pair: spheres for pair, spheres in proxies.items() if spheres is not None}
 
 
 def _spans(robot: Robot, scene: Scene, samples: Array, margin: float) -> tuple[Array, Array]:
@@ -138,23 +173,42 @@ def _margins(robot: Robot, scene: Scene, references: Array, margin: float) -> Ar
     smaller = np.minimum(of_links[owner], eased(distances.min(axis=0), margin))
     for both in scene.group_pairs[nearest.min(axis=0) < TOUCHING]:
         columns = columns_between(robot, *scene.groups["body"][[both["first"], both["second"]]])
-        if len(columns) == 2:
+        if len(columns) == 2:  # housings with no proxy spheres: held at their overlap at rest, they could hardly move
             span = slice(both["start"], both["stop"])
-            swept = survey(robot, scene._replace(pairs=scene.pairs[span]), _swings(robot, references[-1], columns))[0]
+            swept = survey(
+                robot, scene._replace(pairs=scene.pairs[span]), _swings(robot, references[-1], columns, 0.5, SWING)
+            )[0]
             smaller[span] = np.minimum(smaller[span], eased(swept, margin))
     return np.where((nearest.max(axis=0) < margin)[owner], smaller, margin)
 
 
-def _swings(robot: Robot, q: Array, columns: list[int]) -> Array:
-    """q with each of these joints in turn swung by up to SWING, and half of the way to its stops.
+def _folding(robot: Robot, scene: Scene, q: Array, margin: float) -> Array:
+    """A mask of the pairs of links that a leg's hip or knee folds into the margin: a thigh, and its trunk or shank.
 
-    The two outer housings of a hip or a shoulder slide past each other more closely than any fit can
-    follow. Held at their overlap at rest, the joint could hardly move.
+    A deep squat needs them to all but touch. The shapes enclose the links, so APART still rules out contact.
     """
+    limbs = find_limbs(robot)
+    limb_of = {robot.tree.base + robot.joint_index(joint): limb for limb in limbs for joint in limb.joints}
+    legs, trunk = find_feet(robot, limbs) if robot.base == "floating" else [], find_trunk(robot).columns
+    mask = np.zeros(len(scene.group_pairs), bool)
+    for index, both in enumerate(scene.group_pairs if legs else ()):
+        columns = columns_between(robot, *scene.groups["body"][[both["first"], both["second"]]])
+        passed = {limb_of[column] for column in columns if column in limb_of}
+        if len(passed) == 1 and passed <= set(legs):
+            own = scene._replace(pairs=scene.pairs[both["start"] : both["stop"]])
+            pitches = [column for column in columns if column in limb_of and column not in trunk]
+            mask[index] = (
+                bool(pitches) and survey(robot, own, _swings(robot, q, pitches, 1.0, math.pi), margin)[0].min() < margin
+            )
+    return mask
+
+
+def _swings(robot: Robot, q: Array, columns: list[int], share: float, most: float) -> Array:
+    """q with each of these joints in turn swung by up to `most`, and by this share of the way to its stops."""
     path = np.tile(q, (len(columns), 25, 1))
     for poses, joint in zip(path, np.array(columns) - robot.tree.base, strict=True):
         start, stops = q[robot.joint_start + joint], np.array([robot.limits.lower[joint], robot.limits.upper[joint]])
-        back, forth = np.clip((stops - start) / 2, -SWING, SWING)
+        back, forth = np.clip(share * (stops - start), -most, most)
         poses[:, robot.joint_start + joint] = start + np.linspace(back, forth, len(poses))
     return path.reshape(-1, len(q))
 

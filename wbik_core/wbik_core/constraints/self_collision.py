@@ -121,8 +121,11 @@ class SelfCollision(Task):
         notes = [f"watching {len(pairs.watched)} pairs of links" + (f"; left out: {left_out}" if left_out else "")]
         notes += [f"the fitted shapes stick out by up to {1e3 * worst:.0f} mm"] * (worst > 0)
         notes += [
-            f"{a} and {b} are near at rest, so their margin is {1e3 * m:.0f} mm"
+            f"{a} and {b} are near at rest or in a squat, so their margin is {1e3 * m:.0f} mm"
             for (a, b), m in pairs.smaller_margins.items()
+        ]
+        notes += [
+            f"{a} and {b} are housings, which may come as near as their real surfaces allow" for a, b in pairs.housings
         ]
         return notes + self.shapes.warnings
 

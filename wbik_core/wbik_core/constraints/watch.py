@@ -92,9 +92,10 @@ class Watch:
         }
 
     def _links_against(self, obstacle: Obstacle) -> list[int]:
-        robot, bodies = self._robot, self.scene.groups["body"][: self._own[1]].tolist()
+        links = list(dict.fromkeys(self._links))  # without the proxy spheres
+        robot, bodies = self._robot, self.scene.groups["body"][: len(links)].tolist()
         if not obstacle.attached_to:
-            return [i for i, link in enumerate(self._links) if self._stirs[i] and link not in obstacle.touch_links]
+            return [i for i, link in enumerate(links) if self._stirs[i] and link not in obstacle.touch_links]
         holder = robot.frame(obstacle.attached_to).body
         hand = {holder}
         for body, parent in enumerate(robot.tree.bodies["parent"].tolist()):
@@ -102,7 +103,7 @@ class Watch:
         hand.add(carrier(robot, holder, set(bodies)))
         return [
             index
-            for index, (link, body) in enumerate(zip(self._links, bodies, strict=True))
+            for index, (link, body) in enumerate(zip(links, bodies, strict=True))
             if body not in hand and link not in obstacle.touch_links and can_move(robot, self._free, body, holder)
         ]
 

@@ -13,6 +13,7 @@ from wbik_core.control.measurements import Measurements, listing
 from wbik_core.control.motion import Motion
 from wbik_core.control.nearest import Nearest
 from wbik_core.control.replanning import Replanner
+from wbik_core.control.schedule import Schedule
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.stance import Stance
 from wbik_core.control.status import Command, ControlStatus, Glance, Notices, Refusing, State, TaskView
@@ -25,6 +26,12 @@ from wbik_core.solver.backends import load_backends
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step
 from wbik_core.tasks.task import Task
+
+IGNORED = (
+    "no joint follows the commands: is the robot's controller active? With interpolation_method none, or on Humble "
+    "with an update_rate not above this rate, a trajectory controller needs stamp_trajectories"
+)
+UNSTAMPED = "the stamps of joint_states do not agree with this clock, so trajectories go unstamped"
 
 
 class Controller:
@@ -88,6 +95,12 @@ class Controller:
     def moving(self) -> bool:
         return self._motion.moving
 
+    @property
+    def schedule(self) -> Schedule | None:
+        """The latest commands with their times, while trajectories are stamped and the robot's clock agrees."""
+        schedule = self._motion.schedule
+        return schedule if schedule and schedule.synchronized else None
+
     def rehearse(self) -> None:
         """Load, import and allocate now what the first tick and the first status would. Call it before them."""
         load_backends()
@@ -110,6 +123,8 @@ class Controller:
         with self.refusing():
             if not self._measurements.update(now, names, positions, stamp):
                 self._count_refusal("passed over joint_states that came out of order")
+        if stamp and self._motion.schedule:
+            self._motion.schedule.note_stamp(now, stamp)
 
     def measure_base(
         self, now: float, pose: Array, *, frame: str = "", link: str = "", stamp: float | None = None
@@ -242,6 +257,10 @@ class Controller:
         reasons = [self.reason]
         if status.lagging_joints and self.state is State.ACTIVE:
             reasons.append(f"waiting for {listing(status.lagging_joints)} to follow")
+        if self.state is State.ACTIVE and self._motion.ignored(self._measurements.positions, now):
+            reasons.append(IGNORED)
+        if self._motion.schedule and not self.schedule:
+            reasons.append(UNSTAMPED)
         if self._stance.unloading and self.state is State.ACTIVE:
             reasons.append(f"taking the weight off {listing(sorted(self._stance.unloading))}")
         status.reason = "; ".join(filter(None, reasons))
@@ -272,6 +291,10 @@ class Controller:
         joints, last = self._measurements.positions, self._motion.q
         q = self._world.stand(joints) if last is None else self._world.measured(last, joints)
         return np.asarray(self._world.from_model @ self.robot.frame_pose(q, self.robot.root_link))
+
+    def notify(self, now: float, kind: str, text: str) -> None:
+        """Tell of something in `reason` for the next two seconds, in place of the last notice of that kind."""
+        self._notices.post(kind, text, now)
 
     def refusing(self, what: str = "") -> AbstractContextManager[None]:
         """Count a refusal in the status, and pass it on with `what` named."""

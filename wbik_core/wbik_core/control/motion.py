@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from wbik_core.control.replanning import Replanner
+from wbik_core.control.schedule import Schedule
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.status import Command
 from wbik_core.errors import WbikError
@@ -17,6 +18,7 @@ from wbik_core.tasks.task import Task
 
 AT_REST = 1e-4  # rad/s or m/s
 DRIFT = 0.1  # of max_gap: how much further than before a joint may be from its command after a pause
+NOTICEABLE, PATIENCE = 0.02, 0.5  # rad or m, and seconds, by which a robot that follows has moved
 ENTRY_SPEED = 0.25  # rad/s or m/s at which a joint that starts outside its range is brought to it
 
 
@@ -26,6 +28,7 @@ class Motion:
 
     Attributes:
         q: The last command, as a configuration; None until it has started.
+        schedule: Of the latest commands, if they are stamped.
         starts, rests: How often it has started, and how often it has taken the robot to be at rest.
     """
 
@@ -40,7 +43,10 @@ class Motion:
         self.moving = False
         self.starts = self.rests = 0
         self._braking: list[Task] | None = None  # the tasks that stay on while it stops
-        self._entered = -math.inf
+        self._entered, self._unmoved_since = -math.inf, math.inf
+        self.schedule = Schedule(solver.dt, settings.lookahead) if settings.stamp_trajectories else None
+        self._under_way = 0  # commands until the last one that moved has been carried out
+        self._origin = np.zeros(len(sent))  # the joints at the start
         self._usual = np.zeros(len(sent))  # each joint's gap when it was last heard
 
     def within_limits(self, joints: Array) -> Array:
@@ -50,16 +56,28 @@ class Motion:
         """Start at rest at q. The joints are `outside` from there, and get time to come."""
         self.q, self.step, self._entered = q, None, now + outside.max(initial=0.0) / ENTRY_SPEED
         self.starts, self._usual = self.starts + 1, outside.copy()
+        self._origin = q[self._joints].copy()
+        if self.schedule:
+            self.schedule.clear()
         self.rest()
 
     def rest(self) -> None:
         self._solver.reset()
-        self.moving, self.rests = False, self.rests + 1
+        self.moving, self._under_way, self.rests = False, 0, self.rests + 1
 
     def gaps(self, measured: Array) -> Array:
         """How far each joint is from its command."""
         assert self.q is not None
         return np.asarray(np.abs(self.q[self._joints] - measured) * self._sent)
+
+    def ignored(self, measured: Array, now: float) -> bool:
+        """Whether the commands have led away from the start for a while, and no joint has followed."""
+        gap = self.gaps(measured).max(initial=0.0)
+        if gap < NOTICEABLE or np.max(np.abs(measured - self._origin) * self._sent) > 0.1 * gap:
+            self._unmoved_since = math.inf
+        else:
+            self._unmoved_since = min(self._unmoved_since, now)
+        return now - self._unmoved_since > PATIENCE
 
     def strayed(self, measured: Array, news: Array, *, resuming: bool) -> Array | None:
         """A mask of the joints for which the next command would be a jump, if there are any.
@@ -94,6 +112,8 @@ class Motion:
 
     def shift_clock(self, seconds: float) -> None:
         self._entered += seconds
+        if self.schedule:
+            self.schedule.forget()
 
     def brake(self, keep: Callable[[Array], list[Task]]) -> Step:
         """Slow down as fast as the limits allow. At the first step, `keep` says from q which tasks stay on."""
@@ -112,8 +132,13 @@ class Motion:
         if (speed := checked_speed(positions, self._lower, self._upper, step.velocity)) == math.inf:
             self.q, self.moving = None, False
             return None
-        self.q, self.step, self.moving = step.q.copy(), step, speed > AT_REST
+        self._under_way = (
+            (self.schedule.length if self.schedule else 1) if speed > AT_REST else max(self._under_way - 1, 0)
+        )
+        self.q, self.step, self.moving = step.q.copy(), step, self._under_way > 0
         duration = max(self._settings.lookahead * self._solver.dt, self._entered - now)
+        if self.schedule:
+            self.schedule.add(now, positions, duration, speed <= AT_REST)
         return Command(positions, duration, self._base_twist(step) if self._settings.base.commanded else None)
 
     def _base_twist(self, step: Step) -> Array:

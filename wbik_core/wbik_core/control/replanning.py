@@ -172,9 +172,9 @@ class Replanner:
                 forecast = forecast._replace(seconds=math.inf)
             if forecast.seconds < slack and space.strain(forecast.q) < STRAINED[1]:
                 break
-            if ends := (yield from find_goals(space, start, rng, DESCENTS)):
+            if ends := (yield from find_goals(space, start, rng, DESCENTS, [np.where(space.free, forecast.q, start)])):
                 if tried < PATHS and self._improves(forecast, start, ends[0], slack):
-                    yield from self._move(ends, rng)
+                    yield from self._move(ends, rng, SAMPLES)
                 break
         else:
             yield from self._approach(forecast, rng)
@@ -215,7 +215,7 @@ class Replanner:
             if fresh.error < (1.05 if calmer else NEARER) * forecast.error - FAR:
                 found = yield from space.project(fresh.q, slices=2)
                 if found.met:
-                    yield from self._move([aligned(space.robot, found.q, self._q)], rng, settles=False)
+                    yield from self._move([aligned(space.robot, found.q, self._q)], rng, SAMPLES // 20, settles=False)
             if fresh.seconds < math.inf:
                 return
         self.phase = Phase.UNREACHABLE
@@ -241,7 +241,7 @@ class Replanner:
         found = yield from space.project(space.rest, slices=4)
         self.phase = Phase.NO_PATH
         while found.met and self._paths < PATHS:
-            if (yield from self._move([found.q], np.random.default_rng(self._paths), settles=False)):
+            if (yield from self._move([found.q], np.random.default_rng(self._paths), SAMPLES, settles=False)):
                 break
             self.phase = Phase.NO_PATH
         self._leave_rest()
@@ -252,7 +252,7 @@ class Replanner:
             after()
             self._seen = self._versions()
 
-    def _move(self, ends: list[Array], rng: np.random.Generator, *, settles: bool = True) -> Sliced[bool]:
+    def _move(self, ends: list[Array], rng: np.random.Generator, samples: int, *, settles: bool = True) -> Sliced[bool]:
         """Stop, find a way to one of the ends, and follow it. Returns whether it arrived."""
         space, forecaster = self.prepare(self._q)
         self.phase, self._paths, kept, goals = Phase.PLANNING, self._paths + 1, space.kept, space.goals
@@ -269,10 +269,10 @@ class Replanner:
             yield 0
         start = self._q.copy()
         ends = [np.where(space.free, end, start) for end in ends]
-        way = yield from find_way(space, start, ends, rng, SAMPLES // 8 if held else SAMPLES)
+        way = yield from find_way(space, start, ends, rng, samples // 8 if held else samples)
         if way is None and held:
             space.select(start, kept, goals)
-            way = yield from find_way(space, start, ends, rng, SAMPLES)
+            way = yield from find_way(space, start, ends, rng, samples)
         if way is None:
             self.phase = Phase.IDLE
             return False

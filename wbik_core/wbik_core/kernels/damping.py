@@ -22,6 +22,7 @@ NEAR = 0.2  # m or rad: the trunk does all that it can for arms that are this ne
 REMOVED = 2e-6  # a residual under this counts as none
 SPREAD = 0.1  # the share of a stuck task's damping that joints which do not move it get too
 PULL, MOST_PULL = 0.025, 0.02  # a step leans to the rest posture by PULL sqrt(residual) of the way, up to MOST_PULL
+SWING = 0.5  # rad or m: a joint further from its rest leans no harder, or a deep squat would be out of reach
 FADE = 2e-4  # a one-sided row counts less the further its bound lies behind, and not at all this far
 SHAKE = 0.01  # rad/s: a smaller change of velocity is no shaking
 
@@ -57,7 +58,7 @@ def _hand_down(p: Problem, level: int, stuck: float) -> None:
         dof, damping = p.dofs[i], max(p.space.joint_damping[i], stuck * v.held[i])
         v.carried[i] += damping
         if not math.isnan(dof["rest"]):
-            v.pull[i] += damping * lean * (dof["rest"] - p.q[dof["position_index"]])
+            v.pull[i] += damping * lean * min(max(dof["rest"] - p.q[dof["position_index"]], -SWING), SWING)
 
 
 @inner

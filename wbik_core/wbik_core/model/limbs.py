@@ -68,7 +68,7 @@ def find_feet(robot: Robot, limbs: list[Limb]) -> list[Limb]:
 
 @lru_cache(maxsize=16)
 def find_trunk(robot: Robot) -> Trunk:
-    """A waist's revolute joints; and on legs, the base's roll and pitch and the legs' joints that are no pitch joints.
+    """The revolute joints between the root link and the limbs; and on legs, the base's roll and pitch and the legs' joints that are no pitch joints.
 
     A squat takes pitch joints alone, and the others turn or sway the pelvis over the feet. A lone arm has no trunk.
     """
@@ -80,8 +80,8 @@ def find_trunk(robot: Robot) -> Trunk:
         own = [body_of[name] for name in limb.joints]
         if limb in legs:
             columns |= {bodies["column"][body] for body in own if np.hypot(*screws[body, 3::2]) ** 2 > 1 - PITCH**2}
-            continue
-        arms.update(own, map(body_of.__getitem__, limb.beyond))
+        else:
+            arms.update(own, map(body_of.__getitem__, limb.beyond))
         body = bodies["parent"][own[0]]
         while body > robot.tree.base:
             columns |= set() if bodies["slides"][body] else {bodies["column"][body]}
@@ -89,9 +89,9 @@ def find_trunk(robot: Robot) -> Trunk:
     return Trunk(tuple(sorted(map(int, columns))), frozenset(arms if columns else ()))
 
 
-def find_torso(robot: Robot, arms: list[Limb]) -> str:
-    """The link that carries the first of the arms."""
-    body = robot.frame(robot.description.joints[arms[0].joints[0]].parent).body
+def find_carrier(robot: Robot, limb: Limb) -> str:
+    """The link that a limb hangs from, such as the pelvis or the torso."""
+    body = robot.frame(robot.description.joints[limb.joints[0]].parent).body
     links = [robot.root_link, *(joint.child for joint in robot.description.descending)]
     return next(link for link in links if robot.frame(link).body == body)
 

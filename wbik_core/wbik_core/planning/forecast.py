@@ -65,7 +65,9 @@ class Forecaster:
             stuck = any(report.status in (Status.OUT_OF_REACH, Status.FAILED) for report in reports)
             if stuck and len(errors) > WINDOW and not errors[-1] < (1 - PROGRESS) * errors[-1 - WINDOW]:
                 return Forecast(q, math.inf, errors[-1])
-        return Forecast(q, seconds * errors[0] / (errors[0] - errors[-1]) if errors[-1] < errors[0] else math.inf, errors[-1])
+        return Forecast(
+            q, seconds * errors[0] / (errors[0] - errors[-1]) if errors[-1] < errors[0] else math.inf, errors[-1]
+        )
 
     def settle(self, q: Array, steps: int) -> Sliced[Array]:
         """Give the lower levels some steps to take what freedom the upper ones leave."""

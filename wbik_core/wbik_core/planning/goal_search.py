@@ -1,6 +1,7 @@
 """Find configurations that meet the goal tasks, near the rest posture and quick to get to."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from wbik_core.kernels.jit import Array
 from wbik_core.motion.coordinates import aligned, per_coordinate
 from wbik_core.planning.space import PlanningSpace, Sliced
 
-SLICES = 6  # of one descent
+SLICES = 10  # of one descent
 PER_SECOND = 4.0  # the strain that a squared second of travel counts as
 AT_REST = 0.05  # a smaller strain is the rest posture itself
 NATURAL = 0.4  # a strain for each free coordinate under which a robot with a trunk looks no further
@@ -17,15 +18,18 @@ WANTED, PATIENCE = 6, 12  # solutions to choose from, and further descents that 
 RETRIES = 4  # restarts of one arm after which all joints start afresh
 
 
-def find_goals(space: PlanningSpace, start: Array, rng: np.random.Generator, descents: int) -> Sliced[list[Array]]:
+def find_goals(
+    space: PlanningSpace, start: Array, rng: np.random.Generator, descents: int, hints: Sequence[Array] = ()
+) -> Sliced[list[Array]]:
     """Solutions, the best first; none if that many descents find none.
 
-    The descents begin at the rest posture, at `start`, and then with the arm that misses most set at random.
+    The descents begin at the rest posture, at the hints and at `start`. The others begin with the arm that misses
+    most set at random, on a body that is at rest, or every second time as the nearest miss has it.
     """
-    solutions, seed, left = list[Array](), space.rest, descents
-    has_trunk = (space.free & ~space.arms).any()
+    solutions, seeds, left = list[Array](), [space.rest, *hints, start], descents
+    has_trunk, nearest = (space.free & ~space.arms).any(), (math.inf, start)
     for attempt in range(descents):
-        found = yield from space.project(start if attempt == 1 else seed, with_goals=True, slices=SLICES)
+        found = yield from space.project(seeds.pop(0), with_goals=True, slices=SLICES)
         if found.met:
             q = aligned(space.robot, found.q, start)
             if (strain := space.strain(q)) < AT_REST:
@@ -36,21 +40,26 @@ def find_goals(space: PlanningSpace, start: Array, rng: np.random.Generator, des
                 break
         if (left := left - 1) <= 0:
             break
-        if attempt != 1:
-            worst = None if attempt % RETRIES == RETRIES - 1 else space.worst_task(found, with_goals=True)
-            seed = _restart(space, found.q, getattr(worst, "link", None), min(1.0 + 0.25 * attempt, math.pi), rng)
+        nearest = min(nearest, (space.miss(found), found.q), key=lambda entry: entry[0])
+        if attempt == 0 or len(seeds) == 0:
+            worst = None if attempt % RETRIES == RETRIES - 1 else space.worst_task(found)
+            body = nearest[1] if attempt % 2 and not solutions else space.rest
+            spread = min(1.0 + 0.25 * attempt, math.pi)
+            seeds.append(
+                _restart(space, np.where(space.arms, found.q, body), getattr(worst, "link", None), spread, rng)
+            )
     return sorted(solutions, key=lambda q: space.strain(q) + PER_SECOND * space.seconds(start, q) ** 2)
 
 
 def _restart(space: PlanningSpace, q: Array, link: str | None, spread: float, rng: np.random.Generator) -> Array:
-    """The rest posture with the arms of q, but for the link's own, or all: that is within `spread` of its rest."""
+    """q with the link's arm, or every arm, at random within `spread` of its rest."""
     robot, chosen = space.robot, space.arms
     if link is not None:
         path = np.isin(np.arange(robot.nv), columns_between(robot, robot.frame(link).body, 0))
         chosen = own if (own := chosen & (per_coordinate(robot, path, 1) > 0)).any() else chosen
     middle = np.clip(space.rest, space.lower, space.upper)
     low, high = np.maximum(middle - spread, space.lower), np.minimum(middle + spread, space.upper)
-    return np.where(chosen, rng.uniform(low, high), np.where(space.arms, q, space.rest))
+    return np.where(chosen, rng.uniform(low, high), q)
 
 
 def _nearest_turns(space: PlanningSpace, q: Array, near: Array) -> Array:

@@ -90,9 +90,14 @@ class PlanningSpace:
             root = 4 * (1 - min(float(q[3:7] @ self.rest[3:7]) ** 2, 1.0)) / TRUNK_MOBILITY**2
         return root + float(self._stiffness @ (q[start:] - self.rest[start:]) ** 2)
 
-    def worst_task(self, found: Found, *, with_goals: bool) -> Task | None:
-        """The task that is furthest outside its tolerance, if any is."""
-        misses = np.where(found.errors > (self._at_end if with_goals else self._on_path), found.errors, 0.0).sum(axis=1)
+    def miss(self, found: Found, tolerances: Array | None = None) -> float:
+        """The sum of the errors that are outside the tolerances, by default a path's end's, and of any overlap."""
+        outside = found.errors > (self._at_end if tolerances is None else tolerances)
+        return found.depth + float(np.sum(found.errors, where=outside))
+
+    def worst_task(self, found: Found) -> Task | None:
+        """The task that is furthest outside its tolerance for a path's end, if any is."""
+        misses = np.where(found.errors > self._at_end, found.errors, 0.0).sum(axis=1)
         return self._tasks[int(np.argmax(misses))] if misses.any() else None
 
     def worst_pair(self, q: Array) -> str:
@@ -109,8 +114,7 @@ class PlanningSpace:
             found = self._searcher.run(start, tolerances, 1, math.inf, most_steps=SLICE)
             start = self._searcher.last()
             yield found.iterations + 1
-            missed = found.depth + float(np.sum(found.errors, where=found.errors > tolerances))
-            if found.met or not found.timed_out or missed > 0.8 * before:
+            if found.met or not found.timed_out or (missed := self.miss(found, tolerances)) > 0.9 * before:
                 break
             before = missed
         return found

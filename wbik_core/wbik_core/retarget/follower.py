@@ -61,7 +61,14 @@ class Follower:
 
         self._guards = [Guard(humanoid.balls)] if humanoid.balls else []
         solver = partial(
-            Solver, robot, constraints=self._guards, dt=1.0, locked=humanoid.unused, rest=self.q, unwind=False, trunk_stiffness=0.0
+            Solver,
+            robot,
+            constraints=self._guards,
+            dt=1.0,
+            locked=humanoid.unused,
+            rest=self.q,
+            unwind=False,
+            trunk_stiffness=0.0,
         )
         promises = [task for foot in self.feet for task in foot.promises]
         body = [*(foot.swing for foot in self.feet), *self._tasks, posture]

@@ -52,7 +52,7 @@ def ease_housings(robot: Robot, pairs: Pairs, q: Array, window: Array) -> None:
     bodies = np.tile(np.eye(4), (SAMPLES, len(robot.tree.bodies), 1, 1))
     bodies[:, :, :3] = [robot.placement(sample).pose for sample in samples]
     resting = by_group_pair(scene, survey(robot, scene, q, NEAR)[0])
-    for index in np.flatnonzero(resting < NEAR):
+    for index in np.flatnonzero(resting[: len(pairs.watched) - len(pairs.housings)] < NEAR):
         links, both = pairs.watched[index], scene.group_pairs[index]
         first, second = frames = [robot.frame(link) for link in links]
         columns = columns_between(robot, first.body, second.body)

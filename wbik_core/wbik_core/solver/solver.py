@@ -25,7 +25,7 @@ from wbik_core.solver.step import STATUSES, Layout, Status, Step
 from wbik_core.solver.unwinding import Unwinding
 from wbik_core.tasks.task import Task
 
-TRUNK_STIFFNESS = 4.0
+TRUNK_STIFFNESS = 1.5
 SUDDEN = 5e-3  # rad or m: a change from one step to the next that could cross the reach of a collision row
 
 

@@ -7,7 +7,8 @@ from geometry_msgs.msg import TwistStamped
 from rclpy.serialization import serialize_message
 
 from wbik_core.control.status import Command, ControlStatus
-from wbik_ros.messages import CommandBytes, status_message, twist_message
+from wbik_ros.commands import CommandBytes
+from wbik_ros.messages import status_message, twist_message
 from wbik_ros.replay.definitions import decode_cdr, typestore
 from wbik_ros.replay.player import Tick
 from wbik_ros.replay.prepare import Setup
@@ -30,7 +31,7 @@ class OutputBag:
 
     def add_command(self, tick: Tick, command: Command) -> None:
         for topic, write in self._outputs:
-            self._writer.write(topic, write.type_name, tick.time, write(command))
+            self._writer.write(topic, write.type_name, tick.time, write(command, self._setup.controller.schedule))
         if command.base_twist is not None:
             twist = TwistStamped(twist=twist_message(command.base_twist))
             self._add_stamped("cmd_vel", tick, twist, self._setup.robot.root_link)

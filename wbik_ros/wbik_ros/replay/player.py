@@ -11,7 +11,7 @@ from wbik_core.control.status import Command, State
 from wbik_core.errors import WbikError
 from wbik_ros.replay.prepare import Setup
 from wbik_ros.replay.simulation import Simulation
-from wbik_ros.replay.topics import ENABLE, REWIND
+from wbik_ros.replay.topics import ENABLE, REST, REWIND
 from wbik_ros.wire import STATUS, TRANSFORMS
 
 BATCH = 200  # messages
@@ -39,6 +39,7 @@ class Player:
         handlers["/tf_static"] = TRANSFORMS, partial(setup.frames.take, static=True)
         if setup.by_node:
             handlers[ENABLE] = "std_msgs/msg/Bool", self._take_enable
+            handlers[REST] = "std_msgs/msg/Bool", lambda now, _: self._controller.go_to_rest(now)
             handlers[REWIND] = "std_msgs/msg/Int64", self._take_rewind
         else:
             handlers["~/status"] = STATUS, self._take_status

@@ -7,6 +7,7 @@ from wbik_core.errors import InputError, suggestion
 # What the node's own recorder adds, so that a replay can repeat the run exactly.
 TICK = "~/record/tick"  # Float64: the period, at every tick
 ENABLE = "~/record/enable"  # Bool: a call of ~/enable
+REST = "~/record/rest"  # Bool: a call of ~/go_to_rest
 REWIND = "~/record/rewind"  # Int64: nanoseconds by which log times are ahead of the node's clock, which went back
 
 

@@ -5,7 +5,7 @@ import sys
 from wbik_core.config.build import build_outputs, build_robot, rest_configuration
 from wbik_core.config.schema import SCHEMA
 from wbik_core.control.status import Command
-from wbik_ros.messages import CommandBytes
+from wbik_ros.commands import CommandBytes
 from wbik_ros.parameters import ConfiguredNode
 from wbik_ros.spin import run
 

@@ -55,7 +55,7 @@ def _delays(rig: Rig, commands: Any) -> list[float]:
         times, more = _drain(commands)
         sent, data = np.append(sent, times), data + more
         time.sleep(pause / 2)
-    path = np.array([deserialize_message(each, JointTrajectory).points[0].positions for each in data])
+    path = np.array([deserialize_message(each, JointTrajectory).points[-1].positions for each in data])
     acceleration = np.abs(np.diff(path, 2, axis=0)).max(axis=1) * rig.config["rate"] ** 2
     moves = sent[2:][acceleration > 0.2 * rig.config["limits.max_acceleration"]]
     return [float(moves[moves > at].min(initial=np.inf) - at) for at in asked]

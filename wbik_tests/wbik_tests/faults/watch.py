@@ -73,7 +73,7 @@ class Watch:
     def _take(self, output: Output, message: Any, info: Any) -> None:
         judge, own, recent = self._rig.judge, output.indices, self._recent[output.name]
         sent = Sent(
-            info["publication_sequence_number"], info["source_timestamp"] * 1e-9, np.array(message.points[0].positions)
+            info["publication_sequence_number"], info["source_timestamp"] * 1e-9, np.array(message.points[-1].positions)
         )
         self.count += 1
         if not ((sent.positions >= judge.lower[own]) & (sent.positions <= judge.upper[own])).all():
