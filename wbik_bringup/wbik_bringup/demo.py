@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,18 +19,22 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, String, UInt64
 
+from wbik_bringup.detour import PATIENCE, Detour
 from wbik_bringup.plan import NodePlan, find_config, plan_nodes
 from wbik_bringup.processes import Processes
 from wbik_bringup.tracking import Tracking
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.errors import WbikError
 from wbik_core.extras import install_command
+from wbik_core.kernels.jit import Array
+from wbik_core.pose.warmup import warm_up_queries
 from wbik_core.solver.warmup import warm_up
 from wbik_msgs.msg import Status
-from wbik_ros.conversions import seconds, xyz
+from wbik_ros.conversions import pose_matrix, seconds, xyz
 from wbik_ros.description import LATCHED
 from wbik_ros.spin import new_executor
 
+HANDS = "left_hand", "right_hand"
 STARTUP = 120.0  # the most seconds to wait for the robot to move
 
 
@@ -38,6 +43,8 @@ class Monitor(Node):
         super().__init__("wbik_demo")
         self.tracking, self.rejected, self.elapsed, self.rate = tracking, 0, 0.0, 0.0
         self.watched = False  # whether the viewer's page is open
+        self.starts: dict[str, Array] = {}  # where the hands' tasks first were
+        self.detour: Detour | None = None
         self._joints: Any = None
         self._viewer_ready = not with_viewer  # the seconds count from when there is something to watch
         self._first: Status | None = None
@@ -55,6 +62,11 @@ class Monitor(Node):
         self._joints = message.position
 
     def _take_status(self, status: Status) -> None:
+        if self.detour:
+            return None if self.detour.result else self.detour.take(status)
+        self.starts = self.starts or {
+            task.name: pose_matrix(task.target) for task in status.tasks if task.name in HANDS
+        }
         hands = [task for task in status.tasks if task.has_goal]
         if not hands or self._joints is None or not self._viewer_ready:
             return
@@ -75,13 +87,21 @@ def watch(tracking: Tracking, nodes: list[NodePlan], duration: float) -> Monitor
     try:
         with Processes() as processes, suppress(KeyboardInterrupt):
             started = {node.executable: processes.start(node.command()) for node in nodes}
-            deadline = time.monotonic() + STARTUP + duration
-            while monitor.elapsed < duration:
-                executor.spin_once(timeout_sec=0.1)
-                if ended := [name for name, process in started.items() if process.poll() is not None]:
-                    raise WbikError(f"{ended[0]} has exited")
-                if time.monotonic() > deadline:
-                    raise WbikError("the robot never followed its goals")
+
+            def spin_until(done: Callable[[], Any], seconds: float) -> None:
+                deadline = time.monotonic() + seconds
+                while not done():
+                    executor.spin_once(timeout_sec=0.1)
+                    if ended := [name for name, process in started.items() if process.poll() is not None]:
+                        raise WbikError(f"{ended[0]} has exited")
+                    if time.monotonic() > deadline:
+                        raise WbikError("the robot never followed its goals")
+
+            spin_until(lambda: monitor.elapsed >= duration, STARTUP + duration)
+            if tracking.config["collision.enabled"] and tracking.config["planner.enabled"]:
+                detour = monitor.detour = Detour(monitor, monitor.starts)
+                spin_until(lambda: detour.result, STARTUP + PATIENCE)
+                print(detour.result, flush=True)
             if monitor.watched and sys.stdout.isatty():
                 print("The viewer is open, so the robot keeps running. Ctrl-C ends it.", flush=True)
                 started["viewer"].wait()
@@ -116,6 +136,7 @@ def main() -> int:
             flush=True,
         )
         warm_up()
+        warm_up_queries()
         tracking = Tracking(Config(read_parameter_file(find_config(options.robot))))
         monitor = watch(tracking, nodes, options.seconds)
         if not tracking.rows:
@@ -134,7 +155,7 @@ def main() -> int:
         print(
             "To replay it:", shlex.join(["python", "-m", "wbik_ros.replay", bag, "--config", config, "--expect", bag])
         )
-    return 1 if monitor.rejected else 0
+    return int(bool(monitor.rejected or (monitor.detour and monitor.detour.result and not monitor.detour.succeeded)))
 
 
 if __name__ == "__main__":

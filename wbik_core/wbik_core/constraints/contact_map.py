@@ -41,7 +41,7 @@ class Meshes:
         owners = np.repeat(np.arange(len(fixed)), counts := sizes.prod(axis=1))
         within, (_, wide, deep) = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners], sizes[owners].T
         cells = np.ravel_multi_index(
-            low[owners].T + [within // (wide * deep), within // deep % wide, within % deep], shape
+            low[owners].T + np.array([within // (wide * deep), within // deep % wide, within % deep]), shape
         )
         ends = np.cumsum(filled := np.bincount(cells, minlength=int(np.prod(shape))))
         starts = np.stack([ends - filled, ends], axis=1).reshape(*shape, 2)

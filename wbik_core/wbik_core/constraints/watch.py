@@ -57,6 +57,13 @@ class Watch:
         both, names = scene.group_pairs[owner], [*self._links, *self._obstacles]
         return Clearance(distance, (names[both["first"]], names[both["second"]]), float(scene.pairs[index]["margin"]))
 
+    def depth(self, q: Array) -> float:
+        """How far the deepest pair that can move is inside its margin at q; zero if none is."""
+        both = self.scene.group_pairs
+        movable = np.repeat(both["budget"] < math.inf, both["stop"] - both["start"])
+        gaps = survey(self._robot, self.scene, q, self._margin)[0] - self.scene.pairs["margin"]
+        return -float(gaps[movable].min(initial=0.0))
+
     def _move(self, name: str, obstacle: Obstacle) -> bool:
         """Change an obstacle in place, if its pairs stay the same."""
         old, index = self._obstacles[name], self._own[1] + list(self._obstacles).index(name)

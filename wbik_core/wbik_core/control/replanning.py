@@ -238,7 +238,7 @@ class Replanner:
     def _rest(self, kept: Collection[Task]) -> Sliced[None]:
         space = self.prepare(self._q)[0]
         space.select(self._q, kept)
-        found = yield from space.project(space.rest, slices=4)
+        found = yield from space.project(space.rest, with_goals=True, slices=4)
         self.phase = Phase.NO_PATH
         while found.met and self._paths < PATHS:
             if (yield from self._move([found.q], np.random.default_rng(self._paths), SAMPLES, settles=False)):

@@ -192,7 +192,7 @@ def solve_levels(p: Problem) -> tuple[int, int]:
     for level in range(p.state[0]["levels"] - p.state[0]["guided"]):
         choose_rows(p, level, True)
         split_basis(p.space, p.rows.jacobian, level == p.state[0]["levels"] - 1)
-        pace = p.state[0]["calm"] if stuck > 0.0 else 1.0
+        pace = p.state[0]["calm"] if stuck > 0.0 or (top >= 0 and not p.levels[level]["cartesian"]) else 1.0
         stuck = damp_level(p, level, stuck)
         factor_hessian(p.space, p.rows.info, stuck + p.state[0]["stiffness"] == 0.0)
         if p.levels[level]["cartesian"] or (p.state[0]["accelerated"] and (span["rows"] > 0 or stuck > 0.0)):

@@ -27,7 +27,7 @@ def find_goals(
     most set at random, on a body that is at rest, or every second time as the nearest miss has it.
     """
     solutions, seeds, left = list[Array](), [space.rest, *hints, start], descents
-    has_trunk, nearest = (space.free & ~space.arms).any(), (math.inf, start)
+    has_trunk, nearest, least = (space.free & ~space.arms).any(), (math.inf, start), math.inf
     for attempt in range(descents):
         found = yield from space.project(seeds.pop(0), with_goals=True, slices=SLICES)
         if found.met:
@@ -36,8 +36,9 @@ def find_goals(
                 return [q]
             solutions.append(_nearest_turns(space, q, (space.rest + PER_SECOND * start) / (1 + PER_SECOND)))
             left = min(left, PATIENCE)
-            if len(solutions) == WANTED or (has_trunk and strain < NATURAL * space.arms.sum()):
-                break
+            least = min(least, strain)
+        if len(solutions) == WANTED or (has_trunk and attempt >= len(hints) and least < NATURAL * space.arms.sum()):
+            break
         if (left := left - 1) <= 0:
             break
         nearest = min(nearest, (space.miss(found), found.q), key=lambda entry: entry[0])

@@ -11,8 +11,8 @@ from wbik_core.planning.space import PlanningSpace, Sliced
 
 STRAIGHT = 3  # the ends to which a straight way is tried
 EXTENSION = 0.6  # the distance that a tree grows towards one sample
-BODY_SPREAD = 0.15  # how far samples move the trunk, legs and base, against 1 for the arms
-SHORTCUTS, SMOOTHINGS = 10, 2
+BODY_SPREAD = 0.15  # how far some samples move the trunk, legs and base, against 1 for the arms
+SHORTCUTS, SMOOTHINGS = 45, 3
 NODES_PER_COST = 400  # nodes whose distances cost as much as one evaluation
 
 
@@ -86,7 +86,7 @@ def _sample(space: PlanningSpace, start: Array, end: Array, rng: np.random.Gener
     """Around the straight way, or between it and the rest posture, with a spread that is itself random."""
     center = start + rng.random() * (end - start)
     center += (rng.random() < 0.3) * rng.random() * (space.rest - center)
-    spread = rng.uniform(0.3, math.pi) * space.free * np.where(space.arms, 1.0, BODY_SPREAD)
+    spread = rng.uniform(0.3, math.pi) * space.free * np.where(space.arms, 1.0, BODY_SPREAD * (rng.random() < 0.3))
     if space.robot.base == "floating":
         spread[:7] *= 0.3
     spread *= rng.random(len(spread)) < rng.uniform(0.3, 1.0)
@@ -94,14 +94,37 @@ def _sample(space: PlanningSpace, start: Array, end: Array, rng: np.random.Gener
     return normalized(space.robot, np.where(space.free, rng.uniform(low, high), start))
 
 
+def _straightened(space: PlanningSpace, piece: list[Array], chosen: Array) -> Sliced[list[Array] | None]:
+    """A piece of a way in which the `chosen` (nq,) coordinates change evenly, if that is valid and clearly shorter."""
+    points = np.array(piece)
+    length = _length(space, points)
+    points[:, chosen] = np.linspace(points[0, chosen], points[-1, chosen], len(points))
+    if _length(space, points) > 0.9 * length:
+        return None
+    result = [piece[0]]
+    for index in range(1, len(points) - 1):
+        if space.distance(result[-1], points[index + 1]) > space.resolution:
+            found = yield from space.project(normalized(space.robot, points[index]))
+            if not found.met or space.distance(found.q, result[-1]) > 1.5 * space.resolution:
+                return None
+            result.append(found.q)
+    joined = space.distance(result[-1], piece[-1]) <= 1.5 * space.resolution
+    return [*result, piece[-1]] if joined and _length(space, np.array([*result, piece[-1]])) < length else None
+
+
+def _length(space: PlanningSpace, points: Array) -> float:
+    return float(np.linalg.norm(np.diff(points, axis=0) * space.levers, axis=1).sum())
+
+
 def _shortened(space: PlanningSpace, way: list[Array], rng: np.random.Generator) -> Sliced[list[Array]]:
-    """The way with straight pieces in place of detours, and its corners rounded."""
-    for _ in range(SHORTCUTS):
-        first, last = np.sort(np.clip(rng.uniform(-0.2, 1.2, 2), 0, 1) * (len(way) - 1)).round().astype(int)
-        if space.distance(way[first], way[last]) < 0.9 * space.resolution * (last - first - 1):
-            points, reached = yield from space.walk(way[first], way[last])
-            if reached and len(points) < last - first:
-                way[first + 1 : last + 1] = points
+    """The way with straight pieces in place of detours, in all coordinates or in some, and its corners rounded."""
+    for count in range(SHORTCUTS):
+        shares = (0, 1) if count == 0 else np.sort(np.clip(rng.uniform(-0.2, 1.2, 2), 0, 1))
+        first, last = np.round(np.multiply(shares, len(way) - 1)).astype(int)
+        chosen = [~space.arms, space.free, ~space.arms | (rng.random(len(space.arms)) < 0.4)][count % 3]
+        yield 1
+        if last > first + 2 and (piece := (yield from _straightened(space, way[first : last + 1], chosen))):
+            way[first : last + 1] = piece
     for _ in range(SMOOTHINGS):
         for index in range(1, len(way) - 1):
             middle = normalized(space.robot, (way[index - 1] + way[index] + way[index + 1]) / 3)

@@ -22,7 +22,8 @@ Sliced = Generator[int, None, T]
 RESOLUTION = 0.05  # the distance between two checked points of a path; see `PlanningSpace.distance`
 SLICE = 5  # Newton steps
 TRUNK_MOBILITY, BASE_MOBILITY = 0.3, 0.5  # against 1 for the other joints
-TIGHTER = 0.5  # of the tasks' tolerances
+TIGHTER = 0.5  # of the tasks' tolerances, for a path's end
+ROUGH = 1e-3  # m or rad, for its other points: the solver that follows it is exact
 
 
 class PlanningSpace:
@@ -68,8 +69,8 @@ class PlanningSpace:
         self._searcher.refresh(q, {*kept, *goals})
         table = TIGHTER * np.array([(task.tolerance, task.angular_tolerance) for task in self._tasks]).reshape(-1, 2)
         self._on_path, self._at_end = (
-            np.where(np.array([task in chosen for task in self._tasks], bool)[:, None], table, math.inf)
-            for chosen in (kept, {*kept, *goals})
+            np.where(np.array([task in chosen for task in self._tasks], bool)[:, None], tolerances, math.inf)
+            for chosen, tolerances in ((kept, np.maximum(table, ROUGH)), ({*kept, *goals}, table))
         )
         self.rest = aligned(self.robot, at_rest(self.robot, self._rest, q, self._locked, list(kept)), q)
 

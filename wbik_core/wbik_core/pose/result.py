@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from wbik_core.kernels.jit import Array
+from wbik_core.motion.timing import TimedPath
 
 
 class Cause(str, Enum):
@@ -11,7 +12,7 @@ class Cause(str, Enum):
 
     OUT_OF_REACH = "out_of_reach"  # no joint values would do, even without limits
     JOINT_LIMITS = "joint_limits"
-    MAX_DISTANCE = "max_distance"  # there is a solution, further from the seed than was allowed
+    MAX_DISTANCE = "max_distance"  # there is a solution, further from the seed, or from a path's line, than was allowed
     COLLISION = "collision"  # solutions were found, and none could be steered clear
     REJECTED = "rejected"  # solutions were found, and `accept` refused them all
     TIMEOUT = "timeout"  # there is a solution, which the search did not get to
@@ -74,6 +75,8 @@ class PathResult:
     position_errors: Array  # (poses reached, tips)
     orientation_errors: Array
     failure: PoseResult | None  # the best attempt at the pose where the path breaks, and why
+    times: Array | None = None  # (poses reached,) when `timed` passes each of them
+    timed: TimedPath | None = None  # if a `dt` was given
 
     def __bool__(self) -> bool:
         return self.success

@@ -1,7 +1,9 @@
 """The pose solver: joint positions that put one or several tips at given poses."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from operator import length_hint
 from typing import Any
 
@@ -18,12 +20,14 @@ from wbik_core.pose.chain import cut_chain
 from wbik_core.pose.diagnosis import explain
 from wbik_core.pose.distinct import distinct_solutions
 from wbik_core.pose.options import MAX_TIMEOUT, Options, by_name, positive, seconds, whole_number
+from wbik_core.pose.path import first_fault, time_curve
 from wbik_core.pose.result import BatchResult, PathResult, PoseResult
 from wbik_core.pose.screen import Screen
 from wbik_core.pose.searcher import Searcher
 from wbik_core.pose.selection import select
 from wbik_core.pose.steering import Steerings
 from wbik_core.poses import as_array, as_pose, inverse
+from wbik_core.solver.limits import PerJoint, time_step
 
 MAX_SOLUTIONS = 1000
 MAX_REMEMBERED = 64
@@ -169,13 +173,19 @@ class PoseSolver:
         *,
         seed: ArrayLike | None = None,
         max_step: float = 0.2,
+        max_deviation: float = math.inf,
+        dt: float | None = None,
+        max_velocity: PerJoint = math.inf,
+        max_acceleration: PerJoint = 10.0,
         timeout: float = 0.005,
         **options: Any,
     ) -> PathResult:
         """Follow (n, 4, 4) or (n, tips, 4, 4) poses on one branch, up to the first that breaks it.
 
         The first pose is solved as by `solve`. Each later one is solved from the answer before it,
-        with no restart and no joint moving more than `max_step`.
+        with no restart and no joint moving more than `max_step`. The motion from one answer to the next must
+        avoid collisions if the answers must, and keep each tool within `max_deviation` metres of its straight line.
+        With `dt` the path is timed too, from rest to rest, inside the robot's limits and the two given here.
         """
         goals, timeout, searcher = self._series(poses), seconds(timeout), self._with(options)
         if searcher.options.approximate:
@@ -183,15 +193,32 @@ class PoseSolver:
         onward = searcher.varied(mode="first", max_attempts=1, max_distance=positive(max_step, "max_step"))
         for index, tips in enumerate(goals):
             searcher.check(tips, f" at index {index}")
-        q, errors = np.empty((len(goals), self.robot.nq)), np.empty((2, len(goals), len(self.tips)))
-        start = self._seed(seed)
+        most, dt = positive(max_deviation, "max_deviation"), None if dt is None else time_step(dt)
+        results, start = list[PoseResult](), self._seed(seed)
         for index in range(len(goals)):
-            result = self._solve(onward if index else searcher, goals[index], start, timeout)
-            if not result.success:
-                return PathResult(q[:index], errors[0, :index], errors[1, :index], result)
-            q[index], errors[:, index] = result.q, (result.position_errors, result.orientation_errors)
-            start = q[index]
-        return PathResult(q, errors[0], errors[1], None)
+            results.append(self._solve(onward if index else searcher, goals[index], start, timeout))
+            if not results[-1].success:
+                break
+            start = results[-1].q
+        failure = results.pop() if results and not results[-1].success else None
+        q = np.array([result.q for result in results]).reshape(-1, self.robot.nq)
+
+        def deviation(index: int, between: Array) -> float:
+            (first, last), points = goals[index - 1 : index + 1, :, :3, 3], self.forward(between)[..., :3, 3]
+            line, offset = last - first, points - first
+            along = np.clip(np.sum(line * offset, axis=1) / (np.sum(line * line, axis=1) + 1e-30), 0, 1)
+            return float(np.linalg.norm(offset - along[:, None] * line, axis=1).max())
+
+        avoided = (
+            self.collision if searcher.options.avoid_collisions and self.collision and self.collision.enabled else None
+        )
+        while fault := first_fault(self.robot, q, avoided, deviation, most):  # the curve changes where it is cut
+            failure, q = replace(results[fault[0]], success=False, cause=fault[1], message=fault[2]), q[: fault[0]]
+        errors = np.reshape(
+            [(r.position_errors, r.orientation_errors) for r in results[: len(q)]], (-1, 2, len(self.tips))
+        )
+        timing = () if dt is None else time_curve(self.robot, q, dt, max_velocity, max_acceleration)
+        return PathResult(q, errors[:, 0], errors[:, 1], failure, *timing)
 
     def _solve(self, searcher: Searcher, goals: Array, seed: Array, timeout: float) -> PoseResult:
         if searcher.screened:

@@ -5,6 +5,7 @@ import numpy as np
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.model.robot import Robot
+from wbik_core.motion.timing import Timing
 from wbik_core.pose.solver import PoseSolver
 from wbik_core.pose.whole_body import WholeBodySolver
 from wbik_core.solver.warmup import PENDULUM
@@ -17,4 +18,5 @@ def warm_up_queries() -> None:
     solver.solve({"bob": solver.forward(q)})
     solver.solve(solver.forward(q), method="dls")
     collision = SelfCollision(shapes=CollisionShapes({"bob": np.ones((1, 7))}))
+    Timing(np.arange(3.0)[:, None], np.ones(1), np.ones(1))
     WholeBodySolver(robot, [FrameTask("bob")], constraints=[collision]).solve(seed=q)

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable, Mapping
+from numbers import Real
 
 import numpy as np
 
@@ -18,6 +19,12 @@ PerJoint = float | Mapping[str, float]
 
 LONGEST_AVERAGE = 0.2  # seconds
 REST_MARGIN = 0.15  # the rest posture keeps this share of each joint's range clear of its stops
+
+
+def time_step(dt: float) -> float:
+    if not (isinstance(dt, float | Real) and 1e-6 <= dt <= 1e3):
+        raise InputError(f"dt must be from 1e-6 to 1000 seconds, not {dt!r}")
+    return float(dt)
 
 
 def dof_table(

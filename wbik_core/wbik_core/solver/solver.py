@@ -19,7 +19,7 @@ from wbik_core.model.robot import Robot
 from wbik_core.poses import as_array, as_vector
 from wbik_core.solver.averaging import MovingAverage
 from wbik_core.solver.backends import Backend, backends_for, solve_level
-from wbik_core.solver.limits import PerJoint, dof_table, limit_jerk, lock, longest_steps, rest_posture
+from wbik_core.solver.limits import PerJoint, dof_table, limit_jerk, lock, longest_steps, rest_posture, time_step
 from wbik_core.solver.packing import Packing
 from wbik_core.solver.step import STATUSES, Layout, Status, Step
 from wbik_core.solver.unwinding import Unwinding
@@ -73,13 +73,11 @@ class Solver:
         trunk_stiffness: float = TRUNK_STIFFNESS,
         corrections: int = 3,
     ) -> None:
-        if not (isinstance(dt, float | Real) and 1e-6 <= dt <= 1e3):
-            raise InputError(f"dt must be from 1e-6 to 1000 seconds, not {dt!r}")
         if corrections not in range(21):
             raise InputError(f"corrections must be from 0 to 20, not {corrections!r}")
         if not (isinstance(trunk_stiffness, float | Real) and 0 <= trunk_stiffness <= 1e3):
             raise InputError(f"trunk_stiffness must be from 0 to 1000, not {trunk_stiffness!r}")
-        self.robot, self._dt = robot, float(dt)
+        self.robot, self._dt = robot, time_step(dt)
         self._backends = backends_for(backend)
         self._active_set = str(backend).lower() == "daqp" if active_set is None else bool(active_set)
         self._corrections = corrections

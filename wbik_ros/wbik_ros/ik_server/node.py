@@ -19,10 +19,11 @@ from wbik_core.pose.batch import MAX_BATCH, MAX_THREADS, usable_cores
 from wbik_core.pose.options import MAX_TIMEOUT
 from wbik_core.pose.warmup import warm_up_queries
 from wbik_msgs.msg import ObstacleArray
-from wbik_msgs.srv import SolveIK, SolveIKBatch
+from wbik_msgs.srv import PlanPath, SolveIK, SolveIKBatch
 from wbik_ros.description import load_robot
 from wbik_ros.ik_server.batch import solve_batch
 from wbik_ros.ik_server.limits import Caps
+from wbik_ros.ik_server.plan_path import plan_path
 from wbik_ros.ik_server.scene import Scene
 from wbik_ros.ik_server.solve import refusal_code, solve
 from wbik_ros.parameters import ConfiguredNode
@@ -59,6 +60,7 @@ class IKServer(ConfiguredNode):
         self.create_subscription(ObstacleArray, "~/obstacles", self._hear_obstacles, 100)
         self.create_service(SolveIK, "~/solve", partial(self._answer, solve))
         self.create_service(SolveIKBatch, "~/solve_batch", partial(self._answer, solve_batch))
+        self.create_service(PlanPath, "~/plan_path", partial(self._answer, plan_path))
         if find_spec("moveit_msgs") is None:
             self.get_logger().info("moveit_msgs is not installed, so compute_ik and compute_fk are off")
         else:

@@ -30,7 +30,9 @@ class Query:
         check: Of collisions, if the request asks for that.
     """
 
-    def __init__(self, scene: Scene, messages: Sequence[IKTarget], options: IKOptions, seed: Array) -> None:
+    def __init__(
+        self, scene: Scene, messages: Sequence[IKTarget], options: IKOptions, seed: Array, *, whole_body: bool = False
+    ) -> None:
         if options.method not in ("", *METHODS):
             raise wbik.UnknownNameError("method", options.method, METHODS)
         if options.mode not in MODES:
@@ -50,7 +52,7 @@ class Query:
             self.check = scene.collisions.prepare(seed, scene.poses_at(seed), options.clearance, options.obstacles)
         constraints = (self.check.collision,) if self.check else ()
         self.solver: wbik.PoseSolver | wbik.WholeBodySolver
-        if is_chain_query(targets, freedom):
+        if is_chain_query(targets, freedom) and not whole_body:
             self.solver = chain_solver(self.robot, targets, freedom, constraints)
             self.options |= {"mode": MODES[options.mode], "method": options.method or "lm"}
             names = list(self.solver.tips)
@@ -83,9 +85,14 @@ class Query:
         """Answer one row of `goals`."""
         if isinstance(self.solver, wbik.PoseSolver):
             return self.solver.solve(goals, seed=seed, timeout=timeout, **self.options | changes)
-        for task, target, message, goal in zip(
-            self.solver.tasks.values(), self.targets, self._messages, goals, strict=False
-        ):
+        self.aim(goals)
+        return self.solver.solve(seed=seed, timeout=timeout, **self.options | changes)
+
+    def aim(self, goals: Array) -> list[wbik.Task]:
+        """Give a whole-body query's tasks one row of `goals`, and return them."""
+        assert isinstance(self.solver, wbik.WholeBodySolver)
+        tasks = list(self.solver.tasks.values())
+        for task, target, message, goal in zip(tasks, self.targets, self._messages, goals, strict=False):
             if target.kind != IKTarget.POSTURE:
                 task.target = goal @ axis_frame(target.free_axis)
             elif message.hold:
@@ -93,7 +100,7 @@ class Query:
             else:
                 size = len(target.joints or self.robot.joint_names)
                 task.target = as_vector(message.values, size, f"the values of target {target.name!r}")
-        return self.solver.solve(seed=seed, timeout=timeout, **self.options | changes)
+        return tasks
 
     def standing(self, q: Array, seed: Array) -> Array:
         """An answer with its floating base moved so that the chain's root, such as a foot, has not."""

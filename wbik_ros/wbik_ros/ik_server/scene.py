@@ -49,9 +49,9 @@ class Scene:
     def hear_obstacles(self, message: ObstacleArray) -> None:
         self.collisions.hear(message, self.poses_at(self.state(JointState(), None)))
 
-    def state(self, joints: JointState, base_pose: Array | None) -> Array:
-        """The latest configuration with a request's joints and base laid over it."""
-        robot, q = self.robot, self._latest.copy()
+    def state(self, joints: JointState, base_pose: Array | None, *, over: Array | None = None) -> Array:
+        """The latest configuration, or `over`, with a request's joints and base laid over it."""
+        robot, q = self.robot, (self._latest if over is None else over).copy()
         if len(joints.name) != len(joints.position):
             raise InputError(f"the state has {len(joints.name)} joint names and {len(joints.position)} positions")
         for name, position in zip(joints.name, joints.position, strict=True):
@@ -63,7 +63,7 @@ class Scene:
             robot.set_base_pose(q, base_pose)
             if np.abs(robot.frame_pose(q, robot.root_link) - base_pose).max() > 1e-6:
                 raise InputError(f"a {robot.base} base cannot take this pose; see the server's parameter base.type")
-        elif robot.base != "fixed":
+        elif robot.base != "fixed" and over is None:
             with suppress(WbikError):
                 robot.set_base_pose(q, self._lookup(robot.root_link))
         return q

@@ -1,11 +1,13 @@
 """Answer `wbik_msgs/SolveIK`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 import wbik_core as wbik
 from wbik_core.kernels.jit import Array
 from wbik_msgs.msg import IKSolution, IKTarget, IKTargetError
-from wbik_msgs.srv import SolveIK, SolveIKBatch
+from wbik_msgs.srv import PlanPath, SolveIK, SolveIKBatch
 from wbik_ros.conversions import pose_matrix, xyz, xyzw
 from wbik_ros.ik_server.limits import Caps, UnsupportedError
 from wbik_ros.ik_server.query import Query
@@ -27,8 +29,7 @@ def solve(scene: Scene, caps: Caps, request: SolveIK.Request) -> SolveIK.Respons
     """Raises a `WbikError` for a request that cannot be served; `refusal_code` gives its code."""
     seed = read_seed(scene, request)
     query = Query(scene, request.targets, request.options, seed)
-    poses = [_pose(request.targets[index], query.targets[index].name) for index in query.given]
-    goals, timeout = query.goals(seed, np.reshape(poses, (1, -1, 4, 4)))[0], caps.timeout(request.options.timeout)
+    goals, timeout = query.goals(seed, read_poses(query, request.targets))[0], caps.timeout(request.options.timeout)
     results = []
     if request.max_solutions > 1:
         if not isinstance(query.solver, wbik.PoseSolver):
@@ -50,8 +51,13 @@ def solve(scene: Scene, caps: Caps, request: SolveIK.Request) -> SolveIK.Respons
     )
 
 
-def read_seed(scene: Scene, request: SolveIK.Request | SolveIKBatch.Request) -> Array:
+def read_seed(scene: Scene, request: SolveIK.Request | SolveIKBatch.Request | PlanPath.Request) -> Array:
     return scene.state(request.seed, pose_matrix(request.seed_base[0], "seed_base") if request.seed_base else None)
+
+
+def read_poses(query: Query, messages: Sequence[IKTarget]) -> Array:
+    """(1, len(query.given), 4, 4), for `Query.goals`."""
+    return np.reshape([_pose(messages[index], query.targets[index].name) for index in query.given], (1, -1, 4, 4))
 
 
 def result_code(result: wbik.PoseResult) -> int:

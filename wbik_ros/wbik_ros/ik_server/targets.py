@@ -125,15 +125,20 @@ def task_solver(
     """One task for each target, in order; with `nearest`, then a posture that holds at the seed."""
     if freedom.root:
         raise wbik.InputError("a whole-body query takes no root; give that link a target that holds")
-    if freedom.base and robot.base == "fixed":
-        raise wbik.InputError("move_base needs a floating or planar base; see the server's parameter base.type")
+    locked = locked_by(robot, freedom)
     tasks = [_task(target) for target in targets]
     if nearest:
         tasks.append(wbik.PostureTask(name="seed", priority=max(target.priority for target in targets) + 1))
-    locked = set(robot.joint_names) - movable_joints(robot, freedom.group, freedom.joints)
     optional = [task for task, target in zip(tasks, targets, strict=False) if target.optional] + tasks[len(targets) :]
-    locked |= set() if freedom.base else {"base"}
     return wbik.WholeBodySolver(robot, tasks, optional=optional, locked=locked, constraints=constraints)
+
+
+def locked_by(robot: wbik.Robot, freedom: Freedom) -> set[str]:
+    """The joints, and "base", that a whole-body query leaves where they are."""
+    if freedom.base and robot.base == "fixed":
+        raise wbik.InputError("move_base needs a floating or planar base; see the server's parameter base.type")
+    locked = set(robot.joint_names) - movable_joints(robot, freedom.group, freedom.joints)
+    return locked if freedom.base else locked | {"base"}
 
 
 def _task(target: Target) -> wbik.Task:
