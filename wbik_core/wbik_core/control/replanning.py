@@ -18,8 +18,8 @@ from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status, Step
 from wbik_core.tasks.task import Task
 
-WORK = 80_000  # evaluations a second, times the robot's degrees of freedom plus OVERHEAD, at an effort of 1
-OVERHEAD = 10
+WORK = 140_000  # the cost that a second's ticks spend on planning, at an effort of 1; see `Sliced`
+SELECTING = 400  # the cost of choosing the tasks
 STILL = 0.1  # seconds for which the goals must stand still
 INTERVAL = 0.6  # seconds between two forecasts while a goal is not met
 FAR = 0.01  # m or rad: a nearer goal is left to the solver until that stalls
@@ -55,7 +55,7 @@ class Replanner:
 
     def __init__(self, solver: Solver, followers: Collection[Follower], pursues: bool, effort: float) -> None:
         self._solver, self._followers, self._pursues = solver, followers, pursues
-        self._work = effort * WORK * solver.dt / (solver.robot.nv + OVERHEAD)
+        self._work = effort * WORK * solver.dt
         self._prepared: tuple[PlanningSpace, Forecaster] | None = None
         self._job: Sliced[None] | None = None
         self._after_rest: Callable[[], None] | None = None
@@ -166,7 +166,7 @@ class Replanner:
             required = [task for task in enabled if task.priority < lowest + (not task.yields)]
             goals = [task for task in required if task.priority >= first]
             space.select(start := self._q.copy(), [task for task in required if task not in goals], goals)
-            yield 10
+            yield SELECTING
             forecast = yield from forecaster.run(start, goals)
             if stalled:
                 forecast = forecast._replace(seconds=math.inf)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wbik_core.kernels.jit import Array
-from wbik_core.planning.space import Sliced
+from wbik_core.planning.space import Sliced, collision_cost, evaluation_cost
 from wbik_core.solver.limits import unaccelerated
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status
@@ -16,7 +16,7 @@ from wbik_core.tasks.task import Task
 DT, MOST_SPEED = 0.05, 4.0  # seconds; rad/s or m/s
 MOST_STEPS = 120
 WINDOW, PROGRESS = 8, 0.03  # the goals stall if so many steps take less than this share off their error
-STEP_COST = 5  # evaluations
+STEP_COST = 4  # evaluations of the tasks
 
 
 class Forecast(NamedTuple):
@@ -25,15 +25,22 @@ class Forecast(NamedTuple):
     error: float  # of all the goals there, metres and radians together
 
 
+class _LongStepSolver(Solver):
+    """Its steps could reach nearly every pair of shapes, so it only backs out of those that it has got into."""
+
+    _watches_motion = False
+
+
 class Forecaster:
     """A solver's twin with a long time step and no acceleration limits. The two share their tasks."""
 
     def __init__(self, solver: Solver, rest: Array) -> None:
         robot, dofs = solver.robot, solver.dofs
         self._dt, self._max_steps = solver.dt, dofs["max_step"]
+        self._cost = STEP_COST * evaluation_cost(solver) + collision_cost(solver)
         self._names = {task: name for name, task in solver.tasks.items()}
         locked = dofs["locked"][robot.tree.base :] != 0
-        self.solver = Solver(
+        self.solver = _LongStepSolver(
             unaccelerated(robot, np.minimum(dofs["max_step"] / solver.dt, MOST_SPEED)),
             self._names,
             constraints=[solver.collision] if solver.collision else [],
@@ -55,7 +62,7 @@ class Forecaster:
         seconds, errors = 0.0, []
         for _ in range(MOST_STEPS):
             step = self.solver.step(q)
-            yield STEP_COST
+            yield self._cost
             q, tasks = step.q, step.tasks
             reports = [tasks[self._names[task]] for task in goals]
             errors.append(math.hypot(*(part for report in reports for part in report[1:])))
@@ -74,7 +81,7 @@ class Forecaster:
         self.solver.reset()
         for _ in range(steps):
             step = self.solver.step(q)
-            yield STEP_COST
+            yield self._cost
             q = step.q
             if step.status is Status.CONVERGED:
                 break

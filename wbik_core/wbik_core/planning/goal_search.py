@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wbik_core.constraints.pairs import columns_between
 from wbik_core.kernels.jit import Array
-from wbik_core.motion.coordinates import aligned, per_coordinate
+from wbik_core.motion.coordinates import aligned
 from wbik_core.planning.space import PlanningSpace, Sliced
 
 SLICES = 10  # of one descent
@@ -29,7 +28,9 @@ def find_goals(
     solutions, seeds, left = list[Array](), [space.rest, *hints, start], descents
     has_trunk, nearest, least = (space.free & ~space.arms).any(), (math.inf, start), math.inf
     for attempt in range(descents):
-        found = yield from space.project(seeds.pop(0), with_goals=True, slices=SLICES)
+        found = yield from space.project(seeds.pop(0), with_goals=True, slices=SLICES, clear=False)
+        if found.met:  # collisions cost most, so they are looked at last
+            found = yield from space.project(found.q, with_goals=True, slices=SLICES)
         if found.met:
             q = aligned(space.robot, found.q, start)
             if (strain := space.strain(q)) < AT_REST:
@@ -54,13 +55,9 @@ def find_goals(
 
 def _restart(space: PlanningSpace, q: Array, link: str | None, spread: float, rng: np.random.Generator) -> Array:
     """q with the link's arm, or every arm, at random within `spread` of its rest."""
-    robot, chosen = space.robot, space.arms
-    if link is not None:
-        path = np.isin(np.arange(robot.nv), columns_between(robot, robot.frame(link).body, 0))
-        chosen = own if (own := chosen & (per_coordinate(robot, path, 1) > 0)).any() else chosen
     middle = np.clip(space.rest, space.lower, space.upper)
     low, high = np.maximum(middle - spread, space.lower), np.minimum(middle + spread, space.upper)
-    return np.where(chosen, rng.uniform(low, high), q)
+    return np.where(space.arm_of(link), rng.uniform(low, high), q)
 
 
 def _nearest_turns(space: PlanningSpace, q: Array, near: Array) -> Array:

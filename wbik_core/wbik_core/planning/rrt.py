@@ -7,13 +7,12 @@ import numpy as np
 
 from wbik_core.kernels.jit import Array
 from wbik_core.motion.coordinates import normalized
-from wbik_core.planning.space import PlanningSpace, Sliced
+from wbik_core.planning.space import CALL_COST, PlanningSpace, Sliced
 
 STRAIGHT = 3  # the ends to which a straight way is tried
 EXTENSION = 0.6  # the distance that a tree grows towards one sample
-BODY_SPREAD = 0.15  # how far some samples move the trunk, legs and base, against 1 for the arms
+BODY_SPREAD = 0.15  # how far some samples move the rest of the robot, against 1 for the arms that reach
 SHORTCUTS, SMOOTHINGS = 45, 3
-NODES_PER_COST = 400  # nodes whose distances cost as much as one evaluation
 
 
 class Tree:
@@ -40,7 +39,7 @@ class Tree:
         """Walk from the nearest node towards a configuration. Returns the last node, and whether it is there."""
         offsets = self._scaled[: len(self.nodes)] - self._space.levers * target
         nearest = int(np.argmin(np.einsum("ij,ij->i", offsets, offsets)))
-        yield 1 + len(self.nodes) // NODES_PER_COST
+        yield 3 * CALL_COST + offsets.size // 500
         points, reached = yield from self._space.walk(self.nodes[nearest], target, most)
         return self.add(points, nearest), reached
 
@@ -86,7 +85,7 @@ def _sample(space: PlanningSpace, start: Array, end: Array, rng: np.random.Gener
     """Around the straight way, or between it and the rest posture, with a spread that is itself random."""
     center = start + rng.random() * (end - start)
     center += (rng.random() < 0.3) * rng.random() * (space.rest - center)
-    spread = rng.uniform(0.3, math.pi) * space.free * np.where(space.arms, 1.0, BODY_SPREAD * (rng.random() < 0.3))
+    spread = rng.uniform(0.3, math.pi) * space.free * np.where(space.reaching, 1.0, BODY_SPREAD * (rng.random() < 0.3))
     if space.robot.base == "floating":
         spread[:7] *= 0.3
     spread *= rng.random(len(spread)) < rng.uniform(0.3, 1.0)
@@ -122,7 +121,7 @@ def _shortened(space: PlanningSpace, way: list[Array], rng: np.random.Generator)
         shares = (0, 1) if count == 0 else np.sort(np.clip(rng.uniform(-0.2, 1.2, 2), 0, 1))
         first, last = np.round(np.multiply(shares, len(way) - 1)).astype(int)
         chosen = [~space.arms, space.free, ~space.arms | (rng.random(len(space.arms)) < 0.4)][count % 3]
-        yield 1
+        yield 2 * CALL_COST
         if last > first + 2 and (piece := (yield from _straightened(space, way[first : last + 1], chosen))):
             way[first : last + 1] = piece
     for _ in range(SMOOTHINGS):

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from wbik_core.constraints.pairs import columns_between
 from wbik_core.kernels.jit import Array
 from wbik_core.model.limbs import find_trunk
 from wbik_core.motion.coordinates import aligned, levers, normalized, per_coordinate
@@ -16,14 +17,28 @@ from wbik_core.tasks.differential_drive import DifferentialDriveTask
 from wbik_core.tasks.task import Task
 
 T = TypeVar("T")
-# A computation in slices. Each yields its cost, in evaluations of the tasks, which is the same on every machine.
+# A computation in slices. Each yields its cost, which is the same on every machine: about microseconds on a quick one.
 Sliced = Generator[int, None, T]
 
 RESOLUTION = 0.05  # the distance between two checked points of a path; see `PlanningSpace.distance`
 SLICE = 5  # Newton steps
 TRUNK_MOBILITY, BASE_MOBILITY = 0.3, 0.5  # against 1 for the other joints
+CALL_COST = 25  # of the Python around one slice
 TIGHTER = 0.5  # of the tasks' tolerances, for a path's end
 ROUGH = 1e-3  # m or rad, for its other points: the solver that follows it is exact
+
+
+def evaluation_cost(solver: Solver) -> int:
+    """Of evaluating the tasks and taking a Newton step."""
+    return 6 + solver.robot.nv**2 // 80
+
+
+def collision_cost(solver: Solver) -> int:
+    """Of finding the pairs of shapes that are inside their margins, after a long step."""
+    if not (collision := solver.collision):
+        return 0
+    scene = collision.pairs.scene
+    return (len(scene.pairs) + 2 * len(scene.shapes) * len(collision.obstacles)) // 200
 
 
 class PlanningSpace:
@@ -33,6 +48,7 @@ class PlanningSpace:
 
     Attributes:
         kept, goals: The tasks that hold along a path, and those that must also hold at its end.
+        reaching: (nq,) a mask of the arms that the goals are for.
         rest: The rest posture, standing where the robot does.
         free, arms: (nq,) masks of the coordinates that may move, and of those among them that are no trunk or leg.
         periodic: (nq,) a mask of those for which a whole turn changes nothing.
@@ -46,8 +62,10 @@ class PlanningSpace:
         self.rolls = any(isinstance(task, DifferentialDriveTask) for task in self._tasks) and not dofs["locked"][0]
         dofs["locked"][:base] |= self.rolls
         self._searcher = TaskSearcher(robot, self._tasks, dofs, rest, solver.collision)
+        self._unobstructed = TaskSearcher(robot, self._tasks, dofs, rest, None) if solver.collision else self._searcher
         mobility, trunk = self._searcher.mobility, find_trunk(robot)
         mobility[:base], mobility[dofs["trunk"] != 0] = BASE_MOBILITY, TRUNK_MOBILITY
+        self._unobstructed.mobility[:] = mobility
         self._stiffness = mobility[base:] ** -2
         self._locked, self.free = dofs["locked"] != 0, per_coordinate(robot, dofs["locked"], 1) == 0
         on_arms = np.isin(np.arange(robot.nv), robot.tree.bodies["column"][sorted(trunk.arms)])
@@ -66,13 +84,23 @@ class PlanningSpace:
     def select(self, q: Array, kept: Collection[Task], goals: Collection[Task] = ()) -> None:
         """Take up the tasks' targets and the obstacles as they are now, for paths from q."""
         self.kept, self.goals = kept, goals
-        self._searcher.refresh(q, {*kept, *goals})
+        for searcher in {self._searcher, self._unobstructed}:
+            searcher.refresh(q, {*kept, *goals})
+        self._costs = evaluation_cost(self.solver), collision_cost(self.solver)
+        self.reaching = self.arm_of(*(getattr(task, "link", None) for task in goals))
         table = TIGHTER * np.array([(task.tolerance, task.angular_tolerance) for task in self._tasks]).reshape(-1, 2)
         self._on_path, self._at_end = (
             np.where(np.array([task in chosen for task in self._tasks], bool)[:, None], tolerances, math.inf)
             for chosen, tolerances in ((kept, np.maximum(table, ROUGH)), ({*kept, *goals}, table))
         )
         self.rest = aligned(self.robot, at_rest(self.robot, self._rest, q, self._locked, list(kept)), q)
+
+    def arm_of(self, *links: str | None) -> Array:
+        """A mask (nq,) of the arms that carry these links, or of all arms if none does."""
+        robot = self.robot
+        columns = [column for link in links if link for column in columns_between(robot, robot.frame(link).body, 0)]
+        own = self.arms & (per_coordinate(robot, np.isin(np.arange(robot.nv), columns), 1) > 0)
+        return np.asarray(own if own.any() else self.arms)
 
     def distance(self, a: Array, b: Array) -> float:
         """|levers (a - b)|, which is about the most that a link moves between the two, in metres."""
@@ -108,16 +136,16 @@ class PlanningSpace:
         """The tasks' errors and the depth of the deepest pair at q."""
         return self._searcher.run(q, self._on_path, 1, math.inf, most_steps=0)
 
-    def project(self, q: Array, *, with_goals: bool = False, slices: int = 1) -> Sliced[Found]:
-        """A configuration near q that is clear and meets the kept tasks, by weighted Gauss-Newton steps."""
+    def project(self, q: Array, *, with_goals: bool = False, slices: int = 1, clear: bool = True) -> Sliced[Found]:
+        """A configuration near q that meets the kept tasks and is `clear`, by weighted Gauss-Newton steps."""
         tolerances, start, before = self._at_end if with_goals else self._on_path, q, math.inf
+        searcher, cost = (self._searcher, sum(self._costs)) if clear else (self._unobstructed, self._costs[0])
         for _ in range(slices):
-            found = self._searcher.run(start, tolerances, 1, math.inf, most_steps=SLICE)
-            start = self._searcher.last()
-            yield found.iterations + 1
+            found = searcher.run(start, tolerances, 1, math.inf, most_steps=SLICE)
+            yield CALL_COST + cost * (found.iterations + 1)
             if found.met or not found.timed_out or (missed := self.miss(found, tolerances)) > 0.9 * before:
                 break
-            before = missed
+            start, before = searcher.last(), missed
         return found
 
     def walk(self, start: Array, end: Array, most: float = math.inf) -> Sliced[tuple[list[Array], bool]]:

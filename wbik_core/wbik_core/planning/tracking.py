@@ -7,13 +7,12 @@ import numpy as np
 from wbik_core.kernels.jit import Array
 from wbik_core.motion.coordinates import difference
 from wbik_core.motion.timing import Timing
-from wbik_core.planning.space import PlanningSpace, Sliced
+from wbik_core.planning.space import CALL_COST, PlanningSpace, Sliced
 from wbik_core.poses import displacement
 from wbik_core.tasks.builtin import SpatialTask
 
 VELOCITY, ACCELERATION = 0.95, 0.6  # the shares of the limits that the reference takes; the rest is for catching up
 SAMPLES = 4  # of each span, for its timing
-POINTS_PER_COST = 8
 GAIN = 15.0  # 1/s, at which the distance from the reference closes
 LAG = 0.04, 0.12  # rad or m from the reference at which it slows down, and at which it waits
 PATIENCE = 0.7  # seconds of waiting after which the way counts as blocked
@@ -67,7 +66,7 @@ def make_tracker(space: PlanningSpace, way: list[Array]) -> Sliced[Tracker]:
     places = np.interp(np.linspace(0, along[-1], 2 + int(along[-1] / space.resolution)), along, np.arange(len(way)))
     index = np.minimum(places.astype(int), len(way) - 2)
     even = points[index] + (places - index)[:, None] * (points[index + 1] - points[index])
-    yield 1 + len(even) // POINTS_PER_COST
+    yield 4 * CALL_COST + even.size // 100
     travels, caps = yield from _capped_travels(space, even)
     columns = np.column_stack([even, *travels])
     controls = np.vstack([2 * columns[0] - columns[1], columns, 2 * columns[-1] - columns[-2]])
@@ -76,7 +75,7 @@ def make_tracker(space: PlanningSpace, way: list[Array]) -> Sliced[Tracker]:
     samples = np.vstack([(spans @ weights.T).swapaxes(1, 2).reshape(-1, columns.shape[1]), columns[-1]])
     velocity, acceleration = np.r_[space.velocity, caps], np.r_[space.acceleration, np.full(len(caps), math.inf)]
     timing = Timing(samples, VELOCITY * velocity, ACCELERATION * acceleration)
-    yield 1 + len(even) // POINTS_PER_COST
+    yield 8 * CALL_COST + samples.size // 50
     return Tracker(space, controls[:, : space.robot.nq].copy(), timing, way[-1])
 
 
@@ -88,7 +87,7 @@ def _capped_travels(space: PlanningSpace, points: Array) -> Sliced[tuple[list[Ar
             poses = []
             for q in points:
                 poses.append(task.pose(space.robot, q))
-                yield 1
+                yield 2 * CALL_COST
             moves = np.array([np.zeros(6), *map(displacement, poses, poses[1:])]).reshape(-1, 2, 3)
             travels += list(np.cumsum(np.linalg.norm(moves, axis=2), axis=0).T)
             caps += [task.max_speed, task.max_angular_speed if task.shape[1] else math.inf]

@@ -55,6 +55,8 @@ class Solver:
         corrections: How often a step may correct the top level for curvature.
     """
 
+    _watches_motion = True  # collision rows cover all that a step could reach, and not just what is inside a margin
+
     def __init__(
         self,
         robot: Robot,
@@ -229,7 +231,7 @@ class Solver:
             tasks = dict(self._tasks)
             if self.collision:
                 tasks[_free_name(self.collision.name, tasks)] = self.collision
-            packing = Packing(robot, list(tasks.values()), q, self._dt)
+            packing = Packing(robot, list(tasks.values()), q, self._dt, self._watches_motion)
             problem = packing.problem
             problem.dofs[:] = self._dofs
             self._dofs = problem.dofs
@@ -238,7 +240,8 @@ class Solver:
             problem.state["cruise"], problem.state["stride"] = longest_steps(self._dofs)
             packing.plant(self._planted)
             problem.state["accelerated"] = np.isfinite(self._dofs["max_change"]).any()
-            problem.state["sudden"] = (self._dofs["max_change"][self._dofs["locked"] == 0] > SUDDEN).any()
+            sudden = (self._dofs["max_change"][self._dofs["locked"] == 0] > SUDDEN).any()
+            problem.state["sudden"] = sudden and self._watches_motion
             self._layout = Layout(robot.nq, robot.nv, robot.velocity_names, list(tasks))
             self._shape, self._size = (robot.nq,), robot.nq + 2 * robot.nv + 3 * len(tasks)
             self._connect(packing)
