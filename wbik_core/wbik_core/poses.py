@@ -113,6 +113,15 @@ def blend(start: Array, end: Array, fraction: float) -> Array:
     return result
 
 
+def best_fit(points: Array, onto: Array) -> Array:
+    """The rigid motion that takes three or more points (n, 3) nearest to others."""
+    left, _, right = np.linalg.svd((onto - onto.mean(axis=0)).T @ (points - points.mean(axis=0)))
+    pose = np.eye(4)
+    pose[:3, :3] = (left * (1, 1, np.linalg.det(left @ right))) @ right
+    pose[:3, 3] = onto.mean(axis=0) - pose[:3, :3] @ points.mean(axis=0)
+    return pose
+
+
 def _shaped(value: ArrayLike, shape: tuple[int, ...]) -> Array:
     """A copy that a kernel may read to its end."""
     if (array := as_array(value, "a pose or a displacement")).shape != shape:

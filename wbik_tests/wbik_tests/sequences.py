@@ -110,6 +110,8 @@ class Session:
         }
         links = [str(task.link) for task in self.tasks.values()]
         turns = all(isinstance(task, wbik.FrameTask) for task in self.tasks.values())
+        if solver.collision:
+            solver.collision.clearance(rest)  # its first call decides which links rest on a ground
         self.scene = Scene(Judge(self.robot), rest, links, turns, feet, solver.dt)
 
     def run(self, seconds: float) -> list[str]:

@@ -15,7 +15,7 @@ from wbik_core.control.settings import ControlSettings
 from wbik_core.errors import InputError, WbikError, suggestion
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_pose, blend, inverse, make_pose
+from wbik_core.poses import as_pose, best_fit, blend, inverse, make_pose
 
 # A frame's name -> its 4x4 pose in the world and that pose's stamp (0 if static). It raises a WbikError if it has none.
 Lookup = Callable[[str], tuple[Array, float]]
@@ -26,15 +26,6 @@ def mean_pose(poses: list[Array]) -> Array:
     for count, pose in enumerate(poses[1:], start=2):
         mean = blend(mean, pose, 1 / count)
     return mean
-
-
-def best_fit(points: Array, onto: Array) -> Array:
-    """The rigid motion that takes three or more points (n, 3) nearest to others."""
-    left, _, right = np.linalg.svd((onto - onto.mean(axis=0)).T @ (points - points.mean(axis=0)))
-    pose = np.eye(4)
-    pose[:3, :3] = (left * (1, 1, np.linalg.det(left @ right))) @ right
-    pose[:3, 3] = onto.mean(axis=0) - pose[:3, :3] @ points.mean(axis=0)
-    return pose
 
 
 def ground_under(feet: list[Array]) -> Array:

@@ -8,7 +8,7 @@ from wbik_core.kernels.damping import LEAST, damp_level, note_residuals
 from wbik_core.kernels.jit import Array, inner
 from wbik_core.kernels.linear import copy, fill, is_finite
 from wbik_core.kernels.nullspace import apply_inverse, factor_hessian, reset_basis, split_basis
-from wbik_core.kernels.pacing import pace_level
+from wbik_core.kernels.pacing import pace_level, settling_pace
 from wbik_core.kernels.problem import SOLVE_QP, Problem, ask_python, use_box
 from wbik_core.kernels.simd import add_scaled, inner_product
 
@@ -142,6 +142,7 @@ def _solve_level(p: Problem, level: int, pace: float) -> bool:
 def _follow_guide(p: Problem, level: int) -> bool:
     """Move x as near to `guide` as the levels above allow, slowed to the speed caps of the level's own tasks."""
     v, span, pace = p.vectors, p.space.span[0], 1.0
+    p.state[0]["idle"] = 0.0
     for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
         task = p.tasks[index]
         task["residual"] = task["stalled"] = 0.0
@@ -197,6 +198,7 @@ def solve_levels(p: Problem) -> tuple[int, int]:
         factor_hessian(p.space, p.rows.info, stuck + p.state[0]["stiffness"] == 0.0)
         if p.levels[level]["cartesian"] or (p.state[0]["accelerated"] and (span["rows"] > 0 or stuck > 0.0)):
             pace = pace_level(p, level, pace)
+        pace *= settling_pace(p, level)
         for row in p.space.chosen[: span["rows"]]:
             p.rows.info[row]["wanted"] = p.rows.info[row]["motion"] + pace * p.rows.info[row]["closing"]
         if not _solve_level(p, level, pace):

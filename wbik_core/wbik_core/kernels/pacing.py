@@ -10,6 +10,7 @@ from wbik_core.kernels.simd import add_scaled, inner_product
 
 ACCELERATION, DECELERATION = 0.7, 0.25  # the shares of the acceleration limits with which a level starts and stops
 CRUISE = 1.001  # the share of the velocity limits that its closing asks for: all of them, despite rounding
+GRACE, FADING, LEAST_PACE = 0.6, 0.2, 0.005  # seconds, seconds and a share; see `settling_pace`
 CURVATURE = 0.05  # the share of the damping that stands for true curvature; the rest is margin
 
 
@@ -55,3 +56,22 @@ def pace_level(p: Problem, level: int, most: float) -> float:
         pace = min(pace, CRUISE / fastest, (record["speed"] + ACCELERATION) / farthest)
         record["speed"] = pace * farthest
     return pace
+
+
+@inner
+def settling_pace(p: Problem, level: int) -> float:
+    """The share of its pace that a level keeps while nothing gets nearer to targets that stand still.
+
+    Whatever still moves then is drift or a limit cycle, so the levels that are not met fade out and the robot comes
+    to rest. What is left lets them notice that the way has become free. A preference that is an inequality fades too.
+    """
+    if p.state[0]["idle"] < GRACE or not p.state[0]["accelerated"]:
+        return 1.0
+    share, unmet = max(math.exp((GRACE - p.state[0]["idle"]) / FADING), LEAST_PACE), False
+    for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
+        task = p.tasks[index]
+        unmet |= task["unmet"] != 0 and not task["one_sided"]
+        if task["one_sided"] and task["yields"]:
+            for info in p.rows.info[task["start"] : task["stop"]]:
+                info["wanted"] = min(info["wanted"], share * info["wanted"])
+    return share if unmet else 1.0

@@ -44,6 +44,7 @@ STATE = np.dtype(
         ("request", "i8"),
         ("requested", "i8", (2,)),  # the tasks order[first:last] that it is about
         ("stiffness", "f8"),  # of the trunk, from the levels so far; see `damping.py`
+        ("idle", "f8"),  # seconds for which no target has moved and no task has made progress
         ("flips", "i8"),  # steps in a row whose change reversed
         ("calm", "f8"),  # scales the gains under a level that is stuck
         ("failed_task", "i8"),

@@ -12,6 +12,7 @@ AT_POSITION, AT_VELOCITY, AT_ACCELERATION = 1, 2, 4
 
 AT_REST = 1e-3  # rad/s or m/s
 PATIENCE = 0.25  # seconds without progress before a task counts as out of reach
+PROGRESS = 0.01  # the share of its error by which a task must come nearer to count as making any
 HORIZON = 5.0  # progress that would need longer than this many seconds is none
 
 
@@ -43,7 +44,9 @@ def _judge_task(p: Problem, task: Any, out: Array) -> None:
     met = out[0] <= task["tolerance"][0] and out[1] <= task["tolerance"][1]
     stalled = not met and math.sqrt(before) - after < min(0.05 * math.sqrt(asked), after * dt / HORIZON)
     task["stalled"] = min(task["stalled"] + dt, 2 * PATIENCE) if stalled else max(task["stalled"] - dt, 0.0) * (not met)
-    task["seen"] = 1
+    task["seen"], task["unmet"] = 1, not met
+    if not task["one_sided"] and not (1 - PROGRESS) * task["best"] - 1e-5 < after < 1.3 * task["best"] + 0.01:
+        p.state[0]["idle"], task["best"] = 0.0, after
     out[2] = CONVERGED if met else OUT_OF_REACH if task["stalled"] >= PATIENCE else MOVING
 
 
@@ -54,6 +57,7 @@ def judge_tasks(p: Problem, at_rest: bool, out: Array) -> int:
     A task that yields, with a level above it, is done once the robot rests.
     """
     overall = CONVERGED
+    p.state[0]["idle"] += p.state[0]["dt"]
     for i in range(len(p.tasks)):
         out[3 * i], out[3 * i + 1], out[3 * i + 2] = 0.0, 0.0, OFF
     for level in range(p.state[0]["levels"]):

@@ -17,6 +17,8 @@ from wbik_core.kernels.task_rows import Rows
 from wbik_core.kernels.view import view
 
 BAD_CONFIGURATION = -1
+STILL = 1e-7  # m or rad: a target that moves less in a step stands still
+JUMP = 2.0  # strides: one that moves more has jumped
 
 
 @inner
@@ -42,13 +44,19 @@ def _plan_one_sided(task: Any, rows: Rows, dofs: Array, accelerated: bool) -> No
 
 
 @inner
-def _plan(task: Any, rows: Rows, dt: float, accelerated: bool) -> None:
+def _plan(task: Any, rows: Rows, state: Any) -> None:
     """Split what a task asks of this step into closing its error and following its target.
 
     Under acceleration limits the closing is slowed to brake in time, so the target's own motion has
     to be told apart: it is the velocity that was given, or else how far the error moved since the
-    last step.
+    last step, unless that is a jump which no joint could follow.
     """
+    shift = 0.0
+    for row in range(task["start"], task["stop"]):
+        shift = max(shift, abs(rows.error[row] - rows.info[row]["after"]) * (rows.info[row]["weight"] > 0.0))
+    glides = state["accelerated"] and task["seen"] and shift < JUMP * state["stride"]
+    if shift > STILL or task["fed_forward"] or not task["seen"]:
+        state["idle"], task["best"] = 0.0, math.inf
     for half in range(2):
         first, last = (task["start"], task["split"]) if half == 0 else (task["split"], task["stop"])
         length = 0.0
@@ -56,8 +64,8 @@ def _plan(task: Any, rows: Rows, dt: float, accelerated: bool) -> None:
             info, error = rows.info[row], rows.error[row]
             info["before"], info["distance"], info["motion"] = error, error, 0.0
             if task["fed_forward"]:
-                info["motion"] = dt * info["velocity"]
-            elif accelerated and task["seen"]:
+                info["motion"] = state["dt"] * info["velocity"]
+            elif glides:
                 info["distance"], info["motion"] = info["after"], task["gain"] * (error - info["after"])
             info["closing"] = task["gain"] * info["distance"]
             if info["weight"] > 0.0:
@@ -83,7 +91,7 @@ def advance(p: Problem, q: Array) -> bool:
         if p.tasks[index]["one_sided"]:
             _plan_one_sided(p.tasks[index], p.rows, p.dofs, state["accelerated"] != 0)
         else:
-            _plan(p.tasks[index], p.rows, state["dt"], state["accelerated"] != 0)
+            _plan(p.tasks[index], p.rows, state)
     step_bounds(p.dofs, q, p.boxes)
     top, failed = solve_levels(p)
     if failed >= 0:

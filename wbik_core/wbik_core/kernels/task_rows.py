@@ -61,6 +61,8 @@ TASK = np.dtype(
         ("on_arm", "i8"),  # it is the pose or the position of a link of an arm that a trunk carries
         ("seen", "i8"),  # it ran in the last step
         ("residual", "f8"),  # what the last step could not remove
+        ("best", "f8"),  # its error when it last made progress
+        ("unmet", "i8"),  # it was outside its tolerance after the last step
         ("stalled", "f8"),  # seconds without progress
     ],
     align=True,

@@ -1,6 +1,7 @@
 """A way out of a local minimum that needs no search: back towards the rest posture."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from wbik_core.kernels.bounds import BRAKING
 from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
-from wbik_core.poses import inverse
+from wbik_core.poses import best_fit, inverse, make_pose
 from wbik_core.solver.step import Status, Step
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.position import PositionTask
@@ -16,29 +17,32 @@ from wbik_core.tasks.task import Task
 
 INTERVAL = 0.5  # seconds between two looks at the rest posture
 NEARER = 0.5  # the rest posture must leave at most this share of the error
-ARRIVED = 0.05  # rad or m
+ARRIVED, SAME_PLACE = 0.05, 0.1  # rad or m
 PATIENCE = 0.5  # seconds without coming nearer to the rest posture
 MOST_SPEED = 3.0  # rad/s or m/s
 
 
 def at_rest(robot: Robot, rest: Array, q: Array, locked: Array, kept: Sequence[Task]) -> Array:
-    """q with its free joints as in `rest`. A floating base goes where that leaves the first planted frame in place."""
+    """q with its free joints as in `rest`. A floating base goes where that leaves the kept feet in place."""
     result, start = q.copy(), robot.joint_start
     result[start:] = np.where(locked[robot.tree.base :], q[start:], rest[start:])
     feet = [task for task in kept if isinstance(task, FrameTask | PositionTask) and task.link and not task.reference]
     if robot.base == "floating" and feet and not locked[0]:
-        links = [str(feet[0].link), robot.root_link]
-        (here, _), (there, root) = robot.frame_poses(q, links), robot.frame_poses(result, links)
-        if isinstance(feet[0], PositionTask):
-            here[:3, :3] = there[:3, :3]
-        robot.set_base_pose(result, here @ inverse(there) @ root)
+        links = [robot.root_link, *(str(task.link) for task in feet)]
+        here, there = np.array(robot.frame_poses(q, links)), np.array(robot.frame_poses(result, links))
+        if isinstance(feet[0], FrameTask):
+            motion = here[1] @ inverse(there[1])
+        else:
+            points = there[1:, :3, 3], here[1:, :3, 3]
+            motion = best_fit(*points) if len(feet) > 2 else make_pose(np.mean(points[1] - points[0], axis=0))
+        robot.set_base_pose(result, motion @ there[0])
     return result
 
 
 class Unwinding:
     """Leads the joints back to the rest posture when a level is stuck much further from its targets than it is there.
 
-    The level then starts afresh from there. For targets that stay as they are it is tried once.
+    The level then starts afresh from there. It is tried once for each place of being stuck.
 
     Attributes:
         kept: The tasks that hold on the way, while it lasts; else None.
@@ -47,7 +51,8 @@ class Unwinding:
     def __init__(self, robot: Robot, dt: float, rest: Array) -> None:
         self._robot, self._dt, self._rest = robot, dt, rest
         self.kept: list[Task] | None = None
-        self._waited, self._tried, self._nearest, self._idle = INTERVAL, math.nan, math.inf, 0.0
+        self._waited, self._nearest, self._idle = INTERVAL, math.inf, 0.0
+        self._tried: deque[Array] = deque(maxlen=4)
 
     def consider(self, step: Step, tasks: dict[str, Task], dofs: Array) -> None:
         """Look at a step that left a task out of reach."""
@@ -64,8 +69,9 @@ class Unwinding:
         rest = at_rest(self._robot, self._rest, step.q, dofs["locked"], kept)
         there = math.hypot(*(np.linalg.norm(task.error(self._robot, rest)) for task in level.values()))
         here = math.hypot(*(error for name in level for error in reports[name][1:]))
-        if there < NEARER * here and not abs(there - self._tried) < 0.1 * here:
-            self.kept, self._tried, self._nearest, self._idle = kept, there, math.inf, 0.0
+        if there < NEARER * here and all(np.abs(step.q - q).max() > SAME_PLACE for q in self._tried):
+            self.kept, self._nearest, self._idle = kept, math.inf, 0.0
+            self._tried.append(step.q.copy())
 
     def velocity(self, q: Array, dofs: Array) -> Array:
         """Straight towards the rest posture, slowly enough to stop there. It ends on arriving, or if it is blocked."""
