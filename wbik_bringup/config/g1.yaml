@@ -21,12 +21,14 @@
       enabled: true
       margin: 0.02
 
-    # The feet have a level of their own: sharing one, balance could drag them.
+    # The feet have a level of their own: sharing one, balance could drag them. The waist's motor cannot hold a
+    # trunk that is level, so the stoop is limited, and the centre of mass nears the edge of the soles slowly.
     tasks:
       left_foot: {link: left_ankle_roll_link, priority: 0}
       right_foot: {link: right_ankle_roll_link, priority: 0}
-      balance: {type: support_polygon, contacts: [left_ankle_roll_link, right_ankle_roll_link], priority: 1}
+      balance: {type: support_polygon, contacts: [left_ankle_roll_link, right_ankle_roll_link], gain: 1.5, priority: 1}
       knees: {type: joint_range, minimum: {left_knee_joint: 0.1, right_knee_joint: 0.1}, priority: 1}
+      stoop: {type: cone, link: pelvis, angle: 1.25, priority: 1}
       left_hand: {link: left_wrist_yaw_link, priority: 2}
       right_hand: {link: right_wrist_yaw_link, priority: 2}
       com: {type: com, axes: "xy", gain: 10.0, priority: 3}

@@ -28,18 +28,27 @@ def point(time=1.0, positions=(1.0, 2.0), **fields):
     ],
 )
 def test_each_rule_rejects(change, reason):
-    controller = TrajectoryController(["a", "b"], np.zeros(2))
+    controller = TrajectoryController(["a", "b"], np.zeros(2), 0.1)
     assert reason in controller.receive(
         JointTrajectory(**{"joint_names": ["a", "b"], "points": [point()]} | change), 10.0
     )
-    assert not controller.sample(20.0).any()
+    assert not controller.update(20.0).any()
 
 
 def test_it_interpolates_by_name_and_keeps_the_last_point():
-    controller = TrajectoryController(["a", "b"], np.zeros(2))
-    assert controller.receive(JointTrajectory(joint_names=["b", "a"], points=[point()]), 10.0) == ""
-    assert controller.sample(10.5).tolist() == [1.0, 0.5]
-    assert controller.sample(99.0).tolist() == [2.0, 1.0]
+    controller = TrajectoryController(["a", "b"], np.zeros(2), 0.25)
+    assert controller.receive(JointTrajectory(joint_names=["b", "a"], points=[point()]), 9.9) == ""
+    assert controller.update(10.0).tolist() == [0.5, 0.25]  # it starts at this cycle, and commands one period ahead
+    assert controller.update(10.25).tolist() == [1.0, 0.5]
+    assert controller.update(99.0).tolist() == [2.0, 1.0]
+
+
+def test_the_cycle_after_a_message_takes_a_double_step_and_speed_scaling_slows_the_others():
+    controller, message = TrajectoryController(["a"], np.zeros(1), 0.1), JointTrajectory(joint_names=["a"])
+    message.points, controller.speed_scaling = [point(0.9, [1.0])], 0.5
+    controller.update(10.0)
+    controller.receive(message, 10.05)
+    assert [controller.update(now)[0] for now in (10.1, 10.2, 10.3)] == pytest.approx([0.2, 0.25, 0.3])
 
 
 def test_the_quick_reader_gives_what_rclpy_does():
@@ -50,6 +59,7 @@ def test_the_quick_reader_gives_what_rclpy_does():
             positions=rng.integers(0, 2, 2).astype(float).tolist(), velocities=[1.0, 0.0] * moving
         )
         point.time_from_start.sec = int(seconds)
-        message = JointTrajectory(joint_names=names, points=[point] * (1 + count))
+        message = JointTrajectory(joint_names=names, points=[point] * (1 + 2 * count))
+        message.header.stamp.nanosec = int(rng.integers(10**9))
         data = serialized(message)
         assert read(data) == message

@@ -26,6 +26,7 @@ EVERY_TASK = [
     wbik.SupportPolygonTask(["left_ankle_roll_link", "right_ankle_roll_link"]),
     wbik.JointCouplingTask({"left_knee_joint": 1, "waist_yaw_joint": -2}, target=0.1),
     wbik.LimitAvoidanceTask(margin=0.2),
+    wbik.JointRangeTask(minimum={"left_knee_joint": 0.1}, maximum={"left_knee_joint": 1, "waist_yaw_joint": 0}),
     wbik.ManipulabilityTask(HAND, target=1.0),
     wbik.ManipulabilityTask(HAND, reference="torso_link", rotation=False, target=1.0),
     wbik.PostureTask(target=np.zeros(29)),

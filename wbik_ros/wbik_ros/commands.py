@@ -17,6 +17,7 @@ from wbik_core.control.status import Command
 from wbik_core.kernels.jit import Array
 from wbik_ros.wire import FORWARD, TRAJECTORY, point_layout
 
+HOLD = 1.0  # seconds for which a stamped trajectory stays at its end: one that ends in the past would be rejected
 _STAMP = struct.Struct("=iI").pack
 
 
@@ -24,7 +25,8 @@ class CommandBytes:
     """Writes the messages for one ros2_control controller.
 
     A trajectory has exactly the controller's joints, and points with positions only. Given a schedule it has a
-    point for each of those commands, and the first one's time as its stamp. Else it has one point and a zero stamp.
+    point for each of those commands and one that holds the last, and the first one's time as its stamp.
+    Else it has one point and a zero stamp.
     Both pass every rule of joint_trajectory_controller in every release.
     """
 
@@ -38,8 +40,8 @@ class CommandBytes:
         if self._output.forward:
             return self._layout(1)[0] + command.positions.take(self._indices).tobytes()
         if schedule:
-            positions, start = schedule.positions, schedule.times[0]
-            stamp, offsets = round(start * 1e9), [time - start for time in schedule.times]
+            positions, start = np.concatenate((schedule.positions, command.positions[None])), schedule.times[0]
+            stamp, offsets = round(start * 1e9), [time - start for time in (*schedule.times, schedule.times[-1] + HOLD)]
         else:
             positions, stamp, offsets = command.positions[None], 0, [command.duration]
         head, points = self._layout(len(offsets))
@@ -49,16 +51,17 @@ class CommandBytes:
 
     def _layout(self, count: int) -> tuple[bytes, Array]:
         if count not in self._layouts:
-            marker, points = (
-                array("d", [math.pi] * len(self._indices)),
-                np.zeros(count, point_layout(len(self._indices))),
-            )
-            points["next"] = len(marker)
+            joints = len(self._indices)
+            marker, points = array("d", [math.pi] * joints), np.zeros(count, point_layout(joints))
+            points["next"] = joints
             if self._output.forward:
                 message = Float64MultiArray(data=marker)
             else:
                 message = JointTrajectory(
-                    joint_names=self._output.joints, points=[JointTrajectoryPoint(positions=marker)] * count
+                    joint_names=self._output.joints, points=[JointTrajectoryPoint(positions=marker)]
                 )
-            self._layouts[count] = self._serialize(message).partition(marker.tobytes())[0], points
+            head = bytearray(self._serialize(message).partition(marker.tobytes())[0])
+            if not self._output.forward:
+                struct.pack_into("=I", head, head.rindex(struct.pack("=II", 1, joints)), count)
+            self._layouts[count] = bytes(head), points
         return self._layouts[count]

@@ -22,6 +22,7 @@ def test_the_demo_ends_by_itself_with_a_summary_and_a_plot(graph, monkeypatch):
     process = graph.run([sys.executable, "-m", "wbik_bringup.demo", "--seconds", "2", *outputs])
     assert process.wait(200) == 0, graph.log.read_text()
     assert "0 commands rejected" in graph.log.read_text()
+    assert "along a planned path" in graph.log.read_text()
     assert "drag its hands, at http://127.0.0.1:" in graph.log.read_text()
     assert "Traceback" not in graph.log.read_text()
     assert plot.read_bytes().startswith(b"\x89PNG")

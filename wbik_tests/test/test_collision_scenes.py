@@ -50,18 +50,24 @@ def test_the_legs_can_walk():
         assert clearance.distance >= clearance.margin, clearance
 
 
-def test_no_hip_pose_that_g1_yaml_allows_touches_the_pelvis():
-    robot, collision = scenes.load(G1)[0], cases.g1_collision()
-    pair = "pelvis", "left_hip_roll_link"
-    hip = wbik.SelfCollision(shapes=collision.shapes, pairs=[pair], reference=scenes.standing(G1)).bind(robot)
-    poses = [
-        robot.configuration(G1.joints() | {"left_hip_pitch_joint": pitch, "left_hip_roll_joint": roll})
-        for pitch in np.linspace(-1.4, 0.4, 10)
-        for roll in np.linspace(cases.shipped_config()["limits.joints.left_hip_roll_joint.min_position"], 0.0, 4)
-    ]
-    allowed = [q for q in poses if (found := hip.clearance(q)).distance >= found.margin]
-    assert 15 < len(allowed) < len(poses)
-    assert MeshWatch(scenes.load(G1)[1], [pair]).watch(allowed, enough=1e-3) > 0
+@pytest.mark.parametrize(("side", "inwards"), [("left", -1), ("right", 1)])
+def test_a_hip_has_its_true_range_and_never_touches_the_pelvis(side, inwards):
+    (robot, judge), rng = scenes.load(G1), np.random.default_rng(0)
+    pairs = [(link, f"{side}_hip_roll_link") for link in ("pelvis", "pelvis_contour_link")]
+    hip = wbik.SelfCollision(shapes=cases.g1_collision().shapes, pairs=pairs, reference=scenes.standing(G1)).bind(robot)
+
+    def pose(pitch, roll):
+        return robot.configuration({f"{side}_hip_pitch_joint": pitch, f"{side}_hip_roll_joint": inwards * roll})
+
+    def allowed(q):
+        return (found := hip.clearance(q)).distance >= found.margin - 2e-4
+
+    assert all(allowed(pose(pitch, 0.0)) for pitch in np.linspace(-2.53, 2.87, 50))
+    assert all(allowed(pose(-0.3, roll)) for roll in np.linspace(-2.96, 0.25, 50))
+    poses = [pose(*point) for point in rng.uniform((-2.53, -0.1), (2.87, 0.52), (300, 2))]
+    kept = list(filter(allowed, poses))
+    assert 120 < len(kept) < 220
+    assert MeshWatch(judge, pairs).watch(kept, enough=1e-3) > 0
 
 
 def test_random_goals():

@@ -16,6 +16,7 @@ from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, UInt64
+from std_srvs.srv import Trigger
 
 import wbik_core as wbik
 from wbik_bringup.plan import NodePlan
@@ -59,6 +60,21 @@ def running(graph, robot="g1", changes=None, **sim):
     rig.first = rig.active()
     graph.until(lambda: all(rig.commands.values()))
     return rig
+
+
+def test_the_rest_service_takes_the_robot_home_and_its_recording_replays_exactly(graph):
+    rig = running(graph, "panda", {"record": str(graph.folder / "run")})
+    goal = stamped(wbik.make_pose((-0.3, -0.4, 0.5), (0, 0, 0, 1)))
+    reach(rig, "hand", graph.publisher(PoseStamped, "/wbik/goals/hand"), goal)
+    assert graph.call(Trigger, "/wbik/go_to_rest", Trigger.Request()).success
+    rig.status_when(lambda status: status.reason.startswith("following a planned path to the rest posture"))
+    graph.until(lambda: np.abs(rig.configuration() - rig.rest).max() < 1e-3)
+    rig.enable(False)
+    refused = graph.call(Trigger, "/wbik/go_to_rest", Trigger.Request())
+    assert (refused.success, "disabled" in refused.message) == (False, True)
+    rig.process.send_signal(signal.SIGINT)
+    assert rig.process.wait(60) == 0
+    assert_replay(graph.folder / "run", config=rig.file, expect=graph.folder / "run", tolerance=0)
 
 
 def test_goals_of_every_kind_give_commands_that_the_controllers_accept(graph):

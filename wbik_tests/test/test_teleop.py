@@ -42,7 +42,7 @@ def test_goals_do_not_depend_on_where_the_human_stands():
             for frame in FRAMES
         ]
         assert [bool(each) for each in goals[:7]] == [False] * 6 + [True]
-        assert [goal.task for goal in goals[-1]] == ["left_hand", "right_hand", "torso", "posture"]
+        assert [goal.task for goal in goals[-1]] == ["left_hand", "right_hand", "pelvis", "torso", "posture"]
         lasts.append(goals[-1][0].position)
     np.testing.assert_allclose(*lasts, atol=2e-3)
     assert lasts[0][0] > 0.25

@@ -90,7 +90,8 @@ class Scene:
         table, velocity = np.array(rows), np.diff(path[-round(LAST / self.dt) :], axis=0) / self.dt
         seconds = 4 * self.dt * (np.flatnonzero((table[:, :2] > MET).any(axis=1)).max(initial=-1) + 1)
         reversals = max(np.count_nonzero(np.diff(np.sign(joint[np.abs(joint) > MOVING]))) for joint in velocity.T)
-        return Outcome(*table[-1, :2], seconds, reversals, np.abs(velocity[-1]).max(), *table[:, 2:].max(axis=0))
+        (error, angular_error), (slip, tilt, twist) = table[-1, :2], table[:, 2:].max(axis=0)
+        return Outcome(error, angular_error, seconds, reversals, np.abs(velocity[-1]).max(), slip, tilt, twist)
 
 
 class Session:

@@ -13,7 +13,7 @@ from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.errors import InputError, ModelError
 from wbik_core.kernels.collision import Scene, empty_scene
 from wbik_core.kernels.jit import Array
-from wbik_core.model.limbs import find_feet, find_limbs, find_trunk
+from wbik_core.model.limbs import find_feet, find_knee, find_limbs, find_trunk
 from wbik_core.model.robot import Robot
 
 SAMPLES, BATCHES = 1500, 30
@@ -127,7 +127,7 @@ def choose_pairs(
         for link, center in zip(pair, (row[:3], row[3:6]), strict=True)
     ]
     added = [(robot.frame(link).body, capsule_shapes(sphere, robot.frame(link).offset)) for link, sphere in spheres]
-    scene = extended(scene, added, (len(links) + np.arange(len(added))).reshape(-1, 2).tolist(), 0.0)
+    scene = extended(scene, added, [(i, i + 1) for i in range(len(links), len(links) + len(added), 2)], 0.0)
     return Pairs(
         links + [link for link, _ in spheres], scene, watched + list(proxies), smaller, left_out, list(proxies)
     )
@@ -183,23 +183,23 @@ def _margins(robot: Robot, scene: Scene, references: Array, margin: float) -> Ar
 
 
 def _folding(robot: Robot, scene: Scene, q: Array, margin: float) -> Array:
-    """A mask of the pairs of links that a leg's hip or knee folds into the margin: a thigh, and its trunk or shank.
+    """A mask of the pairs of a thigh and its trunk or shank that the hip or the knee folds into the margin.
 
     A deep squat needs them to all but touch. The shapes enclose the links, so APART still rules out contact.
     """
-    limbs = find_limbs(robot)
-    limb_of = {robot.tree.base + robot.joint_index(joint): limb for limb in limbs for joint in limb.joints}
-    legs, trunk = find_feet(robot, limbs) if robot.base == "floating" else [], find_trunk(robot).columns
-    mask = np.zeros(len(scene.group_pairs), bool)
-    for index, both in enumerate(scene.group_pairs if legs else ()):
-        columns = columns_between(robot, *scene.groups["body"][[both["first"], both["second"]]])
-        passed = {limb_of[column] for column in columns if column in limb_of}
-        if len(passed) == 1 and passed <= set(legs):
-            own = scene._replace(pairs=scene.pairs[both["start"] : both["stop"]])
-            pitches = [column for column in columns if column in limb_of and column not in trunk]
-            mask[index] = (
-                bool(pitches) and survey(robot, own, _swings(robot, q, pitches, 1.0, math.pi), margin)[0].min() < margin
-            )
+    limbs, base, trunk = find_limbs(robot), robot.tree.base, find_trunk(robot).columns
+    in_limbs = {base + robot.joint_index(joint) for limb in limbs for joint in limb.joints}
+    ends = scene.groups["body"][np.column_stack([scene.group_pairs["first"], scene.group_pairs["second"]])]
+    mask = np.zeros(len(ends), bool)
+    for leg in find_feet(robot, limbs) if robot.base == "floating" else ():
+        joints = leg.joints[: leg.joints.index(find_knee(robot, leg, q)[0]) + 1]
+        *hip, knee = columns = [base + robot.joint_index(joint) for joint in joints]
+        for index in np.flatnonzero(np.isin(robot.tree.bodies["column"][ends], hip).sum(axis=1) == 1):
+            between, both = columns_between(robot, *ends[index]), scene.group_pairs[index]
+            pitches = [column for column in between if column in columns and column not in trunk]
+            if pitches and in_limbs.intersection(between) <= {*hip, knee}:
+                own = scene._replace(pairs=scene.pairs[both["start"] : both["stop"]])
+                mask[index] = survey(robot, own, _swings(robot, q, pitches, 1.0, math.pi), margin)[0].min() < margin
     return mask
 
 

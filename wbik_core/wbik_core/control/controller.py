@@ -230,7 +230,7 @@ class Controller:
             problem = (
                 self._start(now)
                 if self._motion.q is None
-                else self._gap_problem(now, paused or self.state is not State.ACTIVE)
+                else self._gap_problem(now, paused or self._restarts or self.state is not State.ACTIVE)
             )
         if self._enabled and not problem and self._restarts:
             problem = "the clock went back" if self.moving else self._start(now, self._motion.q)
@@ -345,10 +345,12 @@ class Controller:
         if (strayed := self._motion.strayed(heard.positions, heard.news(), resuming=resuming)) is None:
             return ""
         away = listing(self._named(strayed))
-        if self.moving:
+        if self.moving and not self._restarts:  # with the clock, a simulator or a bag has gone back too
             return f"far from their commands: {away}"
+        self._motion.rest()
         self._motion.q = None
-        self._notices.post("restart", f"restarted from the measured state: {away} moved", now)
+        if not self._restarts:
+            self._notices.post("restart", f"restarted from the measured state: {away} moved", now)
         return self._start(now)
 
     def _advance(self, now: float) -> Command | None:

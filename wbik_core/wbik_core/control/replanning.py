@@ -63,6 +63,7 @@ class Replanner:
         self._changed: set[Task] = set()
         self._rest_keeps: Collection[Task] = ()
         self._step: Step | None = None
+        self._tracker: Tracker | None = None
         self._q, self._scene = solver.robot.configuration(), 0
         self.drop()
 
@@ -96,7 +97,7 @@ class Replanner:
         """Forget any plan, and start afresh once the goals stand still."""
         self._leave_rest()
         self.phase, self._resting, self._holds, self._job = Phase.IDLE, False, False, None
-        self._tracker: Tracker | None = None
+        self._tracker = None
         self._wait, self._credit, self._rounds, self._paths = STILL, 0.0, 0, 0
 
     def go_to_rest(self, kept: Collection[Task], after: Callable[[], None]) -> None:
@@ -205,7 +206,7 @@ class Replanner:
         return float(max(error / task.max_speed, angle / task.max_angular_speed) + closing)
 
     def _approach(self, forecast: Forecast, rng: np.random.Generator) -> Sliced[None]:
-        """For goals that cannot be met: go to where the solver ends from the rest posture, if that is clearly nearer."""
+        """For goals that cannot be met: go to where the solver ends from the rest posture, if that is better."""
         space, forecaster = self.prepare(self._q)
         if forecast.seconds < math.inf:
             return  # the search missed what the solver finds, as where a base must drive
@@ -228,7 +229,8 @@ class Replanner:
             reports = self._step.tasks
             error = math.hypot(*(part for each in self._followers if each.goal for part in reports[each.name][1:]))
             if not self._holds:
-                self._holds, before = not error < (1 - CREEP * STILL) * before, error
+                creeps = self._step.out_of_reach and not self._step.at_velocity_limit
+                self._holds, before = bool(creeps) and not error < (1 - CREEP * STILL) * before, error
             elif abs(error - before) > FAR + STOPPING * before:  # the base or a joint that is only measured has moved
                 break
             for _ in range(math.ceil(STILL / dt)):
@@ -269,7 +271,7 @@ class Replanner:
             yield 0
         start = self._q.copy()
         ends = [np.where(space.free, end, start) for end in ends]
-        way = yield from find_way(space, start, ends, rng, samples // 8 if held else samples)
+        way = yield from find_way(space, start, ends, rng, samples)
         if way is None and held:
             space.select(start, kept, goals)
             way = yield from find_way(space, start, ends, rng, samples)

@@ -25,6 +25,7 @@ DOF = np.dtype(
         ("max_change", "f8"),  # acceleration limit * dt^2
         ("previous", "f8"),  # the last step
         ("change", "f8"),  # the last step less the one before it
+        ("reversals", "f8"),  # of its direction, counted over the last moments
         ("rest", "f8"),  # where damping pulls it; NaN for nowhere
         ("trunk", "i8"),  # it leans or twists the trunk
     ],

@@ -24,6 +24,7 @@ SPREAD = 0.1  # the share of a stuck task's damping that joints which do not mov
 PULL, MOST_PULL = 0.025, 0.02  # a step leans to the rest posture by PULL sqrt(residual) of the way, up to MOST_PULL
 SWING = 0.5  # rad or m: a joint further from its rest leans no harder, or a deep squat would be out of reach
 FADE = 2e-4  # a one-sided row counts less the further its bound lies behind, and not at all this far
+MOMENT = 0.25  # seconds
 SHAKE = 0.01  # rad/s: a smaller change of velocity is no shaking
 
 
@@ -152,15 +153,24 @@ def note_residuals(p: Problem, level: int, pace: float) -> None:
 
 @inner
 def note_shaking(p: Problem, step: Array) -> None:
-    """Calm the lower levels when the step's change has reversed twice running; let them recover otherwise."""
-    state, agreement = p.state[0], 0.0
+    """Calm the lower levels when the robot shakes, and let them recover otherwise.
+
+    It shakes if the step's change has reversed twice running; or, under acceleration limits, which slow such
+    a cycle down, if a joint has reversed three times in a moment while the targets stood still.
+    """
+    state, agreement, cycles = p.state[0], 0.0, False
+    kept = math.exp(-state["dt"] / MOMENT) * state["still"]
     for i in range(len(step)):
         dof = p.dofs[i]
         change = step[i] - dof["previous"]
         agreement += change * dof["change"]
-        dof["previous"], dof["change"] = step[i], change
+        reverses = step[i] * dof["previous"] < 0.0 and abs(change) > SHAKE * state["dt"]
+        dof["previous"], dof["change"], dof["reversals"] = step[i], change, kept * dof["reversals"] + reverses
+        cycles |= reverses and dof["reversals"] > 2.0
     state["flips"] = state["flips"] + 1 if agreement < -((SHAKE * state["dt"]) ** 2) else 0
-    if state["flips"] >= 2:
+    if cycles and state["accelerated"]:
+        state["calm"] = max(state["calm"] / 10.0, 0.01)
+    elif state["flips"] >= 2:
         state["calm"] = max(state["calm"] / 1.5, 0.01)
     else:
         state["calm"] = min(state["calm"] * 100.0 ** state["dt"], 1.0)

@@ -181,7 +181,7 @@ def solve_levels(p: Problem) -> tuple[int, int]:
     Returns the first level with two-sided rows (-1 if none has any), and the level that could not
     be solved (-1 if all were).
     """
-    v, span, top = p.vectors, p.space.span[0], -1
+    v, span, top, under_tools = p.vectors, p.space.span[0], -1, False
     use_box(p, FULL_BOX)
     begin(p)
     copy(v.x, v.least)
@@ -193,7 +193,8 @@ def solve_levels(p: Problem) -> tuple[int, int]:
     for level in range(p.state[0]["levels"] - p.state[0]["guided"]):
         choose_rows(p, level, True)
         split_basis(p.space, p.rows.jacobian, level == p.state[0]["levels"] - 1)
-        pace = p.state[0]["calm"] if stuck > 0.0 or (top >= 0 and not p.levels[level]["cartesian"]) else 1.0
+        calms = stuck > 0.0 or (top >= 0 and not p.levels[level]["cartesian"]) or (under_tools and p.state[0]["still"])
+        pace = p.state[0]["calm"] if calms else 1.0
         stuck = damp_level(p, level, stuck)
         factor_hessian(p.space, p.rows.info, stuck + p.state[0]["stiffness"] == 0.0)
         if p.levels[level]["cartesian"] or (p.state[0]["accelerated"] and (span["rows"] > 0 or stuck > 0.0)):
@@ -205,6 +206,7 @@ def solve_levels(p: Problem) -> tuple[int, int]:
             return top, level
         keep_achieved(p, v.x)
         span["first"] += span["rank"]
+        under_tools |= top >= 0 and p.levels[level]["places"] != 0
         if top < 0 and span["rows"] > 0:
             top = level
             copy(v.x, v.top)

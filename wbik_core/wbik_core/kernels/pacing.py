@@ -10,7 +10,8 @@ from wbik_core.kernels.simd import add_scaled, inner_product
 
 ACCELERATION, DECELERATION = 0.7, 0.25  # the shares of the acceleration limits with which a level starts and stops
 CRUISE = 1.001  # the share of the velocity limits that its closing asks for: all of them, despite rounding
-GRACE, FADING, LEAST_PACE = 0.6, 0.2, 0.005  # seconds, seconds and a share; see `settling_pace`
+GRACE, GRACE_STEPS = 0.6, 60  # the seconds, and the steps, without progress after which levels fade
+FADING, LEAST_PACE = 0.2, 0.005  # the time constant of that, and where it ends
 CURVATURE = 0.05  # the share of the damping that stands for true curvature; the rest is margin
 
 
@@ -39,8 +40,8 @@ def _braking_pace(p: Problem, stiffness: float, farthest: float) -> float:
 def pace_level(p: Problem, level: int, most: float) -> float:
     """The share, up to `most`, of the factored level's closing that this step takes.
 
-    It is judged by the level's unconstrained step. A Cartesian level also gathers speed and cruises no
-    faster than that step allows, so that one joint saturates at most: its tools keep their lines, and the levels below have room.
+    It is judged by the level's unconstrained step. A Cartesian level also gathers speed and cruises no faster than
+    that step allows, so that one joint saturates at most: its tools keep their lines, and the levels below have room.
     """
     v, record = p.vectors, p.levels[level]
     copy(v.pull, v.force)
@@ -65,9 +66,10 @@ def settling_pace(p: Problem, level: int) -> float:
     Whatever still moves then is drift or a limit cycle, so the levels that are not met fade out and the robot comes
     to rest. What is left lets them notice that the way has become free. A preference that is an inequality fades too.
     """
-    if p.state[0]["idle"] < GRACE or not p.state[0]["accelerated"]:
+    overdue = p.state[0]["idle"] - max(GRACE, GRACE_STEPS * p.state[0]["dt"])
+    if overdue <= 0.0:
         return 1.0
-    share, unmet = max(math.exp((GRACE - p.state[0]["idle"]) / FADING), LEAST_PACE), False
+    share, unmet = max(math.exp(-overdue / FADING), LEAST_PACE), False
     for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
         task = p.tasks[index]
         unmet |= task["unmet"] != 0 and not task["one_sided"]

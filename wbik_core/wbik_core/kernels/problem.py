@@ -21,6 +21,7 @@ LEVEL = np.dtype(
         ("start", "i8"),  # its tasks are order[start:stop]
         ("stop", "i8"),
         ("cartesian", "i8"),  # it has a position or a rotation, whose direction of motion is kept at the limits
+        ("places", "i8"),  # it has a position or a pose
         ("speed", "f8"),  # of its closing in the last step, in changes of the step that the acceleration limits allow
     ],
     align=True,
@@ -44,6 +45,7 @@ STATE = np.dtype(
         ("request", "i8"),
         ("requested", "i8", (2,)),  # the tasks order[first:last] that it is about
         ("stiffness", "f8"),  # of the trunk, from the levels so far; see `damping.py`
+        ("still", "i8"),  # no target has moved since the last step
         ("idle", "f8"),  # seconds for which no target has moved and no task has made progress
         ("flips", "i8"),  # steps in a row whose change reversed
         ("calm", "f8"),  # scales the gains under a level that is stuck

@@ -12,7 +12,7 @@ AT_POSITION, AT_VELOCITY, AT_ACCELERATION = 1, 2, 4
 
 AT_REST = 1e-3  # rad/s or m/s
 PATIENCE = 0.25  # seconds without progress before a task counts as out of reach
-PROGRESS = 0.01  # the share of its error by which a task must come nearer to count as making any
+PROGRESS = 0.02  # the share of its error by which a task must come nearer to count as making any
 HORIZON = 5.0  # progress that would need longer than this many seconds is none
 
 
@@ -23,8 +23,11 @@ def _counted(one_sided: int, error: float) -> float:
 
 
 @inner
-def _judge_task(p: Problem, task: Any, out: Array) -> None:
-    """out = the task's linear error, angular error and state. A target with a velocity has moved on by dt."""
+def _judge_task(p: Problem, task: Any, limited: bool, out: Array) -> None:
+    """out = the task's linear error, angular error and state. A target with a velocity has moved on by dt.
+
+    However slowly it comes nearer, it has not stalled while its own cap, or a joint that is `limited`, sets the pace.
+    """
     dt = p.state[0]["dt"]
     linear = angular = before = asked = 0.0
     for row in range(task["start"], task["stop"]):
@@ -42,16 +45,19 @@ def _judge_task(p: Problem, task: Any, out: Array) -> None:
     out[0], out[1] = math.sqrt(linear), math.sqrt(angular)
     after = math.sqrt(linear + angular)
     met = out[0] <= task["tolerance"][0] and out[1] <= task["tolerance"][1]
-    stalled = not met and math.sqrt(before) - after < min(0.05 * math.sqrt(asked), after * dt / HORIZON)
+    gained = math.sqrt(before) - after
+    advances = gained > 0.05 * math.sqrt(asked) or (limited and gained > 0.0 and after < task["best"])
+    stalled = not (met or advances) and gained < after * dt / HORIZON
     task["stalled"] = min(task["stalled"] + dt, 2 * PATIENCE) if stalled else max(task["stalled"] - dt, 0.0) * (not met)
     task["seen"], task["unmet"] = 1, not met
-    if not task["one_sided"] and not (1 - PROGRESS) * task["best"] - 1e-5 < after < 1.3 * task["best"] + 0.01:
+    lowest = task["best"] if advances and not met else (1 - PROGRESS) * task["best"] - 1e-5
+    if not task["one_sided"] and not lowest < after < 1.3 * task["best"] + 0.01:
         p.state[0]["idle"], task["best"] = 0.0, after
     out[2] = CONVERGED if met else OUT_OF_REACH if task["stalled"] >= PATIENCE else MOVING
 
 
 @inner
-def judge_tasks(p: Problem, at_rest: bool, out: Array) -> int:
+def judge_tasks(p: Problem, at_rest: bool, limited: bool, out: Array) -> int:
     """Fill `out` (3 a task) and return the state of the whole.
 
     A task that yields, with a level above it, is done once the robot rests.
@@ -63,7 +69,7 @@ def judge_tasks(p: Problem, at_rest: bool, out: Array) -> int:
     for level in range(p.state[0]["levels"]):
         for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
             report = out[3 * index :]
-            _judge_task(p, p.tasks[index], report)
+            _judge_task(p, p.tasks[index], limited, report)
             if p.tasks[index]["yields"] and level > 0 and report[2] != CONVERGED:
                 report[2] = CONVERGED if at_rest else MOVING
             overall = max(overall, int(report[2]))

@@ -56,7 +56,7 @@ def _plan(task: Any, rows: Rows, state: Any) -> None:
         shift = max(shift, abs(rows.error[row] - rows.info[row]["after"]) * (rows.info[row]["weight"] > 0.0))
     glides = state["accelerated"] and task["seen"] and shift < JUMP * state["stride"]
     if shift > STILL or task["fed_forward"] or not task["seen"]:
-        state["idle"], task["best"] = 0.0, math.inf
+        state["still"], state["idle"], task["best"] = 0, 0.0, math.inf
     for half in range(2):
         first, last = (task["start"], task["split"]) if half == 0 else (task["split"], task["stop"])
         length = 0.0
@@ -82,7 +82,7 @@ def advance(p: Problem, q: Array) -> bool:
     """Take one step from q: `p.q` is where it ends, and `vectors.total` is the step. False if it failed."""
     state = p.state[0]
     count = p.levels[state["levels"] - 1]["stop"] if state["levels"] else 0
-    state["failed_task"] = -1
+    state["failed_task"], state["still"] = -1, 1
     copy(q, p.q)
     place(p.tree, q, p.at)
     if not evaluate_tasks(p, 0, count, True):
@@ -126,16 +126,18 @@ def step(handle: Handle[Problem], q: Array, out: Array) -> int:
     solved = advance(p, q)
     if not solved:
         _brake(p, q)
-    fastest = 0.0
+    fastest, limited = 0.0, False
     for i in range(nv):
         dof = p.dofs[i]
         out[nq + i] = taken[i] / p.state[0]["dt"]
         fastest = max(fastest, abs(out[nq + i]))
+        gain = abs(taken[i]) - abs(dof["previous"])
+        limited |= abs(taken[i]) > 0.99 * dof["max_step"] or gain > 0.5 * dof["max_change"]
         index = dof["position_index"]
         if index >= 0:  # rounding must not leave a joint past its stop
             p.q[index] = min(max(p.q[index], min(dof["lower"], q[index])), max(dof["upper"], q[index]))
     copy(p.q, out)
     flag_limits(p.dofs, p.q, taken, out[nq + nv :])
     note_shaking(p, taken)
-    state = judge_tasks(p, fastest < AT_REST, out[nq + 2 * nv :])
+    state = judge_tasks(p, fastest < AT_REST, limited, out[nq + 2 * nv :])
     return state if solved else FAILED

@@ -68,9 +68,9 @@ def find_feet(robot: Robot, limbs: list[Limb]) -> list[Limb]:
 
 @lru_cache(maxsize=16)
 def find_trunk(robot: Robot) -> Trunk:
-    """The revolute joints between the root link and the limbs; and on legs, the base's roll and pitch and the legs' joints that are no pitch joints.
+    """The revolute joints between the root link and the limbs; and on legs, the base's tilt and the legs' yaw and roll.
 
-    A squat takes pitch joints alone, and the others turn or sway the pelvis over the feet. A lone arm has no trunk.
+    A squat takes pitch joints alone, while the others turn or sway the pelvis over the feet. A lone arm has no trunk.
     """
     limbs, bodies = find_limbs(robot), robot.tree.bodies
     legs = find_feet(robot, limbs) if robot.base == "floating" else []

@@ -96,7 +96,7 @@ class PathPlanner:
     def plan(
         self, start: ArrayLike, goal: ArrayLike | Task | Iterable[Task], *, timeout: float = 10.0, random_seed: int = 0
     ) -> Plan:
-        """A path from a configuration to another, or to where some tasks are met too. The same query gives the same one.
+        """A path from a configuration to another, or to where some tasks are met too. It is repeatable.
 
         Args:
             goal: A configuration, or a task or tasks with targets. Those may be among the planner's own.
@@ -134,7 +134,7 @@ class _Query:
             while True:
                 if end is None:
                     ends = self._run(find_goals(space, start, self._rng, DESCENTS)) or ends
-                way = ends and self._run(find_way(space, start, ends, self._rng, samples))
+                way = self._run(find_way(space, start, ends, self._rng, samples)) if ends else None
                 if way and (path := self._run(self._steps(self._run(make_tracker(space, way))))):
                     return Plan(space.solver.dt * np.arange(len(path)), np.array(path), True)
                 if way:  # it passed through something thin

@@ -63,7 +63,7 @@ def find_way(
         trees[0].add(points, 0)
     for count in range(samples):
         side = int(len(trees[1].nodes) < len(trees[0].nodes)) if count % 4 > 1 else count % 2
-        sample = _sample(space, start, ends[rng.integers(len(ends))], rng)
+        sample = _sample(space, start, ends[int(rng.integers(len(ends)))], rng)
         before = len(trees[side].nodes)
         node, _ = yield from trees[side].grow(sample, EXTENSION)
         if len(trees[side].nodes) == before:

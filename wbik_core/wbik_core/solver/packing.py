@@ -20,6 +20,7 @@ from wbik_core.tasks.task import Slot, Task
 MAX_ROWS = 100_000
 LEVER = 0.25  # metres from a joint to a shape, for deciding how early a pair needs a row to brake
 LEAST_WEIGHT = 1e-12
+PLACING = task_rows.FRAME, task_rows.POSITION
 
 
 class _Link:
@@ -86,7 +87,7 @@ class Packing:
         self._planted, self._replanted = tasks, True
 
     def refresh(self, q: Array, only: Collection[Task] | None = None, guided: bool = False) -> None:
-        """Pass on what has changed in the tasks. With `only`, the others are off, or just measured if it is `guided`."""
+        """Pass on what has changed in the tasks. With `only`, the others are off; or just measured, if `guided`."""
         rearrange = only is not self._only or guided != self._guided or self._replanted
         for link in self._links:
             task = link.task
@@ -153,7 +154,7 @@ class Packing:
         record["one_sided"] = link.slot.info["one_sided"] = task.one_sided
         link.slot.info["weight"] = 1.0
         task.describe(self.robot, link.slot)
-        placed = task.kind in (task_rows.FRAME, task_rows.POSITION) and not task.yields
+        placed = task.kind in PLACING and not task.yields
         record["on_arm"] = placed and record["body"] in find_trunk(self.robot).arms
         link.slot.info["share"] = task.weight * link.slot.info["weight"]
         link.revision = task.revision
@@ -185,7 +186,10 @@ class Packing:
         avoidance = [i for i, task in enumerate(tasks) if isinstance(task, SelfCollision) and task.enabled]
         ranks = [-1 if i in avoidance else task.priority for i, task in enumerate(tasks)]
         if avoidance:
-            ranks = [-2 if task in self._planted else rank for task, rank in zip(tasks, ranks, strict=True)]
+            top = min((rank for task, rank in zip(tasks, ranks, strict=True) if task.enabled and rank >= 0), default=0)
+            ranks = [
+                -2 if task in self._planted and rank == top else rank for task, rank in zip(tasks, ranks, strict=True)
+            ]
         chosen = [self._only is None or i in avoidance or task in self._only for i, task in enumerate(tasks)]
         problem.state["collision"] = avoidance[0] if avoidance else -1
         running = sorted((i for i, task in enumerate(tasks) if task.enabled and chosen[i]), key=ranks.__getitem__)
@@ -201,7 +205,13 @@ class Packing:
             for info in infos:
                 info["weight"] = info["share"] / largest
             cartesian = any(task_rows.is_cartesian(tasks[i].kind) for i in members)
-            problem.levels[["start", "stop", "cartesian"]][count] = start, start + len(infos), cartesian
+            places = any(tasks[i].kind in PLACING for i in members)
+            problem.levels[["start", "stop", "cartesian", "places"]][count] = (
+                start,
+                start + len(infos),
+                cartesian,
+                places,
+            )
             start += len(infos)
         problem.state["levels"], problem.state["guided"] = len(levels), self._guided
         problem.state["python_tasks"] = any(tasks[i].kind == task_rows.PYTHON for i in running)

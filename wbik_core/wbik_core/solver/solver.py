@@ -139,7 +139,7 @@ class Solver:
     def reset(self, velocity: ArrayLike | None = None) -> None:
         """Forget the last step, as after a jump in the configuration: at rest, or at `velocity`. Targets stay."""
         self._dofs["previous"] = 0.0 if velocity is None else as_vector(velocity, self.robot.nv, "velocity") * self._dt
-        self._dofs["change"], self._dofs["rest"] = 0.0, math.nan
+        self._dofs["change"], self._dofs["reversals"], self._dofs["rest"] = 0.0, 0.0, math.nan
         if self._packing:
             problem = self._packing.problem
             problem.tasks["seen"] = problem.tasks["residual"] = problem.tasks["stalled"] = 0
@@ -155,7 +155,7 @@ class Solver:
         self._packing = None
 
     def plant(self, tasks: Iterable[Task]) -> None:
-        """Rank these tasks, and no others, above collision avoidance: a foot that carries weight must not give way."""
+        """Rank these tasks above collision avoidance while they have the top priority, as feet that carry weight."""
         if (tasks := list(tasks)) != self._planted:
             self._planted = tasks
             if self._packing:
