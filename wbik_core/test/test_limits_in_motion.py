@@ -176,7 +176,7 @@ def test_limit_avoidance_comes_to_rest_where_it_cannot_be_met(panda, ready, seed
     assert max(pose_error(judge.pose(path[-1], "panda_hand"), judge.pose(q, "panda_hand"))) < 1e-4
 
 
-@pytest.mark.parametrize("shift", [(1.5, 0, 0), (0, 1.5, 0), (-1.5, 0.5, 0), (0.3, -1, 1)], ids=str)
+@pytest.mark.parametrize("shift", [(1.5, 0, 0), (0, 1.5, 0), (-1.5, 0.5, 0), (1, -1, -0.3)], ids=str)
 def test_the_trunk_stays_upright_for_a_far_goal(g1, standing, shift):
     judge, leans = Judge(g1), []
     for options in ({}, {"trunk_stiffness": 0.0}):

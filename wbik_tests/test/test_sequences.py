@@ -171,8 +171,9 @@ def test_going_to_the_rest_posture(robot, planner):
         session.controller.go_to_rest(session.now)
 
 
-def test_a_goal_ends_the_way_to_rest_and_the_other_hand_stays_where_it_then_is():
-    session, rng = Session(find_config("talos")), np.random.default_rng(0)
+@pytest.mark.parametrize("planner", [True, False])
+def test_a_goal_ends_the_way_to_rest_and_the_other_hand_stays_where_it_then_is(planner):
+    session, rng = Session(find_config("talos"), planner={"enabled": planner}), np.random.default_rng(0)
     session.follow(session.reachable(rng), 3)
     session.controller.go_to_rest(session.now)
     session.run(0.4)

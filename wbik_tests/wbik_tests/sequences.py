@@ -91,7 +91,7 @@ class Scene:
         seconds = 4 * self.dt * (np.flatnonzero((table[:, :2] > MET).any(axis=1)).max(initial=-1) + 1)
         reversals = max(np.count_nonzero(np.diff(np.sign(joint[np.abs(joint) > MOVING]))) for joint in velocity.T)
         (error, angular_error), (slip, tilt, twist) = table[-1, :2], table[:, 2:].max(axis=0)
-        return Outcome(error, angular_error, seconds, reversals, np.abs(velocity[-1]).max(), slip, tilt, twist)
+        return Outcome(error, angular_error, seconds, int(reversals), np.abs(velocity[-1]).max(), slip, tilt, twist)
 
 
 class Session:

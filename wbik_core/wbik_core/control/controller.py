@@ -73,7 +73,7 @@ class Controller:
             if not followers:
                 raise ConfigError(f"the foot {foot!r} needs a frame task, or a position task, to keep it planted")
 
-        self._planner = Replanner(solver, self._followers.values(), settings.planner, settings.planner_effort)
+        self._planner = Replanner(solver, self._followers.values(), settings)
         self._enabled, self._starts_itself, self._restarts = False, settings.start_enabled, False
         self._motion, self._notices, self._last_tick = Motion(solver, settings, sent), Notices(), -math.inf
         self.state, self.reason = State.WAITING, "no tick yet"
@@ -109,8 +109,7 @@ class Controller:
         copy.deepcopy(solver).step(q)
         with self._surroundings.aside():  # what rests on the ground is decided where the robot really starts
             solver.step(q, only=())
-            if solver.rest is not None:
-                self._planner.rehearse(q)
+            self._planner.rehearse(q)
             if self.nearest:
                 self.nearest.at(q)
         self._stance.polygon(q)
@@ -198,21 +197,7 @@ class Controller:
         self._watch_clock(now)
         with self.refusing("the rest posture"):
             self._running()
-        tasks, feet = [task for task in self.solver.tasks.values() if task.enabled], self.settings.base.feet
-        tools = [each.task for each in self._followers.values() if each.link and each.link not in feet]
-        first = min((task.priority for task in tasks if task in tools or task.yields), default=math.inf)
-        kept = [task for task in tasks if not task.yields and (task.priority < first or task.one_sided)]
-        released = [each for each in self._followers.values() if each.task not in kept]
-
-        def hold_there() -> None:
-            for follower in released:
-                if follower.goal is None:
-                    follower.hold()
-
-        self._planner.drop()
-        for follower in released:
-            follower.hold()
-        self._planner.go_to_rest(kept, hold_there)
+        self._planner.go_to_rest()
 
     def tick(self, now: float) -> Command | None:
         """The next command, or None when there is nothing to send. However late it is called, it moves one dt."""
@@ -331,9 +316,9 @@ class Controller:
         outside = np.abs(joints - positions)
         if too_far := self._named(outside > self.settings.max_gap):
             return f"too far outside their limits: {listing(too_far)}"
-        self._motion.start(self._world.stand(joints), now, outside)
+        self._motion.start(q := self._world.stand(joints), now, outside)
         self._restarts = False
-        self._planner.drop()
+        self._planner.restart(q)
         self._stance.restart()
         for follower in self._followers.values():
             follower.restart()
@@ -367,7 +352,7 @@ class Controller:
             step = self._motion.advance(now, self._planner)
         except Exception as error:  # a user's task can raise anything, and the robot must still stop
             self.state, self.reason = State.HOLDING, f"the solver failed: {type(error).__name__}: {error}"
-            self._planner.drop()
+            self._planner.interrupt()
             return self._brake(now)
         if step.failure:
             self.state, self.reason = State.HOLDING, f"the solver failed: {step.failure}"

@@ -118,6 +118,7 @@ class Follower:
             if goal.action != Action.HOLD:
                 self.task.enabled = goal.action == Action.ENABLE
             return
+        self.moves += self.goal is None
         interval, self._news = now - self._arrived, self._news + 1
         if self.goal and self.goal.in_world == checked.in_world and interval < STREAM_GAP:
             self._interval += 0.2 * (interval - self._interval) if self._interval else interval

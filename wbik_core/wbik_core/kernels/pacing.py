@@ -1,8 +1,9 @@
 """How much of its error a level may close in one step, under the velocity and acceleration limits."""
 
 import math
+from typing import Any
 
-from wbik_core.kernels.jit import inner
+from wbik_core.kernels.jit import inline, inner
 from wbik_core.kernels.linear import copy
 from wbik_core.kernels.nullspace import apply_inverse
 from wbik_core.kernels.problem import Problem
@@ -59,6 +60,13 @@ def pace_level(p: Problem, level: int, most: float) -> float:
     return pace
 
 
+@inline
+def fading(state: Any) -> float:
+    """The share of their pace that is left to the levels that make no progress."""
+    overdue = state["idle"] - max(GRACE, GRACE_STEPS * state["dt"])
+    return 1.0 if overdue <= 0.0 else max(math.exp(-overdue / FADING), LEAST_PACE)
+
+
 @inner
 def settling_pace(p: Problem, level: int) -> float:
     """The share of its pace that a level keeps while nothing gets nearer to targets that stand still.
@@ -66,10 +74,9 @@ def settling_pace(p: Problem, level: int) -> float:
     Whatever still moves then is drift or a limit cycle, so the levels that are not met fade out and the robot comes
     to rest. What is left lets them notice that the way has become free. A preference that is an inequality fades too.
     """
-    overdue = p.state[0]["idle"] - max(GRACE, GRACE_STEPS * p.state[0]["dt"])
-    if overdue <= 0.0:
+    share, unmet = fading(p.state[0]), False
+    if share == 1.0:
         return 1.0
-    share, unmet = max(math.exp(-overdue / FADING), LEAST_PACE), False
     for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
         task = p.tasks[index]
         unmet |= task["unmet"] != 0 and not task["one_sided"]

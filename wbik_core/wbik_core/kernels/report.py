@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from wbik_core.kernels.jit import Array, inline, inner
+from wbik_core.kernels.pacing import fading
 from wbik_core.kernels.problem import Problem
-from wbik_core.kernels.task_rows import COLLISION
+from wbik_core.kernels.task_rows import COLLISION, FRAME, POSITION
 
 CONVERGED, MOVING, OUT_OF_REACH, FAILED, OFF = range(5)
 AT_POSITION, AT_VELOCITY, AT_ACCELERATION = 1, 2, 4
@@ -13,6 +14,7 @@ AT_POSITION, AT_VELOCITY, AT_ACCELERATION = 1, 2, 4
 AT_REST = 1e-3  # rad/s or m/s
 PATIENCE = 0.25  # seconds without progress before a task counts as out of reach
 PROGRESS = 0.02  # the share of its error by which a task must come nearer to count as making any
+NEGLIGIBLE = 0.01  # rad or m: and by which, unless it places a tool. A limb would swing for less
 HORIZON = 5.0  # progress that would need longer than this many seconds is none
 
 
@@ -50,7 +52,10 @@ def _judge_task(p: Problem, task: Any, limited: bool, out: Array) -> None:
     stalled = not (met or advances) and gained < after * dt / HORIZON
     task["stalled"] = min(task["stalled"] + dt, 2 * PATIENCE) if stalled else max(task["stalled"] - dt, 0.0) * (not met)
     task["seen"], task["unmet"] = 1, not met
-    lowest = task["best"] if advances and not met else (1 - PROGRESS) * task["best"] - 1e-5
+    least = 1e-5 if task["kind"] == FRAME or task["kind"] == POSITION else NEGLIGIBLE
+    share = fading(p.state[0])
+    advances |= share < 0.1 and gained > share * dt * (after / HORIZON + 5 * least)  # the way has become free
+    lowest = task["best"] if advances and not met else (1 - PROGRESS) * task["best"] - least
     if not task["one_sided"] and not lowest < after < 1.3 * task["best"] + 0.01:
         p.state[0]["idle"], task["best"] = 0.0, after
     out[2] = CONVERGED if met else OUT_OF_REACH if task["stalled"] >= PATIENCE else MOVING

@@ -34,10 +34,9 @@ class _LongStepSolver(Solver):
 class Forecaster:
     """A solver's twin with a long time step and no acceleration limits. The two share their tasks."""
 
-    def __init__(self, solver: Solver, rest: Array) -> None:
+    def __init__(self, solver: Solver) -> None:
         robot, dofs = solver.robot, solver.dofs
         self._dt, self._max_steps = solver.dt, dofs["max_step"]
-        self._cost = STEP_COST * evaluation_cost(solver) + collision_cost(solver)
         self._names = {task: name for name, task in solver.tasks.items()}
         locked = dofs["locked"][robot.tree.base :] != 0
         self.solver = _LongStepSolver(
@@ -46,11 +45,15 @@ class Forecaster:
             constraints=[solver.collision] if solver.collision else [],
             dt=DT,
             locked=[*np.array(robot.joint_names)[locked], *["base"] * bool(dofs["locked"][: robot.tree.base].any())],
-            rest=rest,
+            rest=solver.rest,
             unwind=False,
             trunk_stiffness=solver.trunk_stiffness,
             corrections=1,
         )
+
+    @property
+    def _cost(self) -> int:
+        return STEP_COST * evaluation_cost(self.solver) + collision_cost(self.solver)
 
     def run(self, q: Array, goals: Collection[Task]) -> Sliced[Forecast]:
         """Step from q until the goals are met or stall.

@@ -49,7 +49,7 @@ class PlanningSpace:
     Attributes:
         kept, goals: The tasks that hold along a path, and those that must also hold at its end.
         reaching: (nq,) a mask of the arms that the goals are for.
-        rest: The rest posture, standing where the robot does.
+        rest_posture, rest: A configuration with the joints at rest, and the same standing where the robot does.
         free, arms: (nq,) masks of the coordinates that may move, and of those among them that are no trunk or leg.
         periodic: (nq,) a mask of those for which a whole turn changes nothing.
         lower, upper, velocity, acceleration: (nq,) limits.
@@ -58,7 +58,7 @@ class PlanningSpace:
     def __init__(self, solver: Solver, rest: Array) -> None:
         self.solver, self.robot = solver, solver.robot
         robot, dofs, dt = self.robot, solver.dofs, solver.dt
-        self._tasks, self._rest, base = list(solver.tasks.values()), rest, robot.tree.base
+        self._tasks, self.rest_posture, base = list(solver.tasks.values()), rest, robot.tree.base
         self.rolls = any(isinstance(task, DifferentialDriveTask) for task in self._tasks) and not dofs["locked"][0]
         dofs["locked"][:base] |= self.rolls
         self._searcher = TaskSearcher(robot, self._tasks, dofs, rest, solver.collision)
@@ -93,7 +93,7 @@ class PlanningSpace:
             np.where(np.array([task in chosen for task in self._tasks], bool)[:, None], tolerances, math.inf)
             for chosen, tolerances in ((kept, np.maximum(table, ROUGH)), ({*kept, *goals}, table))
         )
-        self.rest = aligned(self.robot, at_rest(self.robot, self._rest, q, self._locked, list(kept)), q)
+        self.rest = aligned(self.robot, at_rest(self.robot, self.rest_posture, q, self._locked, list(kept)), q)
 
     def arm_of(self, *links: str | None) -> Array:
         """A mask (nq,) of the arms that carry these links, or of all arms if none does."""
