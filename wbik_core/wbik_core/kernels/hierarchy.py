@@ -8,7 +8,7 @@ from wbik_core.kernels.damping import LEAST, damp_level, note_residuals
 from wbik_core.kernels.jit import Array, inner
 from wbik_core.kernels.linear import copy, fill, is_finite
 from wbik_core.kernels.nullspace import apply_inverse, factor_hessian, reset_basis, split_basis
-from wbik_core.kernels.pacing import pace_level, settling_pace
+from wbik_core.kernels.pacing import pace_level, settling_pace, tools_have_arrived
 from wbik_core.kernels.problem import SOLVE_QP, Problem, ask_python, use_box
 from wbik_core.kernels.simd import add_scaled, inner_product
 
@@ -182,6 +182,7 @@ def solve_levels(p: Problem) -> tuple[int, int]:
     be solved (-1 if all were).
     """
     v, span, top, under_tools = p.vectors, p.space.span[0], -1, False
+    arrived = p.state[0]["accelerated"] != 0 and tools_have_arrived(p)
     use_box(p, FULL_BOX)
     begin(p)
     copy(v.x, v.least)
@@ -198,7 +199,7 @@ def solve_levels(p: Problem) -> tuple[int, int]:
         stuck = damp_level(p, level, stuck)
         factor_hessian(p.space, p.rows.info, stuck + p.state[0]["stiffness"] == 0.0)
         if p.levels[level]["cartesian"] or (p.state[0]["accelerated"] and (span["rows"] > 0 or stuck > 0.0)):
-            pace = pace_level(p, level, pace)
+            pace = pace_level(p, level, pace, under_tools and arrived)
         pace *= settling_pace(p, level)
         for row in p.space.chosen[: span["rows"]]:
             p.rows.info[row]["wanted"] = p.rows.info[row]["motion"] + pace * p.rows.info[row]["closing"]

@@ -8,9 +8,11 @@ from wbik_core.kernels.linear import copy
 from wbik_core.kernels.nullspace import apply_inverse
 from wbik_core.kernels.problem import Problem
 from wbik_core.kernels.simd import add_scaled, inner_product
+from wbik_core.kernels.task_rows import FRAME, POSITION
 
 ACCELERATION, DECELERATION = 0.7, 0.25  # the shares of the acceleration limits with which a level starts and stops
 CRUISE = 1.001  # the share of the velocity limits that its closing asks for: all of them, despite rounding
+SETTLING = 0.3  # and the share that is left to the motion around tools that have arrived
 GRACE, GRACE_STEPS = 0.6, 60  # the seconds, and the steps, without progress after which levels fade
 FADING, LEAST_PACE = 0.2, 0.005  # the time constant of that, and where it ends
 CURVATURE = 0.05  # the share of the damping that stands for true curvature; the rest is margin
@@ -38,11 +40,12 @@ def _braking_pace(p: Problem, stiffness: float, farthest: float) -> float:
 
 
 @inner
-def pace_level(p: Problem, level: int, most: float) -> float:
+def pace_level(p: Problem, level: int, most: float, settles: bool) -> float:
     """The share, up to `most`, of the factored level's closing that this step takes.
 
     It is judged by the level's unconstrained step. A Cartesian level also gathers speed and cruises no faster than
     that step allows, so that one joint saturates at most: its tools keep their lines, and the levels below have room.
+    One that `settles` the body around tools that have arrived is slow: its way is curved, and it would overshoot.
     """
     v, record = p.vectors, p.levels[level]
     copy(v.pull, v.force)
@@ -54,10 +57,21 @@ def pace_level(p: Problem, level: int, most: float) -> float:
         farthest = max(farthest, abs(v.trial[i]) / p.dofs[i]["max_change"])
         fastest = max(fastest, abs(v.trial[i]) / max(p.dofs[i]["max_step"], p.state[0]["cruise"]))
     pace = min(most, _braking_pace(p, p.state[0]["stiffness"], farthest)) if p.state[0]["accelerated"] else most
+    if settles:
+        pace = min(pace, SETTLING / fastest)
     if record["cartesian"]:
         pace = min(pace, CRUISE / fastest, (record["speed"] + ACCELERATION) / farthest)
         record["speed"] = pace * farthest
     return pace
+
+
+@inner
+def tools_have_arrived(p: Problem) -> bool:
+    """Whether the targets stand still, and every task that places a link is at its own."""
+    arrived = p.state[0]["still"] != 0
+    for task in p.tasks:
+        arrived &= not ((task["kind"] == FRAME or task["kind"] == POSITION) and task["unmet"] and not task["yields"])
+    return arrived
 
 
 @inline

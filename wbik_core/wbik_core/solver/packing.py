@@ -217,4 +217,4 @@ class Packing:
         problem.state["python_tasks"] = any(tasks[i].kind == task_rows.PYTHON for i in running)
         for i in set(range(len(tasks))) - set(running):
             record = problem.tasks[i]
-            record["seen"] = record["residual"] = record["stalled"] = 0
+            record["seen"] = record["residual"] = record["stalled"] = record["unmet"] = 0
