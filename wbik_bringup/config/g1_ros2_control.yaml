@@ -15,7 +15,7 @@ legs_controller:
   ros__parameters:
     command_interfaces: [position]
     state_interfaces: [position, velocity]
-    # Start each message from the last command, not from the lagging measurement. On Humble: open_loop_control.
+    # Start an unstamped message from the last command, not from the measurement. On Humble: open_loop_control.
     interpolate_from_desired_state: true
     joints:
       - left_hip_pitch_joint

@@ -158,3 +158,16 @@ def test_solve_path_breaks_at_an_edge_that_collides_or_leaves_the_line():
     for most, broken_at in ((0.8 * bulge, 2), (1.5 * bulge, None)):
         path = ik.solve_path(poses, seed=READY, avoid_collisions=False, max_deviation=most, **options)
         assert path.broken_at == broken_at
+
+
+def test_a_start_inside_a_margin_backs_out_of_it():
+    collision = wbik.SelfCollision(reference=READY, margin=0.02)
+    collision.add("ball", wbik.Sphere(0.02, pose=(0.6, 0, 0.55)))
+    planner, x = wbik.PathPlanner(PANDA, constraints=[collision], max_velocity=1.0), 0.6
+    while collision.clearance(READY).distance > 0.008:
+        collision.move("ball", (x := x - 0.002, 0, 0.55))
+    plan = planner.plan(READY, READY + np.eye(8)[0], timeout=60)
+    assert plan, plan.message
+    distances = [collision.clearance(q).distance for q in plan.q]
+    assert min(distances) > distances[0] - 1e-5
+    assert distances[-1] > 0.019

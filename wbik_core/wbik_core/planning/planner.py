@@ -24,6 +24,7 @@ from wbik_core.pose.avoidance import given_collision
 from wbik_core.pose.options import MAX_RANDOM_SEED, seconds, whole_number
 from wbik_core.pose.result import Cause
 from wbik_core.pose.selection import as_names
+from wbik_core.pose.task_searcher import Found
 from wbik_core.solver.limits import PerJoint
 from wbik_core.solver.solver import Solver
 from wbik_core.tasks.holding import holding_targets
@@ -126,8 +127,9 @@ class _Query:
 
     def answer(self, end: Array | None) -> Plan:
         space, start = self._space, self._start
-        for name, q in (("start", start), ("goal", end)):
-            if q is not None and (fault := self._fault(q, name)):
+        margin = space.solver.collision.margin if space.solver.collision else 0.0
+        for name, q, depth in (("start", start, margin), ("goal", end, 0.0)):
+            if q is not None and (fault := self._fault(q, space.measure(q), name, depth)):
                 return self._failure(*fault)
         ends, samples = [] if end is None else [end], SAMPLES
         try:
@@ -156,16 +158,15 @@ class _Query:
     def _failure(self, cause: Cause, message: str) -> Plan:
         return Plan(np.zeros(1), self._start[None], False, message, cause)
 
-    def _fault(self, q: Array, name: str) -> tuple[Cause, str] | None:
-        """Why no path can begin or end at q."""
+    def _fault(self, q: Array, found: Found, name: str, depth: float) -> tuple[Cause, str] | None:
+        """Why no path can pass through q, where it may be `depth` inside a margin."""
         space, robot = self._space, self._space.robot
         names = ["the base"] * robot.joint_start + robot.joint_names
         if (outside := space.free & ((q < space.lower) | (q > space.upper))).any():
             return Cause.JOINT_LIMITS, f"the {name} has {names[np.argmax(outside)]} outside its limits"
         if (moved := ~space.free & (np.abs(q - self._start) > ARRIVED)).any():
             return Cause.JOINT_LIMITS, f"the {name} moves {names[np.argmax(moved)]}, which is locked"
-        found, collision = space.measure(q), space.solver.collision
-        if collision and found.depth > collision.tolerance:
+        if (collision := space.solver.collision) and found.depth > max(collision.tolerance, depth):
             return Cause.COLLISION, f"at the {name}, {space.worst_pair(q)}"
         for task, errors in zip(space.solver.tasks.values(), found.errors, strict=True):
             if task in space.kept and (errors > (task.tolerance, task.angular_tolerance)).any():
@@ -178,12 +179,13 @@ class _Query:
         if tracker.duration > MAX_POINTS * solver.dt:
             raise InputError(f"the path would have over {MAX_POINTS} configurations; use a longer dt")
         solver.reset()
-        moved = math.inf
+        moved, depth = math.inf, space.measure(self._start).depth  # a start inside a margin may only back out
         while not tracker.blocked and not (tracker.arrived(ARRIVED) and moved < STOPPED * solver.dt):
             step = solver.follow(path[-1], tracker.velocity(path[-1]), keep=space.kept)
-            if step.failure or self._fault(step.q, "step") or len(path) > MAX_POINTS:
+            found = space.measure(step.q)
+            if step.failure or self._fault(step.q, found, "step", depth + ARRIVED) or len(path) > MAX_POINTS:
                 return None
-            moved = np.abs(step.q - path[-1]).max()
+            moved, depth = np.abs(step.q - path[-1]).max(), min(depth, found.depth)
             path.append(step.q)
             yield 1
         if np.abs(difference(space.robot, path[-1], tracker.end)).max() > 1e-3:
