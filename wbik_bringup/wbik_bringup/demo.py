@@ -23,10 +23,10 @@ from wbik_bringup.detour import PATIENCE, Detour
 from wbik_bringup.plan import NodePlan, find_config, plan_nodes
 from wbik_bringup.processes import Processes
 from wbik_bringup.tracking import Tracking
+from wbik_core.arrays import Array
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.errors import WbikError
 from wbik_core.extras import install_command
-from wbik_core.kernels.jit import Array
 from wbik_core.pose.warmup import warm_up_queries
 from wbik_core.solver.warmup import warm_up
 from wbik_msgs.msg import Status

@@ -5,7 +5,7 @@ from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 
 import wbik_core as wbik
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_msgs.msg import Obstacle, ObstacleArray, Status, TaskStatus
 from wbik_ros.conversions import pose_matrix, seconds
 from wbik_ros.messages import pose_message

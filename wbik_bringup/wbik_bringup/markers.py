@@ -13,10 +13,10 @@ from builtin_interfaces.msg import Duration
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
+from wbik_core.arrays import Array
 from wbik_core.config.parameter import number
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import make_pose
 from wbik_core.solver.step import Status
+from wbik_core.transforms import make_pose
 from wbik_core.viewer.looks import PLAIN, Color, Looks, Piece
 from wbik_core.viewer.snapshot import COLORS, MASS, Snapshot
 from wbik_ros.messages import point_message, pose_message, vector_message

@@ -8,9 +8,9 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from rclpy.qos import qos_profile_sensor_data
 
+from wbik_core.arrays import Array
 from wbik_core.config.parameter import Parameter, number
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import displaced
+from wbik_core.transforms import displaced
 from wbik_msgs.msg import Status, TaskGoal, TaskGoalArray
 from wbik_ros.conversions import pose_matrix
 from wbik_ros.messages import pose_message, twist_message

@@ -17,11 +17,11 @@ from trajectory_msgs.msg import JointTrajectory
 
 from wbik_bringup.trajectory_controller import TrajectoryController
 from wbik_bringup.trajectory_reader import TrajectoryReader
+from wbik_core.arrays import Array
 from wbik_core.config.build import Output, build_outputs, build_robot, rest_configuration
 from wbik_core.config.parameter import names, number, text
 from wbik_core.config.schema import Config, read_parameter_file
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import displaced
+from wbik_core.transforms import displaced
 from wbik_ros.conversions import xyz
 from wbik_ros.description import LATCHED
 from wbik_ros.loop import Loop

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.config.build import build_controller
 from wbik_core.config.schema import Config
 from wbik_core.control.world import World
 from wbik_core.files import replacing
-from wbik_core.kernels.jit import Array
 
 COLUMNS = ("time, s", "measured hand error, mm", "commanded hand error, mm", "foot slip, mm", "longest tick, ms")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_ros.conversions import seconds
 
 AT_REST = 1.2e-7  # the largest velocity that a last point may have

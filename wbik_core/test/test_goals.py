@@ -8,8 +8,8 @@ import wbik_core as wbik
 from wbik_core import Goal
 from wbik_core.control.goals import Action
 from wbik_core.control.status import State
-from wbik_core.poses import quaternion_of
 from wbik_core.testing import pose_error
+from wbik_core.transforms import quaternion_of
 
 DOWN = (1, 0, 0, 0)
 

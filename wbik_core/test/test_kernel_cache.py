@@ -1,17 +1,18 @@
 import pytest
 
-from wbik_core.kernels.cache import cache_folder, source_digest
+from wbik_core.cache import cache_folder
+from wbik_core.kernels._numba.cache import source_digest
 
 
 def test_an_edit_to_an_imported_kernel_changes_where_the_caller_is_cached(tmp_path):
     digests = []
     for version in ("old", "new"):
         folder = tmp_path / version
-        folder.mkdir()
-        (folder / "top.py").write_text("from wbik_core.kernels.middle import f\n")
-        (folder / "middle.py").write_text("from wbik_core.kernels.bottom import (\n    g,\n)\n")
+        (folder / "math").mkdir(parents=True)
+        (folder / "top.py").write_text("from wbik_core.kernels.math.middle import f\n")
+        (folder / "math" / "middle.py").write_text("from wbik_core.kernels.bottom import (\n    g,\n)\n")
         (folder / "bottom.py").write_text(f"g = {version!r}\n")
-        digests.append(source_digest(folder / "top.py"))
+        digests.append(source_digest(folder / "top.py", folder))
     assert digests[0] != digests[1]
 
 

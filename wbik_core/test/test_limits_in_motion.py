@@ -6,8 +6,8 @@ from rig import G1, PANDA, Rig
 from small_robots import ARM
 
 import wbik_core as wbik
-from wbik_core.poses import displaced
 from wbik_core.testing import Judge, pose_error
+from wbik_core.transforms import displaced
 
 DT = 0.005
 HANDS, FEET = ([f"{side}_{link}_link" for side in ("left", "right")] for link in ("wrist_yaw", "ankle_roll"))

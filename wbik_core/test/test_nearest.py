@@ -5,7 +5,7 @@ import pytest
 from rig import G1, PANDA, Rig
 
 import wbik_core as wbik
-from wbik_core.constraints.scene import survey
+from wbik_core.collision.tables import survey
 
 
 def surveyed(robot, watch, collision, q):

@@ -8,8 +8,8 @@ import pytest
 from pose_arms import PANDA, PATIENT, SLIDING_AND_MIMIC, TWO_LINKS, arm, check, goals, urdf
 
 import wbik_core as wbik
-from wbik_core.poses import rotation_from_vector
 from wbik_core.testing import Judge, pose_error
+from wbik_core.transforms import rotation_from_vector
 
 
 def test_five_joints_meet_a_position_or_all_but_one_axis():

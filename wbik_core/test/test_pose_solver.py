@@ -7,7 +7,7 @@ import pytest
 from pose_arms import ARMS, G1, HANDS, PATIENT, SLIDING_AND_MIMIC, TWO_LINKS, arm, check, goals, limit, urdf
 
 import wbik_core as wbik
-from wbik_core.kernels.rotations import sine_cosine
+from wbik_core.kernels.math.rotations import sine_cosine
 from wbik_core.testing import Judge, pose_error
 
 

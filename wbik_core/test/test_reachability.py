@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 import wbik_core as wbik
 from wbik_core.cli import main
-from wbik_core.pose.workspace import spread_rotations
+from wbik_core.pose.reachability.survey import spread_rotations
 from wbik_core.testing import Judge
 
 # Links of 0.62 and 0.29 m before a wrist that can turn any way: it reaches a shell, in every orientation.

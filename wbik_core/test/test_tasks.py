@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import wbik_core as wbik
-from wbik_core.poses import rotation_from_vector
 from wbik_core.testing import Judge, pose_error
+from wbik_core.transforms import rotation_from_vector
 
 HAND, OTHER = "left_wrist_yaw_link", "right_elbow_link"
 TOOL = (0.1, 0.02, -0.03, 0.1, 0.2, 0.3, 0.9)

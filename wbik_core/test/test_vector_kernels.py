@@ -6,8 +6,8 @@ import pinocchio as pin
 import pytest
 
 from wbik_core import WbikError
-from wbik_core.kernels.simd import add_scaled, inner_product
-from wbik_core.poses import blend, displaced, displacement, make_pose
+from wbik_core.kernels._numba.simd import add_scaled, inner_product
+from wbik_core.transforms import blend, displaced, displacement, make_pose
 
 
 @numba.njit

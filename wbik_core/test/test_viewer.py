@@ -8,7 +8,7 @@ import wbik_core as wbik
 from wbik_core.cli import main
 from wbik_core.model.geometry import sole_points
 from wbik_core.pose.options import METHODS
-from wbik_core.pose.reachability import ReachabilityMap
+from wbik_core.pose.reachability.map import ReachabilityMap
 from wbik_core.retarget.motion import Motion
 from wbik_core.testing import Judge, pose_error
 from wbik_core.viewer.looks import Looks

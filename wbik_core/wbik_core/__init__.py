@@ -1,8 +1,8 @@
 """Whole-body inverse kinematics with strict priorities."""
 
-from wbik_core.constraints.obstacles import Box, Capsule, Ground, Sphere
+from wbik_core.collision.obstacles import Box, Capsule, Ground, Sphere
+from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.control.controller import Controller
 from wbik_core.control.goals import Goal
 from wbik_core.control.settings import BaseSettings, ControlSettings
@@ -12,11 +12,10 @@ from wbik_core.model.limits import BaseLimits
 from wbik_core.model.robot import Robot
 from wbik_core.motion.timing import TimedPath
 from wbik_core.planning.planner import PathPlanner, Plan
-from wbik_core.pose.reachability import ReachabilityMap
+from wbik_core.pose.chain.solver import PoseSolver
+from wbik_core.pose.reachability.map import ReachabilityMap
 from wbik_core.pose.result import BatchResult, Cause, PathResult, PoseResult
-from wbik_core.pose.solver import PoseSolver
-from wbik_core.pose.whole_body import WholeBodySolver
-from wbik_core.poses import make_pose
+from wbik_core.pose.whole_body.solver import WholeBodySolver
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status, Step
 from wbik_core.tasks.box import BoxTask
@@ -37,6 +36,7 @@ from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.relative_frame import RelativeFrameTask
 from wbik_core.tasks.support_polygon import SupportPolygonTask
 from wbik_core.tasks.task import Task
+from wbik_core.transforms import make_pose
 
 __all__ = [
     "BaseLimits",

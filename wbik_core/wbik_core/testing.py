@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pinocchio as pin
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.model.robot import Robot
 
 

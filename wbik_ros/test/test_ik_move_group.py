@@ -12,7 +12,7 @@ from std_msgs.msg import Header
 
 import wbik_core as wbik
 from wbik_core.config.schema import MODEL, Config
-from wbik_core.poses import inverse, rotation_from_vector
+from wbik_core.transforms import inverse, rotation_from_vector
 from wbik_ros.conversions import pose_matrix
 from wbik_ros.ik_server.constraints import Attitude, JointRange, Region
 from wbik_ros.ik_server.move_group import Question, Refusal, State, compute_fk, compute_ik

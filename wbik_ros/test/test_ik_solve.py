@@ -12,7 +12,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
 import wbik_core as wbik
-from wbik_core.poses import inverse, quaternion_of
+from wbik_core.transforms import inverse, quaternion_of
 from wbik_msgs.msg import IKOptions, IKTarget, Obstacle
 from wbik_msgs.srv import SolveIK, SolveIKBatch
 from wbik_ros.conversions import pose_matrix

@@ -11,10 +11,10 @@ from rclpy.serialization import serialize_message
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from wbik_core.arrays import Array
 from wbik_core.config.build import Output
 from wbik_core.control.schedule import Schedule
 from wbik_core.control.status import Command
-from wbik_core.kernels.jit import Array
 from wbik_ros.wire import FORWARD, TRAJECTORY, point_layout
 
 HOLD = 1.0  # seconds for which a stamped trajectory stays at its end: one that ends in the past would be rejected

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from wbik_core.constraints.obstacles import SHAPES, make_obstacle
+from wbik_core.arrays import Array
+from wbik_core.collision.obstacles import SHAPES, make_obstacle
 from wbik_core.control.goals import Goal
 from wbik_core.control.surroundings import ObstacleChange
 from wbik_core.errors import InputError
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import make_pose
+from wbik_core.transforms import make_pose
 
 _SET, _REMOVE, _REMOVE_ALL = range(3)  # the actions of an Obstacle
 

@@ -4,11 +4,11 @@ from builtin_interfaces.msg import Duration
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Point, Pose, Quaternion, Transform, Twist, Vector3
 
+from wbik_core.arrays import Array
 from wbik_core.control.status import ControlStatus, State
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import quaternion_of
 from wbik_core.solver.step import STATUSES
 from wbik_core.solver.step import Status as StepStatus
+from wbik_core.transforms import quaternion_of
 from wbik_msgs.msg import Status, TaskStatus
 
 

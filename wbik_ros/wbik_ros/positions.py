@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_ros.wire import point_layout
 
 MAX_LAYOUTS = 16

@@ -13,10 +13,10 @@ from wbik_core.config.parameter import number, text
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.control.goals import Goal
 from wbik_core.errors import ConfigError, InputError, WbikError
-from wbik_core.poses import make_pose
 from wbik_core.retarget import Clip
 from wbik_core.retarget.teleop import Teleoperator
 from wbik_core.solver.warmup import warm_up
+from wbik_core.transforms import make_pose
 from wbik_msgs.msg import BodyPoses, TaskGoal, TaskGoalArray
 from wbik_ros.conversions import xyz, xyzw
 from wbik_ros.description import LATCHED

@@ -8,8 +8,8 @@ from geometry_msgs.msg import TransformStamped
 from rclpy.node import Node
 from rclpy.time import Time
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
-from wbik_core.kernels.jit import Array
 from wbik_ros.conversions import seconds, transform_matrix
 from wbik_ros.messages import transform_message
 

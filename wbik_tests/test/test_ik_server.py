@@ -18,8 +18,8 @@ from std_msgs.msg import Header, String
 import wbik_core as wbik
 from wbik_bringup.plan import NodePlan, plan_ik_server, plan_nodes
 from wbik_core.pose.warmup import warm_up_queries
-from wbik_core.poses import inverse
 from wbik_core.testing import Judge, pose_error
+from wbik_core.transforms import inverse
 from wbik_msgs.msg import IKOptions, IKTarget, Obstacle, ObstacleArray
 from wbik_msgs.srv import SolveIK, SolveIKBatch
 from wbik_ros.conversions import pose_matrix

@@ -14,8 +14,8 @@ from std_msgs.msg import Header
 import wbik_core as wbik
 from wbik_core.cli import main
 from wbik_core.config.schema import MODEL, Config
-from wbik_core.poses import quaternion_of
 from wbik_core.testing import Judge, pose_error
+from wbik_core.transforms import quaternion_of
 from wbik_msgs.msg import IKOptions, IKTarget, Obstacle, ObstacleArray
 from wbik_msgs.srv import SolveIK, SolveIKBatch
 from wbik_ros.ik_server.batch import solve_batch

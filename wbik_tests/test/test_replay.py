@@ -10,8 +10,8 @@ import pytest
 
 from wbik_core.config.build import build_robot, rest_configuration
 from wbik_core.config.schema import Config
-from wbik_core.poses import inverse, make_pose
 from wbik_core.testing import Judge, pose_error
+from wbik_core.transforms import inverse, make_pose
 from wbik_ros.conversions import pose_matrix
 from wbik_ros.replay.checks import Bound
 from wbik_ros.replay.run import replay

@@ -8,7 +8,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
-from wbik_core.poses import make_pose
+from wbik_core.transforms import make_pose
 from wbik_msgs.msg import Status, TaskStatus
 from wbik_ros.messages import pose_message
 from wbik_ros.replay.definitions import typestore

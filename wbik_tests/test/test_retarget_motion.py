@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import wbik_core as wbik
-from wbik_core.constraints.scene import by_group_pair, survey
-from wbik_core.kernels.collision import REACH
+from wbik_core.collision.tables import by_group_pair, survey
+from wbik_core.constraints.discrete_collision import DiscreteCollision
+from wbik_core.kernels.collision.pairs import REACH
 from wbik_core.retarget import LiveRetargeter, Mapping, load_clip, retarget
 from wbik_core.retarget.bvh import parse_bvh
-from wbik_core.retarget.guard import Guard
 from wbik_core.retarget.pairing import MARGIN, humanoid_of
 from wbik_tests.bench.retarget_human import Style, bvh_text, hug, jump, walk
 from wbik_tests.bench.retarget_judge import human_at, judge_of
@@ -112,10 +112,11 @@ def test_the_first_frame_is_solved_wherever_the_clip_starts():
 
 def test_the_broad_phase_misses_no_near_pair():
     humanoid, rng = humanoid_of(judge_of("G1").robot, Mapping(), MARGIN, None), np.random.default_rng(0)
-    guard, scene, q = Guard(humanoid.balls), humanoid.balls.scene, humanoid.rest.copy()
+    guard = DiscreteCollision(humanoid.robot, humanoid.collision_scene)
+    scene, q = humanoid.collision_scene.scene, humanoid.rest.copy()
     for _ in range(40):
         q[2], q[7:] = 0.7, np.clip(q[7:] + rng.normal(scale=rng.choice([0.01, 0.3]), size=29), *humanoid.window)
-        guard.look(q)
+        guard.measure(q)
         gaps = by_group_pair(scene, survey(humanoid.robot, scene, q)[0] - scene.pairs["margin"])
         np.testing.assert_allclose(
             np.minimum(guard.scene.group_pairs["budget"], REACH), np.minimum(gaps, REACH), atol=1e-9

@@ -6,8 +6,8 @@ import pytest
 import wbik_core as wbik
 from wbik_bringup.detour import shelf_and_goal
 from wbik_bringup.plan import find_config
-from wbik_core.poses import quaternion_of
 from wbik_core.testing import pose_error
+from wbik_core.transforms import quaternion_of
 from wbik_tests.meshes import MeshWatch
 from wbik_tests.needs import DATA, needs_data
 from wbik_tests.sequences import Session, config_file

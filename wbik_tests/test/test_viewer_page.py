@@ -18,7 +18,7 @@ from websockets.sync.client import connect
 
 import wbik_core as wbik
 from wbik_bringup.plan import plan_nodes
-from wbik_core.pose.reachability import ReachabilityMap
+from wbik_core.pose.reachability.map import ReachabilityMap
 from wbik_core.retarget.motion import Motion
 from wbik_core.retarget.outputs import save_motion
 from wbik_core.testing import Judge

@@ -9,11 +9,11 @@ from rosbags.highlevel import AnyReader
 
 from wbik_bringup.moving_goal import circle
 from wbik_bringup.plan import find_config
+from wbik_core.arrays import Array
 from wbik_core.config.build import build_controller, build_outputs
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.control.goals import Goal
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import displaced, quaternion_of
+from wbik_core.transforms import displaced, quaternion_of
 from wbik_ros.replay.definitions import typestore
 from wbik_ros.replay.writer import writing_bag
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 
 PATIENCE = 90_000  # milliseconds; only a failing test waits this long
 QUIET = [

@@ -10,9 +10,9 @@ from scipy.spatial import ConvexHull
 
 import wbik_core as wbik
 from wbik_bringup.plan import find_config
+from wbik_core.arrays import Array
 from wbik_core.config.build import build_robot, build_solver
 from wbik_core.config.schema import Config, read_parameter_file
-from wbik_core.kernels.jit import Array
 from wbik_tests import scenes
 from wbik_tests.meshes import MeshWatch
 from wbik_tests.scenes import G1

@@ -21,9 +21,9 @@ from trajectory_msgs.msg import JointTrajectory
 
 from wbik_bringup.plan import NodePlan, find_config
 from wbik_bringup.processes import Processes
+from wbik_core.arrays import Array
 from wbik_core.config.build import build_outputs, build_robot, rest_configuration
 from wbik_core.config.schema import Config, read_parameter_file
-from wbik_core.kernels.jit import Array
 from wbik_core.solver.warmup import warm_up
 from wbik_core.testing import Judge
 from wbik_msgs.msg import Status

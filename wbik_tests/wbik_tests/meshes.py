@@ -9,7 +9,7 @@ import coal
 import numpy as np
 import pinocchio as pin
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.model.locate import find_package
 from wbik_core.testing import Judge
 

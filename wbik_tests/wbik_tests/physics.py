@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 import wbik_core as wbik
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 
 TIMESTEP = 0.001
 STIFFNESS, DAMPING, ARMATURE = 1500.0, 30.0, 0.02  # of each joint; its torque is capped at the URDF's effort limit

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import wbik_core as wbik
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.testing import Judge, pose_error
 from wbik_tests import scenes
 from wbik_tests.needs import DATA

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 import wbik_core as wbik
+from wbik_core.arrays import Array
 from wbik_core.config.schema import read_parameter_file
-from wbik_core.kernels.jit import Array
 from wbik_core.testing import Judge
 
 DURATION = 10.0

@@ -10,10 +10,10 @@ import pinocchio as pin
 
 import wbik_core as wbik
 from wbik_bringup.plan import find_config, shipped_configs
+from wbik_core.arrays import Array
 from wbik_core.cli import main
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import quaternion_of
 from wbik_core.testing import Judge, pose_error
+from wbik_core.transforms import quaternion_of
 
 SPREAD, CROUCH = 0.8, 0.1  # a humanoid's goals: radians of the upper body from rest, and metres of the pelvis below it
 MET = 1e-3, 1e-2  # metres, radians

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
-from wbik_core.kernels.jit import Array
 from wbik_core.model.limbs import find_feet, find_limbs
 from wbik_core.model.locate import EXAMPLE_ROBOTS
 from wbik_core.model.robot import BASES, Robot
 from wbik_core.pose.options import TOLERANCE
-from wbik_core.poses import as_vector, make_pose, rotation_from_rpy
+from wbik_core.transforms import as_vector, make_pose, rotation_from_rpy
 
 JOINTS_HELP = "NAME=VALUE pairs, one number for every joint, or an SRDF state"
 POSE_HELP = "x y z (the position alone), x y z roll pitch yaw, or x y z qx qy qz qw"

@@ -16,15 +16,15 @@ from wbik_core.cli.arguments import (
     read_pose,
 )
 from wbik_core.cli.output import finite_or_none, fixed, print_json, print_table
-from wbik_core.constraints.obstacles import SHAPES, make_obstacle
+from wbik_core.collision.obstacles import SHAPES, make_obstacle
+from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
+from wbik_core.pose.chain.solver import PoseSolver
 from wbik_core.pose.options import METHODS, MODES
 from wbik_core.pose.result import PoseResult
-from wbik_core.pose.solver import PoseSolver
-from wbik_core.poses import as_array
+from wbik_core.transforms import as_array
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

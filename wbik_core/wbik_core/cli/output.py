@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import quaternion_of
+from wbik_core.arrays import Array
+from wbik_core.transforms import quaternion_of
 
 
 def pose_fields(pose: Array) -> dict[str, list[float]]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from wbik_core.cli.arguments import add_chain_arguments, add_robot_arguments, load_robot, read_chain, read_configuration
 from wbik_core.errors import InputError
 from wbik_core.files import replacing
-from wbik_core.pose.reach_picture import draw, new_figure
-from wbik_core.pose.reachability import ReachabilityMap
+from wbik_core.pose.reachability.map import ReachabilityMap
+from wbik_core.pose.reachability.picture import draw, new_figure
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

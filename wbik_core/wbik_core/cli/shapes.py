@@ -5,8 +5,8 @@ from pathlib import Path
 
 from wbik_core.cli.arguments import add_robot_arguments, load_robot
 from wbik_core.cli.output import print_table
+from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.constraints.shapes import CollisionShapes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

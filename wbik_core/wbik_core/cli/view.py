@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from wbik_core.pose.reachability import ReachabilityMap
+    from wbik_core.pose.reachability.map import ReachabilityMap
     from wbik_core.retarget.motion import load_motion
     from wbik_core.viewer.playback import Playback
     from wbik_core.viewer.playing import Playing

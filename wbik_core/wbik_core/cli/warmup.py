@@ -3,7 +3,7 @@
 import argparse
 import time
 
-from wbik_core.kernels.cache import cache_folder
+from wbik_core.cache import cache_folder
 from wbik_core.pose.warmup import warm_up_queries
 from wbik_core.retarget.warmup import warm_up_retargeting
 from wbik_core.solver.warmup import warm_up

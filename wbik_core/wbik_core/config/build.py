@@ -6,24 +6,24 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wbik_core.arrays import Array
+from wbik_core.collision.obstacles import make_obstacle
+from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.config.schema import Config, flatten, read_parameter_file
 from wbik_core.config.task_types import TASK_TYPES
-from wbik_core.constraints.obstacles import make_obstacle
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.control.controller import Controller
 from wbik_core.control.settings import BaseSettings, ControlSettings
 from wbik_core.control.world import Lookup
 from wbik_core.errors import ConfigError, ModelError, WbikError
 from wbik_core.files import PathLike, read_yaml
-from wbik_core.kernels.jit import Array
 from wbik_core.model.limits import BaseLimits
 from wbik_core.model.locate import resolve
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_offset, as_vector
 from wbik_core.solver.solver import Solver
 from wbik_core.tasks.builtin import SpatialTask
 from wbik_core.tasks.task import Task
+from wbik_core.transforms import as_offset, as_vector
 
 DEFAULT_CONTROLLER = "joint_trajectory_controller"
 SHIPPED_CONFIGS = "package://wbik_bringup/config"

@@ -5,12 +5,11 @@ import re
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import ModelError
-from wbik_core.kernels.jit import Array
 from wbik_core.model.geometry import sole_points
 from wbik_core.model.limbs import Limb, find_carrier, find_feet, find_knee, find_limbs
 from wbik_core.model.robot import Robot
-from wbik_core.poses import make_pose
 from wbik_core.solver.limits import rest_posture
 from wbik_core.solver.solver import Solver
 from wbik_core.tasks.com import ComTask
@@ -18,6 +17,7 @@ from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.orientation import OrientationTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
+from wbik_core.transforms import make_pose
 
 BENT = 0.1  # radians from straight that a knee stays
 CROUCH = 0.04  # of the root link's height over the feet: straight knees cannot move a body up or down

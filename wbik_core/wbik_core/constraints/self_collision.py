@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wbik_core.constraints.obstacles import Obstacle
-from wbik_core.constraints.pairs import LinkPair, Pairs, choose_pairs
-from wbik_core.constraints.shapes import CollisionShapes
-from wbik_core.constraints.watch import Clearance, Watch
+from wbik_core.arrays import Array
+from wbik_core.collision.obstacles import Obstacle
+from wbik_core.collision.pairs import LinkPair, Pairs, choose_pairs
+from wbik_core.collision.scene import Clearance, CollisionScene
+from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.errors import InputError, UnknownNameError
 from wbik_core.files import PathLike
-from wbik_core.kernels import collision, task_rows
-from wbik_core.kernels.jit import Array
+from wbik_core.kernels.collision import pairs as collision
+from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.task import Slot, Task
 
@@ -73,7 +74,7 @@ class SelfCollision(Task):
         self._obstacles: dict[str, Obstacle] = {}
         self._robot: Robot | None = None
         self._pairs: Pairs | None = None
-        self._watch: Watch | None = None
+        self._watch: CollisionScene | None = None
 
     @property
     def margin(self) -> float:
@@ -160,15 +161,15 @@ class SelfCollision(Task):
         self._watch.update(self._obstacles, q)
         return self._watch.clearance(q)
 
-    def watch(self, free: Array) -> Watch:
+    def watch(self, free: Array) -> CollisionScene:
         """A scene for one solver, in which the `free` (nv,) entries of a velocity can move."""
-        return Watch(self._bound(), self.pairs, self._margin, free)
+        return CollisionScene(self._bound(), self.pairs, self._margin, free)
 
     def rows(self, robot: Robot, q: Array) -> tuple[int, int]:
         return collision.MAX_ROWS, 0
 
     def describe(self, robot: Robot, slot: Slot) -> None:
-        """The kernels learn of it through its `Watch`."""
+        """The kernels learn of it through its `CollisionScene`."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_watch": None}

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.control.goals import Action, Follower, Goal
 from wbik_core.control.measurements import Measurements, listing
 from wbik_core.control.motion import Motion
@@ -16,12 +17,11 @@ from wbik_core.control.replanning import Replanner
 from wbik_core.control.schedule import Schedule
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.stance import Stance
-from wbik_core.control.status import Command, ControlStatus, Glance, Notices, Refusing, State, TaskView
+from wbik_core.control.status import Command, ControlStatus, Notices, Refusing, State, TaskView, TickSummary
 from wbik_core.control.surroundings import ObstacleChange, Surroundings
 from wbik_core.control.world import Lookup, World
 from wbik_core.errors import ConfigError, InputError, UnknownNameError, WbikError
 from wbik_core.files import PathLike
-from wbik_core.kernels.jit import Array
 from wbik_core.solver.backends import load_backends
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step
@@ -262,12 +262,12 @@ class Controller:
             status.clearance, status.nearest_pair = nearest.distance, list(nearest.pair)
         return status
 
-    def glance(self) -> Glance:
+    def glance(self) -> TickSummary:
         """What is cheap to know after a tick that gave a command."""
         motion = self._motion
         assert motion.step
         has_goal = [follower.goal is not None for follower in self._followers.values()]
-        return Glance(motion.step, self._stance.active, has_goal, motion.starts, motion.rests)
+        return TickSummary(motion.step, self._stance.active, has_goal, motion.starts, motion.rests)
 
     def measured_base(self, now: float) -> Array | None:
         """The root link's 4x4 pose in the world, by the measurements; None while they are not good."""

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wbik_core.arrays import Array
 from wbik_core.control.measurements import heard_at
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.status import Notices
 from wbik_core.control.world import World
 from wbik_core.errors import InputError
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_vector, blend, displaced, inverse, make_pose
 from wbik_core.tasks.builtin import PointTask, SpatialTask
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.task import Task
+from wbik_core.transforms import as_vector, blend, displaced, inverse, make_pose
 
 STREAM_GAP = 0.2  # goals closer in time than this are one motion, and a goal's velocity holds this long
 FLOOD = 3.0  # goals a tick, as a running mean

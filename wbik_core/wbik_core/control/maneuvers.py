@@ -6,7 +6,7 @@ from enum import Enum
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.motion.coordinates import aligned
 from wbik_core.planning.forecast import Forecast, Forecaster
 from wbik_core.planning.goal_search import AT_REST, find_goals

@@ -6,10 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.control.settings import ControlSettings
 from wbik_core.errors import InputError
-from wbik_core.kernels.following import FLAW, HEARD, NEWS, STAMP, take_readings
-from wbik_core.kernels.jit import Array
+from wbik_core.kernels.joint_checks import FLAW, HEARD, NEWS, STAMP, take_readings
 from wbik_core.model.robot import Robot
 
 SAME_CLOCK = 10.0  # a stamp further than this many seconds from now is on another clock, and says nothing of age

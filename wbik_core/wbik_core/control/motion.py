@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.control.replanning import Replanner
 from wbik_core.control.schedule import Schedule
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.status import Command
 from wbik_core.errors import WbikError
-from wbik_core.kernels.following import checked_speed, note_gaps
-from wbik_core.kernels.jit import Array
+from wbik_core.kernels.joint_checks import checked_speed, note_gaps
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step
 from wbik_core.tasks.task import Task

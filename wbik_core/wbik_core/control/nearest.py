@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from wbik_core.arrays import Array
+from wbik_core.collision.scene import Clearance, CollisionScene
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.constraints.watch import Clearance, Watch
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 
 
@@ -13,7 +13,7 @@ class Nearest:
 
     def __init__(self, robot: Robot, collision: SelfCollision) -> None:
         self._robot, self._collision = robot, collision
-        self._watch: Watch | None = None
+        self._watch: CollisionScene | None = None
 
     def at(self, q: Array) -> Clearance:
         self._watch = self._watch or self._collision.watch(np.ones(self._robot.nv, bool))

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Collection
 
+from wbik_core.arrays import Array
 from wbik_core.control.goals import Follower
 from wbik_core.control.maneuvers import NOTICEABLE, Maneuvers, Phase
 from wbik_core.control.settings import ControlSettings
-from wbik_core.kernels.jit import Array
 from wbik_core.planning.forecast import Forecaster
 from wbik_core.planning.space import PlanningSpace, Sliced
 from wbik_core.planning.tracking import make_tracker

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 
 WINDOW = 1.0  # seconds over which the freshest joint state shows the clocks' offset
 STRETCH = 0.1, 1.5  # the coefficients of d and d^3 by which an interval grows, for a lead that is short by the share d

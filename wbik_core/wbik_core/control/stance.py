@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.control.world import World
 from wbik_core.errors import InputError, UnknownNameError
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.support_polygon import SupportPolygonTask
 from wbik_core.tasks.task import Task

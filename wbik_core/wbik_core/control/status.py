@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError, WbikError
-from wbik_core.kernels.jit import Array
 from wbik_core.solver.step import Step
 
 NOTICE = 2.0  # seconds for which the status tells of an event
@@ -28,7 +28,7 @@ class Command(NamedTuple):
     base_twist: Array | None  # (6,) in the root link's own axes, if the base is commanded
 
 
-class Glance(NamedTuple):
+class TickSummary(NamedTuple):
     step: Step
     contacts: list[str]
     has_goal: list[bool]  # in the order of the solver's tasks

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wbik_core.constraints.obstacles import Obstacle
+from wbik_core.arrays import Array
+from wbik_core.collision.obstacles import Obstacle
 from wbik_core.constraints.self_collision import MAX_OBSTACLES, SelfCollision
 from wbik_core.control.world import World
 from wbik_core.errors import InputError
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import inverse
+from wbik_core.transforms import inverse
 
 DRIFT = 2e-4  # the model frame may move this far before the obstacles are placed in it again
 

@@ -10,12 +10,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.control.measurements import heard_at
 from wbik_core.control.settings import ControlSettings
 from wbik_core.errors import InputError, WbikError, suggestion
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_pose, best_fit, blend, inverse, make_pose
+from wbik_core.transforms import as_pose, best_fit, blend, inverse, make_pose
 
 # A frame's name -> its 4x4 pose in the world and that pose's stamp (0 if static). It raises a WbikError if it has none.
 Lookup = Callable[[str], tuple[Array, float]]

@@ -9,8 +9,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import ModelError
-from wbik_core.kernels.jit import Array
 from wbik_core.model.locate import resolve
 from wbik_core.model.robot import Robot
 from wbik_core.model.urdf import origin_of

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.model.robot import Robot
 
 SHORTEST, LONGEST = 3, 7  # joints in a limb; what follows the seventh is a gripper

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import ConfigError, UnknownNameError, suggestion
-from wbik_core.kernels.jit import Array
 from wbik_core.model.urdf import Description
 
 _SWITCHES = {

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError, ModelError, UnknownNameError
 from wbik_core.files import PathLike, read_yaml
-from wbik_core.kernels import kinematics
-from wbik_core.kernels.jit import Array
+from wbik_core.kernels.math import kinematics
 from wbik_core.model.limits import BaseLimits, joint_limits
 from wbik_core.model.locate import EXAMPLE_ROBOTS, read_description, resolve
 from wbik_core.model.srdf import Group, Semantics, parse_srdf
 from wbik_core.model.tree import Frame, build_tree
 from wbik_core.model.urdf import parse_urdf
-from wbik_core.poses import as_offset, as_pose, as_vector, inverse, quaternion_of
+from wbik_core.transforms import as_offset, as_pose, as_vector, inverse, quaternion_of
 
 MAX_JOINTS = 1000
 BASES = {"fixed": kinematics.FIXED, "planar": kinematics.PLANAR, "floating": kinematics.FLOATING}

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
-from wbik_core.kernels.kinematics import BODY, PLANAR, Tree
+from wbik_core.arrays import Array
+from wbik_core.kernels.math.kinematics import BODY, PLANAR, Tree
 from wbik_core.model.urdf import Description, Mimic
 
 

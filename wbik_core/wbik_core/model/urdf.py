@@ -11,10 +11,10 @@ from xml.etree.ElementTree import Element, tostring
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import ModelError, suggestion
-from wbik_core.kernels.jit import Array
 from wbik_core.model.xml import attribute, child, lower_case, number, numbers, parse_robot
-from wbik_core.poses import rotation_from_rpy
+from wbik_core.transforms import rotation_from_rpy
 
 MAX_LINKS = 5000
 JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar")

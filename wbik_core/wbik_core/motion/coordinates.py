@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.model.robot import Robot
 
 LINK_SIZE = 0.2  # metres that a link is taken to reach beyond its frame

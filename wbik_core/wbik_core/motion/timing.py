@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
-from wbik_core.kernels.timing import time_path
+from wbik_core.arrays import Array
+from wbik_core.kernels.math.timing import time_path
 
 MOST_ACCELERATION = 1e3  # stands in for no limit
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.planning.space import Sliced, collision_cost, evaluation_cost
 from wbik_core.solver.limits import unaccelerated
 from wbik_core.solver.solver import Solver

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wbik_core.arrays import Array
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.motion.coordinates import aligned, difference
 from wbik_core.motion.timing import TimedPath
@@ -21,9 +21,9 @@ from wbik_core.planning.rrt import find_way
 from wbik_core.planning.space import PlanningSpace, Sliced, T
 from wbik_core.planning.tracking import Tracker, make_tracker
 from wbik_core.pose.avoidance import given_collision
+from wbik_core.pose.chain.selection import as_names
 from wbik_core.pose.options import MAX_RANDOM_SEED, seconds, whole_number
 from wbik_core.pose.result import Cause
-from wbik_core.pose.selection import as_names
 from wbik_core.pose.task_searcher import Found
 from wbik_core.solver.limits import PerJoint
 from wbik_core.solver.solver import Solver

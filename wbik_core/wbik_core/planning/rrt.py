@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.motion.coordinates import normalized
 from wbik_core.planning.space import CALL_COST, PlanningSpace, Sliced
 

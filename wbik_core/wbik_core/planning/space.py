@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from wbik_core.constraints.pairs import columns_between
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
+from wbik_core.collision.pairs import columns_between
 from wbik_core.model.limbs import find_trunk
 from wbik_core.motion.coordinates import aligned, levers, normalized, per_coordinate
 from wbik_core.pose.task_searcher import Found, TaskSearcher

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from wbik_core.constraints.obstacles import Ground
-from wbik_core.constraints.scene import by_group_pair, eased, survey
+from wbik_core.arrays import Array
+from wbik_core.collision.obstacles import Ground
+from wbik_core.collision.tables import by_group_pair, eased, survey
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError
-from wbik_core.kernels.collision import GROUND, Scene
-from wbik_core.kernels.jit import Array
+from wbik_core.kernels.collision.pairs import GROUND, CollisionTables
 from wbik_core.model.robot import Robot
-from wbik_core.pose.chain import random_positions
+from wbik_core.pose.chain.extract import random_positions
 
 SOLE = 0.02  # how far the shapes of a link that stands on the ground may reach under it
 SPREAD = 0.2, 0.45, 0.6, 0.9  # of the joints' ranges: a link that is on the ground at all of these stays there
@@ -35,7 +35,7 @@ def has_ground(collision: SelfCollision | None) -> bool:
     return collision is not None and any(isinstance(each, Ground) for each in collision.obstacles.values())
 
 
-def rest_on_ground(robot: Robot, collision: SelfCollision, scene: Scene, seed: Array) -> None:
+def rest_on_ground(robot: Robot, collision: SelfCollision, scene: CollisionTables, seed: Array) -> None:
     """Ease the margins of the links that stand on a ground, and of no others: not of those that are in it.
 
     Under a floating base they are those that the seed has there. Under any other, those that cannot leave it.
@@ -56,7 +56,7 @@ def rest_on_ground(robot: Robot, collision: SelfCollision, scene: Scene, seed: A
         scene.pairs["budget"][chosen] = both["budget"][grounded] = -math.inf
 
 
-def worst_pair(robot: Robot, collision: SelfCollision, scene: Scene, q: Array) -> str:
+def worst_pair(robot: Robot, collision: SelfCollision, scene: CollisionTables, q: Array) -> str:
     """In words, the pair that is deepest inside its margin, among those that the query can move."""
     distances, both = survey(robot, scene, q, collision.margin)[0], scene.group_pairs
     gaps = by_group_pair(scene, distances - scene.pairs["margin"])

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
+from wbik_core.pose.chain.searcher import Searcher
 from wbik_core.pose.result import Cause, PoseResult
-from wbik_core.pose.searcher import Searcher
 
 MAX_PROBES = 32
 PROBE_TIMEOUT = 0.05  # the number of attempts ends a probe; this is for chains so long that they do not

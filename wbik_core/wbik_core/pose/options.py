@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError, UnknownNameError
-from wbik_core.kernels import search
-from wbik_core.kernels.descent import Chain
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import as_array, as_vector
+from wbik_core.kernels.search import chain_search as search
+from wbik_core.kernels.search.descent import Chain
+from wbik_core.transforms import as_array, as_vector
 
 TOLERANCE = 1e-5
 MAX_TIMEOUT = 60.0
@@ -34,7 +34,7 @@ class Options:
         orientation_tolerance: Radians. Infinity leaves the orientation free.
         position_only: Ignore the goal's orientation.
         free_axis: "x", "y", "z" or a vector, in the tip's frame, about which it may turn.
-        method: One of `METHODS`: the compiled Levenberg-Marquardt, or a classic one from `wbik_core.pose.methods`.
+        method: One of `METHODS`: the compiled Levenberg-Marquardt, or a classic one, in NumPy.
         rest: The null-space goal of the pseudoinverse, by joint; by default the middle of each range.
         mode: "first" found, "nearest" the seed, or best "manipulability".
         candidates: The attempts that the last two modes choose among.
@@ -71,7 +71,7 @@ class Options:
             changes = {**changes, "avoid_collisions": self.avoid_collisions}
         return replace(self, **changes)
 
-    def pack(self, chain: Chain, tips: Sequence[str], joints: Sequence[str]) -> search.Query:
+    def pack(self, chain: Chain, tips: Sequence[str], joints: Sequence[str]) -> search.ChainQuery:
         """The kernel's form of these options, for a chain whose tips and moving joints have these names."""
         if not isinstance(self.mode, str) or self.mode not in MODES:
             raise UnknownNameError("mode", self.mode, MODES)
@@ -83,7 +83,7 @@ class Options:
             raise InputError("avoid_collisions is True or False; a SelfCollision goes in the solver's constraints")
         if self.accept is not None and not callable(self.accept):
             raise InputError("accept must be a function of a configuration")
-        return search.Query(
+        return search.ChainQuery(
             chain._replace(tips=self._tips(chain.tips, tips), joints=self._joints(chain.joints, joints)),
             MODES[self.mode],
             whole_number(self.candidates, "candidates", 1, MAX_ATTEMPTS),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.motion.timing import TimedPath
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.model.robot import Robot
 from wbik_core.motion.timing import Timing
-from wbik_core.pose.solver import PoseSolver
-from wbik_core.pose.whole_body import WholeBodySolver
+from wbik_core.pose.chain.solver import PoseSolver
+from wbik_core.pose.whole_body.solver import WholeBodySolver
 from wbik_core.solver.warmup import PENDULUM
 from wbik_core.tasks.frame import FrameTask
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import ConfigError, UnknownNameError
-from wbik_core.kernels.jit import Array
 from wbik_core.retarget.clip import Clip
 from wbik_core.retarget.mapping import AXES, Mapping, completed
 from wbik_core.retarget.parts import LIMBS, SIDES, UP, cross, frame_from, leftness, length, unit

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.model.limbs import find_limbs
 from wbik_core.model.robot import Robot
 from wbik_core.retarget.parts import SIDES, cross, leftness, length, unit

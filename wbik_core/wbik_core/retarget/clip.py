@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import as_array
 from wbik_core.retarget.motion import checked_rate, read_arrays
+from wbik_core.transforms import as_array
 
 MAX_BODIES, MAX_FRAMES = 1000, 2_000_000
 LARGEST = 1e9

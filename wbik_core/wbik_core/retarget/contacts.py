@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import grey_opening
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.retarget.actor import Actor
 from wbik_core.retarget.parts import length
 

@@ -18,7 +18,7 @@ from wbik_core.errors import InputError, UnknownNameError, WbikError
 from wbik_core.extras import importing
 from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
-from wbik_core.pose.batch import usable_cores
+from wbik_core.pose.chain.batch import usable_cores
 from wbik_core.retarget.humanoid import Humanoid
 from wbik_core.retarget.mapping import Mapping
 from wbik_core.retarget.motion import checked_rate

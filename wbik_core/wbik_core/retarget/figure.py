@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.retarget.actor import Actor
 from wbik_core.retarget.humanoid import Humanoid
 from wbik_core.retarget.parts import SIDES, UP, about_y, cross, frame_from, unit

@@ -10,18 +10,18 @@ from functools import partial
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import inverse
+from wbik_core.arrays import Array
+from wbik_core.constraints.discrete_collision import DiscreteCollision
 from wbik_core.retarget.aims import FAR, Move, Point, Turn
 from wbik_core.retarget.figure import Figure
 from wbik_core.retarget.foot import Foot
-from wbik_core.retarget.guard import Guard
 from wbik_core.retarget.humanoid import Humanoid, Tool
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status
 from wbik_core.tasks.builtin import SpatialTask
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.task import Task
+from wbik_core.transforms import inverse
 
 BODY = 2  # its priority
 # Weights against a segment's direction: of a squared metre for the centre, and else of a squared radian.
@@ -59,7 +59,7 @@ class Follower:
         self._tasks += [task(Turn, humanoid.head, END)] if head else []
         posture = PostureTask(priority=BODY, weight=POSTURE, gain=math.inf, target=humanoid.rest)
 
-        self._guards = [Guard(humanoid.balls)] if humanoid.balls else []
+        self._guards = [DiscreteCollision(humanoid.robot, humanoid.collision_scene)] if humanoid.collision_scene else []
         solver = partial(
             Solver,
             robot,
@@ -148,4 +148,4 @@ class Follower:
         self.q, self._stride = q, q - self.q
 
     def _look(self, q: Array) -> bool:
-        return not self._guards or self._guards[0].look(q)
+        return not self._guards or self._guards[0].measure(q)

@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import make_pose
+from wbik_core.arrays import Array
 from wbik_core.retarget.aims import Above, Hold, Place
 from wbik_core.retarget.humanoid import Humanoid
 from wbik_core.tasks.task import Task
+from wbik_core.transforms import make_pose
 
 CLEARANCE = 0.012  # metres under a swinging foot
 TOUCHING = 0.002  # a sole this near the ground must not move along it

@@ -11,11 +11,11 @@ import numpy as np
 from scipy.ndimage import maximum_filter
 from scipy.spatial import KDTree
 
-from wbik_core.constraints.pairs import LinkPair, Pairs, columns_between
-from wbik_core.constraints.scene import by_group_pair, survey
+from wbik_core.arrays import Array
+from wbik_core.cache import cache_folder
+from wbik_core.collision.pairs import LinkPair, Pairs, columns_between
+from wbik_core.collision.tables import by_group_pair, survey
 from wbik_core.files import replacing
-from wbik_core.kernels.cache import cache_folder
-from wbik_core.kernels.jit import Array
 from wbik_core.model.geometry import Solid, solids_of
 from wbik_core.model.robot import Robot
 

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wbik_core.constraints.obstacles import Ground
+from wbik_core.arrays import Array
+from wbik_core.collision.obstacles import Ground
+from wbik_core.collision.scene import CollisionScene
+from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.self_collision import GeometryWarning, SelfCollision
-from wbik_core.constraints.shapes import CollisionShapes
 from wbik_core.errors import ConfigError
-from wbik_core.kernels.broad_phase import Balls, new_balls
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
-from wbik_core.poses import inverse
 from wbik_core.retarget.anatomy import Anatomy
 from wbik_core.retarget.housings import ease_housings, overlooked_housings
 from wbik_core.retarget.parts import LIMBS, SIDES, cross, frame_from, length, nearest_axis, unit
 from wbik_core.retarget.sole import Sole
+from wbik_core.transforms import inverse
 
 SAMPLES = 3000  # postures of each limb, among which the first frame is searched for
 REST_BEND = 0.4  # of knees and elbows, in radians
@@ -77,7 +77,7 @@ class Humanoid:
         self._postures, self._directions = self._sample()
         fitted, shapes = shapes is None, shapes or CollisionShapes.fit(robot)
         self.collision = self._collision(margin, shapes, fitted)
-        self.balls = self._balls(self.collision) if self.collision else None
+        self.collision_scene = self._collision_scene(self.collision) if self.collision else None
         missing = sum("is missing" in warning for warning in shapes.warnings)
         self.notes = [f"{missing} meshes are missing, so only the URDF's other geometry is kept apart"] * bool(missing)
         self.notes += ["the robot has no geometry, so self-collision is not avoided"] * (self.collision is None)
@@ -178,10 +178,10 @@ class Humanoid:
             ease_housings(self.robot, collision.pairs, posture, self.window)
         return collision
 
-    def _balls(self, collision: SelfCollision) -> Balls | None:
+    def _collision_scene(self, collision: SelfCollision) -> CollisionScene | None:
         """The robot's own pairs, and its links against the ground. The feet have planes of their own."""
         watch = collision.watch(~np.isin(self.robot.velocity_names, [*self.unused, *self.robot.locked]))
         feet, aloft = tuple(link for foot in self.feet for link in self._tree.carried(foot.link)), self.rest.copy()
         aloft[2] = 10 * self.leg_length
         watch.update({"ground": Ground(touch_links=feet)}, aloft)
-        return new_balls(self.robot.tree, watch.scene, self.robot.nq) if len(watch.scene.pairs) else None
+        return watch if len(watch.scene.pairs) else None

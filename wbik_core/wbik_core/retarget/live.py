@@ -6,11 +6,10 @@ from collections import deque
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_array
 from wbik_core.retarget import contacts
 from wbik_core.retarget.clip import LARGEST, Clip
 from wbik_core.retarget.figure import build_figure
@@ -18,6 +17,7 @@ from wbik_core.retarget.mapping import Mapping
 from wbik_core.retarget.motion import checked_rate
 from wbik_core.retarget.pairing import MARGIN, as_mapping, as_robot, humanoid_of, pair
 from wbik_core.retarget.parts import LIMBS, length
+from wbik_core.transforms import as_array
 
 STRETCH = 1.5  # a bone that is this many times too long or too short means that the tracker has lost the human
 FLOOR_TIME = 0.1  # seconds in which the floor comes to where a foot stands

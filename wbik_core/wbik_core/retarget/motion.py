@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
-from wbik_core.kernels.jit import Array
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 2**30

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.retarget.bvh import parse_bvh
 from wbik_core.retarget.clip import MAX_FRAMES, Clip, read_positions, resample, smoothed

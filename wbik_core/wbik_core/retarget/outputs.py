@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError, WbikError
 from wbik_core.extras import importing
 from wbik_core.files import PathLike, replacing
-from wbik_core.kernels.jit import Array
 from wbik_core.retarget.motion import FORMAT_VERSION, Motion
 
 FORMATS = ("csv", "pkl", "npz", "rosbag")

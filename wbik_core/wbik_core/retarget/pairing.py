@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from wbik_core.constraints.shapes import CollisionShapes
+from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.errors import ConfigError, InputError
 from wbik_core.files import PathLike, read_bytes
 from wbik_core.model.locate import resolve

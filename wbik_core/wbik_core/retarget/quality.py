@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wbik_core.constraints.scene import survey
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
+from wbik_core.collision.tables import survey
 from wbik_core.retarget.foot import TOUCHING
 from wbik_core.retarget.humanoid import Humanoid
 from wbik_core.retarget.motion import Motion

@@ -4,7 +4,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.retarget.clip import Clip
 from wbik_core.retarget.parts import ARM, LEG, SIDES, cross, leftness, length, unit, words_of
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.model.geometry import SOLE_DEPTH, Solid, solids_of
 from wbik_core.model.robot import Robot
 

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.config.build import build_robot, build_task
 from wbik_core.config.schema import Config
 from wbik_core.control.goals import Goal
 from wbik_core.errors import ConfigError, InputError
 from wbik_core.files import PathLike
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import inverse, quaternion_of
 from wbik_core.retarget.anatomy import Anatomy
 from wbik_core.retarget.clip import Clip
 from wbik_core.retarget.live import LiveRetargeter
@@ -20,6 +19,7 @@ from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.orientation import OrientationTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
+from wbik_core.transforms import inverse, quaternion_of
 
 
 class Teleoperator:

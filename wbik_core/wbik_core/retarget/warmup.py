@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from wbik_core.constraints.obstacles import Sphere
+from wbik_core.collision.obstacles import Sphere
+from wbik_core.collision.shapes import CollisionShapes
+from wbik_core.constraints.discrete_collision import DiscreteCollision
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.constraints.shapes import CollisionShapes
-from wbik_core.kernels.broad_phase import new_balls
 from wbik_core.model.robot import Robot
-from wbik_core.retarget.guard import Guard
 from wbik_core.solver.warmup import PENDULUM
 
 
@@ -16,4 +15,4 @@ def warm_up_retargeting() -> None:
     q, collision = robot.configuration(), SelfCollision(shapes=CollisionShapes({"bob": np.ones((1, 7))}))
     watch = collision.bind(robot).watch(np.ones(robot.nv, bool))
     watch.update({"ball": Sphere(0.1)}, q)
-    Guard(new_balls(robot.tree, watch.scene, robot.nq)).look(q)
+    DiscreteCollision(robot, watch).measure(q)

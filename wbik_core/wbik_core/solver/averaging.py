@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.model.robot import Robot
 from wbik_core.motion.coordinates import difference, normalized
 

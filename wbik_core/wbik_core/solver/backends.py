@@ -6,10 +6,10 @@ from typing import NamedTuple
 import daqp
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import UnknownNameError
-from wbik_core.kernels.active_set import EASE, NEARLY
-from wbik_core.kernels.jit import Array
-from wbik_core.kernels.problem import Problem
+from wbik_core.kernels.hierarchy.active_set import EASE, NEARLY
+from wbik_core.kernels.hierarchy.problem import Problem
 
 MAX_ITERATIONS = 4000
 

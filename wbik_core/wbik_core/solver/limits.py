@@ -7,13 +7,13 @@ from numbers import Real
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
-from wbik_core.kernels.bounds import DOF
-from wbik_core.kernels.jit import Array
+from wbik_core.kernels.hierarchy.bounds import DOF
 from wbik_core.model.limbs import find_trunk
 from wbik_core.model.limits import BaseLimits
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_array
+from wbik_core.transforms import as_array
 
 PerJoint = float | Mapping[str, float]
 

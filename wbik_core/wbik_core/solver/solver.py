@@ -9,21 +9,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wbik_core.arrays import Array
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError, UnknownNameError
-from wbik_core.kernels import problem as requests
-from wbik_core.kernels import report, task_rows
-from wbik_core.kernels import step as kernels
-from wbik_core.kernels.jit import Array
+from wbik_core.kernels.hierarchy import problem as requests
+from wbik_core.kernels.hierarchy import report
+from wbik_core.kernels.hierarchy import step as kernels
+from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_array, as_vector
 from wbik_core.solver.averaging import MovingAverage
 from wbik_core.solver.backends import Backend, backends_for, solve_level
 from wbik_core.solver.limits import PerJoint, dof_table, limit_jerk, lock, longest_steps, rest_posture, time_step
-from wbik_core.solver.packing import Packing
+from wbik_core.solver.program import TaskProgram
 from wbik_core.solver.step import STATUSES, Layout, Status, Step
 from wbik_core.solver.unwinding import Unwinding
 from wbik_core.tasks.task import Task
+from wbik_core.transforms import as_array, as_vector
 
 TRUNK_STIFFNESS = 1.5
 SUDDEN = 5e-3  # rad or m: a change from one step to the next that could cross the reach of a collision row
@@ -92,7 +93,7 @@ class Solver:
         self._unwinding: Unwinding | None = None
         self.collision = _only_constraint(list(constraints))
         self._tasks: dict[str, Task] = {}
-        self._packing: Packing | None = None
+        self._program: TaskProgram | None = None
         self._rested = False
         for task in tasks:
             self.add(task)
@@ -126,22 +127,22 @@ class Solver:
         if task in self._tasks.values():
             raise InputError(f"task {task.name!r} is in this solver already")
         if task.kind != task_rows.PYTHON:
-            Packing(self.robot, [task], self.robot.configuration(), self._dt).check()
+            TaskProgram(self.robot, [task], self.robot.configuration(), self._dt).check()
         self._tasks[_free_name(task.name, self._tasks)] = task
-        self._packing = None
+        self._program = None
 
     def remove(self, name: str) -> Task:
         if name not in self._tasks:
             raise UnknownNameError("task", name, self._tasks)
-        self._packing = None
+        self._program = None
         return self._tasks.pop(name)
 
     def reset(self, velocity: ArrayLike | None = None) -> None:
         """Forget the last step, as after a jump in the configuration: at rest, or at `velocity`. Targets stay."""
         self._dofs["previous"] = 0.0 if velocity is None else as_vector(velocity, self.robot.nv, "velocity") * self._dt
         self._dofs["change"], self._dofs["reversals"], self._dofs["rest"] = 0.0, 0.0, math.nan
-        if self._packing:
-            problem = self._packing.problem
+        if self._program:
+            problem = self._program.problem
             problem.tasks["seen"] = problem.tasks["residual"] = problem.tasks["stalled"] = 0
             problem.state["calm"], problem.state["flips"] = 1.0, 0
             problem.active.remembered[:, 0], problem.levels["speed"] = -1, 0.0
@@ -152,14 +153,14 @@ class Solver:
     def lock(self, names: Iterable[str]) -> None:
         """Leave these joints where they are from now on; "base" stands for the base."""
         lock(self.robot, self._dofs, names)
-        self._packing = None
+        self._program = None
 
     def plant(self, tasks: Iterable[Task]) -> None:
         """Rank these tasks above collision avoidance while they have the top priority, as feet that carry weight."""
         if (tasks := list(tasks)) != self._planted:
             self._planted = tasks
-            if self._packing:
-                self._packing.plant(tasks)
+            if self._program:
+                self._program.plant(tasks)
 
     def set_window(self, lower: ArrayLike = -math.inf, upper: ArrayLike = math.inf) -> None:
         """Have the joints brake for a range inside their limits, such as one around their measurements."""
@@ -170,7 +171,7 @@ class Solver:
         """One step from the configuration q. With `only`, the other tasks count as off for this step."""
         q, unwinding = as_array(q, "the configuration"), self._unwinding
         if unwinding and unwinding.kept is not None:
-            if only is None and self._rested and self._packing:
+            if only is None and self._rested and self._program:
                 return self._step(q, unwinding.kept, unwinding.velocity(self.robot.checked(q), self._dofs))
             unwinding.kept = None
         step = self._step(q, only, None)
@@ -192,14 +193,14 @@ class Solver:
         return self._average.lead(self.robot.checked(q), self._dofs["previous"]) if self._average else q
 
     def _step(self, q: Array, only: Collection[Task] | None, guide: Array | None) -> Step:
-        packing = self._packing
-        if packing is None or not self._rested or q.shape != self._shape:
-            packing = self._prepare(self.robot.checked(q))
-        packing.refresh(start := self.ahead(q), only, guide is not None)
+        program = self._program
+        if program is None or not self._rested or q.shape != self._shape:
+            program = self._prepare(self.robot.checked(q))
+        program.refresh(start := self.ahead(q), only, guide is not None)
         if guide is not None:
-            packing.problem.vectors.guide[:] = guide * self._dt
+            program.problem.vectors.guide[:] = guide * self._dt
         out = np.empty(self._size)
-        code = kernels.step(packing.handle, start, out)
+        code = kernels.step(program.handle, start, out)
         if code == kernels.BAD_CONFIGURATION:
             self.robot.checked(q)
             raise InputError("the configuration is too large")
@@ -217,62 +218,62 @@ class Solver:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        if self._packing:
-            self._connect(self._packing)
+        if self._program:
+            self._connect(self._program)
 
-    def _prepare(self, q: Array) -> Packing:
+    def _prepare(self, q: Array) -> TaskProgram:
         robot = self.robot
         if np.isnan(self._dofs["rest"]).all():
             rest = q if self._rest is None else self._rest
             self._dofs["rest"][robot.tree.base :] = rest_posture(robot, rest)
             self._unwinding = Unwinding(robot, self._dt, rest) if self._unwinds else None
         self._rested = True
-        if self._packing is None:
+        if self._program is None:
             tasks = dict(self._tasks)
             if self.collision:
                 tasks[_free_name(self.collision.name, tasks)] = self.collision
-            packing = Packing(robot, list(tasks.values()), q, self._dt, self._watches_motion)
-            problem = packing.problem
+            program = TaskProgram(robot, list(tasks.values()), q, self._dt, self._watches_motion)
+            problem = program.problem
             problem.dofs[:] = self._dofs
             self._dofs = problem.dofs
             problem.state["corrections"], problem.state["use_active_set"] = self._corrections, self._active_set
             problem.state["calm"], problem.state["trunk_stiffness"] = 1.0, self._trunk_stiffness
             problem.state["cruise"], problem.state["stride"] = longest_steps(self._dofs)
-            packing.plant(self._planted)
+            program.plant(self._planted)
             problem.state["accelerated"] = np.isfinite(self._dofs["max_change"]).any()
             sudden = (self._dofs["max_change"][self._dofs["locked"] == 0] > SUDDEN).any()
             problem.state["sudden"] = sudden and self._watches_motion
             self._layout = Layout(robot.nq, robot.nv, robot.velocity_names, list(tasks))
             self._shape, self._size = (robot.nq,), robot.nq + 2 * robot.nv + 3 * len(tasks)
-            self._connect(packing)
-            self._packing = packing
-        return self._packing
+            self._connect(program)
+            self._program = program
+        return self._program
 
-    def _connect(self, packing: Packing) -> None:
+    def _connect(self, program: TaskProgram) -> None:
         self._reason = ""
         self._raised: BaseException | None = None
         self._callback = ctypes.CFUNCTYPE(ctypes.c_int64)(self._serve)
-        packing.problem.state["callback"] = ctypes.cast(self._callback, ctypes.c_void_p).value
+        program.problem.state["callback"] = ctypes.cast(self._callback, ctypes.c_void_p).value
 
     def _serve(self) -> int:
         """Do what the kernel asks of Python. An exception cannot cross the kernel, so it is kept."""
-        assert self._packing
+        assert self._program
         try:
-            request = int(self._packing.problem.state["request"][0])
+            request = int(self._program.problem.state["request"][0])
             if request == requests.SOLVE_QP:
-                self._reason = solve_level(self._packing.problem, self._backends)
+                self._reason = solve_level(self._program.problem, self._backends)
             else:
-                self._reason = self._packing.evaluate_python_tasks(request == requests.ERRORS_AND_JACOBIANS)
+                self._reason = self._program.evaluate_python_tasks(request == requests.ERRORS_AND_JACOBIANS)
         except BaseException as error:
             self._raised = error
         return not (self._reason or self._raised)
 
     def _failure(self, out: Array) -> Step:
-        assert self._packing
+        assert self._program
         raised, reason, self._raised, self._reason = self._raised, self._reason, None, ""
         if raised:
             raise raised
-        index = self._packing.problem.state["failed_task"][0]
+        index = self._program.problem.state["failed_task"][0]
         reason = reason or "the numbers are too large to be finite"
         culprit = f" at the level of task {self._layout.task_names[index]!r}" if index >= 0 else ""
         return Step(self._layout, out, Status.FAILED, reason + culprit)

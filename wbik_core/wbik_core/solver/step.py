@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wbik_core.kernels import report
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
+from wbik_core.kernels.hierarchy import report
 
 
 class Status(str, Enum):

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wbik_core.kernels.bounds import BRAKING
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
+from wbik_core.kernels.hierarchy.bounds import BRAKING
 from wbik_core.model.robot import Robot
-from wbik_core.poses import best_fit, inverse, make_pose
 from wbik_core.solver.step import Status, Step
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.task import Task
+from wbik_core.transforms import best_fit, inverse, make_pose
 
 INTERVAL = 0.5  # seconds between two looks at the rest posture
 NEARER = 0.5  # the rest posture must leave at most this share of the error

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.constraints.shapes import CollisionShapes
-from wbik_core.kernels.following import checked_speed, note_gaps, take_readings
+from wbik_core.kernels.joint_checks import checked_speed, note_gaps, take_readings
 from wbik_core.model.robot import Robot
-from wbik_core.poses import blend, displaced, make_pose
 from wbik_core.solver.solver import Solver
 from wbik_core.tasks.frame import FrameTask
+from wbik_core.transforms import blend, displaced, make_pose
 
 PENDULUM = """
 <robot name="pendulum">

@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
-from wbik_core.kernels import task_rows
-from wbik_core.kernels.evaluate import evaluate_one
-from wbik_core.kernels.jit import Array
+from wbik_core.kernels.rows import task_rows
+from wbik_core.kernels.rows.evaluate import evaluate_one
 from wbik_core.model.robot import Robot
 from wbik_core.model.tree import Frame
-from wbik_core.poses import as_offset, as_vector, inverse
 from wbik_core.tasks.task import Setting, Slot, Task
+from wbik_core.transforms import as_offset, as_vector, inverse
 
 
 def axis_mask() -> Setting:

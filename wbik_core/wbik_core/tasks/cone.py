@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wbik_core.errors import InputError
-from wbik_core.kernels import task_rows
+from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.builtin import RegionTask, as_direction
 from wbik_core.tasks.task import Slot

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
-from wbik_core.kernels import task_rows
-from wbik_core.kernels.jit import Array
+from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_vector
 from wbik_core.tasks.builtin import KernelTask
 from wbik_core.tasks.task import Slot
+from wbik_core.transforms import as_vector
 
 
 class JointCouplingTask(KernelTask):

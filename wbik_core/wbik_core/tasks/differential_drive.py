@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from wbik_core.errors import InputError
-from wbik_core.kernels import task_rows
+from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.builtin import KernelTask
 from wbik_core.tasks.task import Slot

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from wbik_core.errors import InputError
-from wbik_core.kernels import task_rows
+from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.builtin import RegionTask
 from wbik_core.tasks.task import Slot

@@ -4,11 +4,11 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from wbik_core.kernels import task_rows
+from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_vector
 from wbik_core.tasks.builtin import RegionTask, as_direction
 from wbik_core.tasks.task import Slot
+from wbik_core.transforms import as_vector
 
 
 class HalfSpaceTask(RegionTask):

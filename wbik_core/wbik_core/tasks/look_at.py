@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wbik_core.kernels import task_rows
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
+from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.builtin import PointTask, as_direction
 from wbik_core.tasks.task import Slot

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_vector
 from wbik_core.tasks.task import Task
+from wbik_core.transforms import as_vector
 
 
 class ManipulabilityTask(Task):

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from wbik_core.kernels import task_rows
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
+from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_pose
 from wbik_core.tasks.builtin import SpatialTask, axis_mask, mask_weights
 from wbik_core.tasks.task import Slot
+from wbik_core.transforms import as_pose
 
 
 class OrientationTask(SpatialTask):

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from wbik_core.kernels import task_rows
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
+from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.builtin import PointTask, axis_mask, mask_weights
 from wbik_core.tasks.task import Slot

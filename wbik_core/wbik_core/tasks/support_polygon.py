@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError, UnknownNameError
-from wbik_core.kernels import task_rows
-from wbik_core.kernels.jit import Array
+from wbik_core.kernels.rows import task_rows
 from wbik_core.model.geometry import sole_points
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.builtin import KernelTask

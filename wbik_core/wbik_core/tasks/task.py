@@ -7,12 +7,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
-from wbik_core.kernels import task_rows
-from wbik_core.kernels.jit import Array
-from wbik_core.kernels.linear import all_finite
+from wbik_core.kernels.math.linear import all_finite
+from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
-from wbik_core.poses import as_array
+from wbik_core.transforms import as_array
 
 
 class Slot(NamedTuple):

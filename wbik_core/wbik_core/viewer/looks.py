@@ -8,12 +8,12 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import trimesh
 
+from wbik_core.arrays import Array
 from wbik_core.errors import ModelError
-from wbik_core.kernels.jit import Array
 from wbik_core.model.geometry import Solid, solids_of
 from wbik_core.model.robot import Robot
 from wbik_core.model.xml import numbers, parse_robot
-from wbik_core.poses import make_pose
+from wbik_core.transforms import make_pose
 
 Color = tuple[int, int, int]
 

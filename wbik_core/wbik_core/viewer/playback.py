@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.retarget.motion import Motion
 from wbik_core.solver.step import Status

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
-from wbik_core.pose.reachability import ReachabilityMap
+from wbik_core.pose.reachability.map import ReachabilityMap
 from wbik_core.viewer.view import View
 
 RAMP = np.array([(70, 20, 110), (40, 120, 170), (60, 185, 120), (250, 225, 40)])

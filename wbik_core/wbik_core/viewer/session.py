@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import yaml
 
+from wbik_core.arrays import Array
 from wbik_core.config.build import build_controller, rest_configuration
 from wbik_core.config.schema import Config, flatten
 from wbik_core.config.starter import starter_config
 from wbik_core.control.stance import Stance
 from wbik_core.control.world import World
 from wbik_core.errors import InputError, ModelError, UnknownNameError, WbikError
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.pose.options import METHODS
-from wbik_core.poses import as_pose, as_vector, inverse
 from wbik_core.solver.step import Status, Step, TaskReport
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.position import PositionTask
+from wbik_core.transforms import as_pose, as_vector, inverse
 from wbik_core.viewer.chains import Chains
 from wbik_core.viewer.snapshot import Snapshot, TaskState, error_text, locate, placed_tasks
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.model.robot import Robot
 from wbik_core.solver.step import Status
 from wbik_core.tasks.builtin import PointTask, SpatialTask

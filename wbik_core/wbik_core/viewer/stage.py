@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from wbik_core.constraints.obstacles import Box, Ground
+from wbik_core.arrays import Array
+from wbik_core.collision.obstacles import Box, Ground
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import quaternion_of
 from wbik_core.solver.step import Status
+from wbik_core.transforms import quaternion_of
 from wbik_core.viewer.looks import Color, Looks, capsule_mesh
 from wbik_core.viewer.page import Page
 from wbik_core.viewer.snapshot import COLORS, MASS, Snapshot, joints_at_limits

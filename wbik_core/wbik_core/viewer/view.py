@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
+from wbik_core.arrays import Array
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_core.viewer.looks import Looks
 from wbik_core.viewer.page import Page

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import wbik_core as wbik
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.pose.options import positive
-from wbik_core.poses import as_vector
+from wbik_core.transforms import as_vector
 from wbik_msgs.srv import SolveIKBatch
 from wbik_ros.ik_server.limits import BATCH_TIMEOUT, Caps
 from wbik_ros.ik_server.query import Query

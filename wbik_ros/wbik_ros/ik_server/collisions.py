@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 import wbik_core as wbik
+from wbik_core.arrays import Array
+from wbik_core.collision.obstacles import Obstacle, make_obstacle
+from wbik_core.collision.scene import Clearance
 from wbik_core.config.build import rest_configuration
 from wbik_core.config.schema import Config
-from wbik_core.constraints.obstacles import Obstacle, make_obstacle
 from wbik_core.constraints.self_collision import MAX_OBSTACLES
-from wbik_core.constraints.watch import Clearance
-from wbik_core.kernels.jit import Array
 from wbik_core.pose.avoidance import bound, rest_on_ground
-from wbik_core.poses import inverse
+from wbik_core.transforms import inverse
 from wbik_ros.conversions import obstacle_change
 from wbik_ros.ik_server.limits import UnsupportedError
 

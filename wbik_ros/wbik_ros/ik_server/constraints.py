@@ -9,8 +9,8 @@ from geometry_msgs.msg import Pose, Quaternion, Vector3
 from shape_msgs.msg import SolidPrimitive
 
 import wbik_core as wbik
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import as_vector, inverse, rotation_vector
+from wbik_core.arrays import Array
+from wbik_core.transforms import as_vector, inverse, rotation_vector
 from wbik_ros.conversions import pose_matrix, xyz
 from wbik_ros.ik_server.scene import Scene
 

@@ -12,8 +12,8 @@ from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState, MultiDOFJointState
 
 import wbik_core as wbik
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import inverse
+from wbik_core.arrays import Array
+from wbik_core.transforms import inverse
 from wbik_ros.conversions import pose_matrix, transform_matrix
 from wbik_ros.ik_server.constraints import Constraint, JointRange
 from wbik_ros.ik_server.limits import MAX_CONSTRAINTS, MAX_FK_LINKS, MAX_TARGETS, Caps

@@ -11,11 +11,11 @@ from typing import Any
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
+from wbik_core.arrays import Array
 from wbik_core.config.parameter import Parameter, number, text
 from wbik_core.config.schema import MODEL
 from wbik_core.errors import InputError, WbikError
-from wbik_core.kernels.jit import Array
-from wbik_core.pose.batch import MAX_BATCH, MAX_THREADS, usable_cores
+from wbik_core.pose.chain.batch import MAX_BATCH, MAX_THREADS, usable_cores
 from wbik_core.pose.options import MAX_TIMEOUT
 from wbik_core.pose.warmup import warm_up_queries
 from wbik_msgs.msg import ObstacleArray

@@ -7,7 +7,7 @@ import numpy as np
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 import wbik_core as wbik
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.solver.unwinding import at_rest
 from wbik_msgs.srv import PlanPath
 from wbik_ros.conversions import pose_matrix, seconds

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 import wbik_core as wbik
-from wbik_core.constraints.pairs import can_move
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
+from wbik_core.collision.pairs import can_move
 from wbik_core.pose.options import METHODS, TOLERANCE, axis_frame
-from wbik_core.poses import as_vector, inverse
+from wbik_core.transforms import as_vector, inverse
 from wbik_msgs.msg import IKOptions, IKTarget
 from wbik_ros.ik_server.collisions import Check
 from wbik_ros.ik_server.limits import UnsupportedError

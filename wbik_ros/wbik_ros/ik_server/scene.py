@@ -7,10 +7,10 @@ from contextlib import suppress
 import numpy as np
 from sensor_msgs.msg import JointState
 
+from wbik_core.arrays import Array
 from wbik_core.config.build import rest_configuration
 from wbik_core.config.schema import Config
 from wbik_core.errors import InputError, WbikError
-from wbik_core.kernels.jit import Array
 from wbik_core.model.robot import Robot
 from wbik_msgs.msg import ObstacleArray
 from wbik_ros.ik_server.collisions import Collisions, PoseOf

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 import wbik_core as wbik
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_msgs.msg import IKSolution, IKTarget, IKTargetError
 from wbik_msgs.srv import PlanPath, SolveIK, SolveIKBatch
 from wbik_ros.conversions import pose_matrix, xyz, xyzw

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import wbik_core as wbik
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
+from wbik_core.pose.chain.selection import movable_joints
 from wbik_core.pose.options import axis_frame, unit_axis
-from wbik_core.pose.selection import movable_joints
 from wbik_msgs.msg import IKOptions, IKTarget
 from wbik_ros.conversions import pose_matrix, xyz
 from wbik_ros.ik_server.limits import MAX_TARGETS

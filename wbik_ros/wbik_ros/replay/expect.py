@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.config.build import Output
 from wbik_core.errors import InputError
-from wbik_core.kernels.jit import Array
 from wbik_ros.conversions import xyz
 from wbik_ros.replay.bag import Bag
 from wbik_ros.replay.checks import Bound, Check

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.control.measurements import REORDERING
 from wbik_core.errors import InputError
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import inverse
+from wbik_core.transforms import inverse
 from wbik_ros.conversions import seconds, transform_matrix
 
 

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import numpy as np
 from jinja2 import Environment, PackageLoader
 
+from wbik_core.arrays import Array
 from wbik_core.files import PathLike, replacing
-from wbik_core.kernels.jit import Array
 from wbik_ros.replay.result import VERDICTS, Result
 from wbik_ros.replay.trace import BUCKETS, Curves
 

@@ -9,7 +9,7 @@ import numpy as np
 from wbik_core.control.controller import Controller
 from wbik_core.control.status import Command
 from wbik_core.errors import ConfigError
-from wbik_core.poses import displaced
+from wbik_core.transforms import displaced
 from wbik_ros.conversions import pose_matrix
 
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wbik_core.constraints.watch import Clearance
+from wbik_core.arrays import Array
+from wbik_core.collision.scene import Clearance
 from wbik_core.control.controller import Controller
-from wbik_core.control.status import Glance
-from wbik_core.kernels.jit import Array
-from wbik_core.kernels.kinematics import new_placement, trace_points
+from wbik_core.control.status import TickSummary
+from wbik_core.kernels.math.kinematics import new_placement, trace_points
 from wbik_ros.replay.player import Tick
 
 BLOCK = 500  # ticks
@@ -41,7 +41,7 @@ class Tracer:
         self._positions = np.full(len(controller.robot.joint_names), math.nan)
         self._anchors: dict[str, list[float]] = {}
         self._starts = self._rests = -1
-        self._taken: list[tuple[Tick, Glance | None, Clearance]] = []
+        self._taken: list[tuple[Tick, TickSummary | None, Clearance]] = []
         self._idle = np.full((len(self.tasks), 2), math.nan), [False] * len(self.tasks), [math.nan] * len(self.feet)
 
     def add(self, tick: Tick) -> Block | None:
@@ -75,7 +75,7 @@ class Tracer:
             trace_points(robot.tree, new_placement(robot.tree), np.array(configurations), bodies, points, out)
         return out.tolist()
 
-    def _slip(self, view: Glance, points: list[list[float]]) -> list[float]:
+    def _slip(self, view: TickSummary, points: list[list[float]]) -> list[float]:
         kept = self._anchors if view.starts == self._starts else {}
         now = dict(zip(self.feet, points, strict=True))
         self._starts = view.starts

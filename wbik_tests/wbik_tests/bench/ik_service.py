@@ -19,7 +19,7 @@ from sensor_msgs.msg import JointState
 from std_srvs.srv import Empty
 
 from wbik_bringup.plan import plan_ik_server
-from wbik_core.poses import quaternion_of
+from wbik_core.transforms import quaternion_of
 from wbik_msgs.msg import IKTarget
 from wbik_msgs.srv import SolveIK, SolveIKBatch
 from wbik_ros import spin

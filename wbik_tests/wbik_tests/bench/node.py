@@ -17,7 +17,7 @@ from rclpy.serialization import deserialize_message
 from trajectory_msgs.msg import JointTrajectory
 
 from wbik_bringup.plan import NodePlan
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_tests.bench.table import table
 from wbik_tests.graph import Graph, Rig
 

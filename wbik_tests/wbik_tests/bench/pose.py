@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wbik_core.poses import quaternion_of
+from wbik_core.transforms import quaternion_of
 from wbik_tests.bench.peers import Peer
 from wbik_tests.bench.table import table
 from wbik_tests.needs import DATA

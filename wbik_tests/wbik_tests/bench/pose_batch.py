@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 
-from wbik_core.pose.batch import usable_cores
+from wbik_core.pose.chain.batch import usable_cores
 from wbik_tests.bench.table import table
 from wbik_tests.pose_scenes import EXAMPLE_ARMS, SingleShot
 

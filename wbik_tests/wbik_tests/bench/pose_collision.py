@@ -11,7 +11,7 @@ from collections import defaultdict
 import numpy as np
 
 import wbik_core as wbik
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_tests.bench.table import table
 from wbik_tests.pose_scenes import EXAMPLE_ARMS, Arm, SingleShot
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.model.robot import Robot
 from wbik_core.retarget import Clip, LiveRetargeter, Mapping, load_clip, retarget
 from wbik_core.retarget.bvh import parse_bvh

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 
 FPS = 60
 BONE, ANKLE, BALL = 0.43, 0.08, 0.14  # a thigh or shin, the ankle's height, and how far the toe joint is ahead of it

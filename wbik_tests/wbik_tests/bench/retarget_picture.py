@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from scipy.spatial import ConvexHull
 
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_core.retarget import Motion, retarget
 from wbik_core.retarget.bvh import parse_bvh
 from wbik_tests.bench.retarget_human import bvh_text, hug, jump, walk

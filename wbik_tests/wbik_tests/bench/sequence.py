@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 import numpy as np
 
 import wbik_core as wbik
+from wbik_core.arrays import Array
 from wbik_core.config.schema import Config, read_parameter_file
-from wbik_core.kernels.jit import Array
 from wbik_tests.bench.peers import Peer
 from wbik_tests.bench.table import table
 from wbik_tests.bench.tick import PEERS, without_geometry

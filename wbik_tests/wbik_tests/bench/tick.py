@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 import wbik_core as wbik
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_tests import scenes
 from wbik_tests.bench.peers import Peer
 from wbik_tests.bench.plot import plot_ticks

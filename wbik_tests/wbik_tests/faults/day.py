@@ -13,9 +13,9 @@ from rclpy.duration import Duration as Age
 from std_msgs.msg import Float64, String
 
 from wbik_bringup.plan import NodePlan, plan_nodes
-from wbik_core.kernels.jit import Array
-from wbik_core.poses import make_pose
+from wbik_core.arrays import Array
 from wbik_core.testing import pose_error
+from wbik_core.transforms import make_pose
 from wbik_msgs.msg import IKOptions, IKTarget, Status, TaskGoal, TaskGoalArray, TaskStatus
 from wbik_msgs.srv import SolveIK
 from wbik_ros.conversions import pose_matrix

@@ -7,7 +7,7 @@ from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from rclpy.serialization import serialize_message
 
-from wbik_core.poses import make_pose
+from wbik_core.transforms import make_pose
 from wbik_ros.messages import pose_message
 from wbik_ros.spin import run
 

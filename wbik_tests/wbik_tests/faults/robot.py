@@ -10,7 +10,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from wbik_bringup.sim_robot import SimRobot
-from wbik_core.kernels.jit import Array
+from wbik_core.arrays import Array
 from wbik_ros.description import LATCHED
 from wbik_ros.spin import run
 

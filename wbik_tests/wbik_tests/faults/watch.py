@@ -9,8 +9,8 @@ from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
+from wbik_core.arrays import Array
 from wbik_core.config.build import Output
-from wbik_core.kernels.jit import Array
 from wbik_tests.faults.robot import WHOLE_HISTORY
 from wbik_tests.graph import Rig
 

@@ -1,0 +1,1 @@
+"""All that extends Numba: compiling, caching, and passing arrays cheaply."""

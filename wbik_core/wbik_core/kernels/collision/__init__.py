@@ -1,0 +1,1 @@
+"""Distances between shapes, and the culling of pairs that are far apart."""

@@ -1,0 +1,127 @@
+"""Everything that one solver's kernels read and write, allocated once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wbik_core.arrays import Array
+from wbik_core.kernels._numba.jit import Handle, call_back, inline, kernel
+from wbik_core.kernels.collision.pairs import CollisionTables, empty_tables
+from wbik_core.kernels.hierarchy.active_set import ActiveSet, Region, new_active_set, new_region
+from wbik_core.kernels.hierarchy.bounds import DOF
+from wbik_core.kernels.hierarchy.nullspace import NullSpace, new_null_space
+from wbik_core.kernels.math.kinematics import Placement, Tree, joint_start, new_placement
+from wbik_core.kernels.math.linear import copy
+from wbik_core.kernels.rows.task_rows import TASK, Rows, new_rows
+
+# What a kernel can ask of Python in the middle of a step.
+ERRORS, ERRORS_AND_JACOBIANS, SOLVE_QP = range(3)
+
+LEVEL = np.dtype(
+    [
+        ("start", "i8"),  # its tasks are order[start:stop]
+        ("stop", "i8"),
+        ("cartesian", "i8"),  # it has a position or a rotation, whose direction of motion is kept at the limits
+        ("places", "i8"),  # it has a position or a pose
+        ("speed", "f8"),  # of its closing in the last step, in changes of the step that the acceleration limits allow
+    ],
+    align=True,
+)
+
+STATE = np.dtype(
+    [
+        ("dt", "f8"),
+        ("levels", "i8"),
+        ("guided", "i8"),  # the last level's tasks are only measured, and `vectors.guide` takes their place
+        ("corrections", "i8"),
+        ("use_active_set", "i8"),
+        ("accelerated", "i8"),  # some acceleration limit is finite
+        ("sudden", "i8"),  # a step can differ from the last by enough to surprise the collision rows
+        ("cruise", "f8"),  # the longest finite max_step: the joints that are quick can make up for a slow one
+        ("trunk_stiffness", "f8"),
+        ("collision", "i8"),  # the collision constraint's task while it is on, else -1
+        ("stride", "f8"),  # about the longest step that a joint takes
+        ("python_tasks", "i8"),
+        ("callback", "i8"),  # the address of a function that serves `request`, and returns 1 if it could
+        ("request", "i8"),
+        ("requested", "i8", (2,)),  # the tasks order[first:last] that it is about
+        ("stiffness", "f8"),  # of the trunk, from the levels so far; see `damping.py`
+        ("still", "i8"),  # no target has moved since the last step
+        ("idle", "f8"),  # seconds for which no target has moved and no task has made progress
+        ("flips", "i8"),  # steps in a row whose change reversed
+        ("calm", "f8"),  # scales the gains under a level that is stuck
+        ("failed_task", "i8"),
+    ],
+    align=True,
+)
+
+
+class Vectors(NamedTuple):
+    """Each is (nv,)."""
+
+    x: Array  # the step so far; always inside the region
+    trial: Array  # a level's candidate
+    force: Array
+    pull: Array  # damping times its centre
+    held: Array  # how much each entry moves the levels above, 0 to 1
+    carried: Array  # damping handed down from them
+    guide: Array  # the step to follow, if it is guided
+    unlimited: Array  # a level's optimum without the velocity and acceleration limits
+    top: Array  # the step that the top level alone would take
+    least: Array  # the shortest step that the limits allow
+    total: Array  # the whole step, while corrections are added to it
+
+
+class Problem(NamedTuple):
+    state: Array  # (1,) of STATE
+    tree: Tree
+    at: Placement
+    q: Array  # (nq,) the configuration that `at` is placed at
+    dofs: Array  # (nv,) of DOF
+    tasks: Array  # of TASK
+    order: Array  # the tasks that are on, by priority
+    levels: Array  # of LEVEL
+    rows: Rows
+    space: NullSpace
+    boxes: Array  # (3, 2, nv); see `step_bounds`
+    region: Region
+    active: ActiveSet
+    vectors: Vectors
+    scene: CollisionTables
+
+
+def new_problem(tree: Tree, nv: int, tasks: int, rows: int) -> Problem:
+    return Problem(
+        np.zeros(1, STATE),
+        tree,
+        new_placement(tree),
+        np.zeros(nv + joint_start(tree.base) - tree.base),
+        np.zeros(nv, DOF),
+        np.zeros(tasks, TASK),
+        np.zeros(tasks, np.int64),
+        np.zeros(tasks + 1, LEVEL),
+        new_rows(rows, nv),
+        new_null_space(rows, nv),
+        np.zeros((3, 2, nv)),
+        new_region(rows, nv),
+        new_active_set(rows, nv, 3 * (tasks + 1) + 1),  # one for each level in each box, and one for the corrections
+        Vectors(*np.zeros((len(Vectors._fields), nv))),
+        empty_tables(),
+    )
+
+
+@kernel
+def make_handle(problem: Problem) -> Any:
+    return Handle(problem)
+
+
+@inline
+def use_box(p: Problem, box: int) -> None:
+    copy(p.boxes[box, 0], p.region.lower)
+    copy(p.boxes[box, 1], p.region.upper)
+
+
+@inline
+def ask_python(state: Any, request: int) -> bool:
+    state["request"] = request
+    return bool(call_back(state["callback"]) == 1)

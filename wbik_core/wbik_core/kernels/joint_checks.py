@@ -1,0 +1,51 @@
+"""What a controller asks of every joint at every tick. Each would take NumPy several calls."""
+
+import math
+
+from wbik_core.arrays import Array
+from wbik_core.kernels._numba.jit import kernel
+
+HEARD, STAMP, FLAW, NEWS = range(4)  # the rows of what is noted of each joint's latest reading
+
+
+@kernel
+def take_readings(
+    values: Array, match: Array, most: float, marks: tuple[float, float, float], positions: Array, notes: Array
+) -> bool:
+    """Take a message's `values`, unless one is over `most` from its joint's position or is NaN.
+
+    `match` (2, n) has places in `values`, and their joints. `marks` is what to note: HEARD, STAMP and FLAW.
+    """
+    for k in range(match.shape[1]):
+        if not abs(values[match[0, k]] - positions[match[1, k]]) <= most:
+            return False
+    for k in range(match.shape[1]):
+        joint = match[1, k]
+        positions[joint], notes[NEWS, joint] = values[match[0, k]], 1.0
+        notes[HEARD, joint], notes[STAMP, joint], notes[FLAW, joint] = marks
+    return True
+
+
+@kernel
+def note_gaps(q: Array, measured: Array, sent: Array, news: Array, most: float, usual: Array) -> bool:
+    """Whether every joint that is `sent` is within `most` of q. If so, `usual` takes the gaps that are `news`."""
+    start = len(q) - len(measured)
+    for i in range(len(measured)):
+        if sent[i] and abs(q[start + i] - measured[i]) > most:
+            return False
+    for i in range(len(measured)):
+        if news[i]:
+            usual[i] = abs(q[start + i] - measured[i]) * sent[i]
+    return True
+
+
+@kernel
+def checked_speed(positions: Array, lower: Array, upper: Array, velocity: Array) -> float:
+    """The largest entry of |velocity|, or infinity if a position is NaN or outside its range."""
+    for i in range(len(positions)):
+        if not lower[i] <= positions[i] <= upper[i]:
+            return math.inf
+    fastest = 0.0
+    for entry in velocity:
+        fastest = max(fastest, abs(entry))
+    return fastest

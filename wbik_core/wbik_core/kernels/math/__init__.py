@@ -1,0 +1,1 @@
+"""Rotations, kinematics, dense linear algebra and path timing."""

@@ -1,0 +1,1 @@
+"""The errors and Jacobians of the compiled tasks and constraints."""

@@ -1,0 +1,1 @@
+"""Levenberg-Marquardt with random restarts, for single-shot queries."""

@@ -1,0 +1,315 @@
+"""The pose search: a descent from the seed, then from repeatable random starts, until the time is up."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wbik_core.arrays import Array
+from wbik_core.kernels._numba.clock import now
+from wbik_core.kernels._numba.jit import Handle, inline, inner, kernel
+from wbik_core.kernels._numba.simd import add_scaled, inner_product
+from wbik_core.kernels._numba.view import view
+from wbik_core.kernels.math.kinematics import Placement, new_placement
+from wbik_core.kernels.math.linear import all_finite, copy, fill
+from wbik_core.kernels.math.matrices import is_rigid
+from wbik_core.kernels.math.rotations import load, norm
+from wbik_core.kernels.search.descent import (
+    TURN,
+    Chain,
+    Work,
+    advance,
+    descend,
+    is_blocked,
+    least_squares,
+    linearize,
+    reached,
+    settle,
+)
+
+FIRST, NEAREST, MANIPULABILITY = 0, 1, 2
+SOLVED, TIMED_OUT, ATTEMPTS, ITERATIONS, ERRORS = range(5)  # the columns of a report; two errors for each tip
+POLISH_STEPS = 20
+LINE = 16  # numbers in the two cache lines that a processor fetches together
+FARTHEST = 1e100  # metres to a goal; the square of its error must stay finite
+
+# -1, or the first question with a bad goal or seed; then the first report's solved, attempts, iterations and timed out.
+Outcome = tuple[int, bool, int, int, bool]
+
+
+class ChainQuery(NamedTuple):
+    """All of a question but its goals, seed and timeout."""
+
+    chain: Chain
+    mode: int
+    candidates: int  # the attempts that NEAREST and MANIPULABILITY choose among
+    max_attempts: int
+    max_distance: float
+    random_seed: int
+
+
+class Points(NamedTuple):
+    """Configurations of the chain that one search keeps."""
+
+    seed: Array
+    x: Array
+    best: Array
+    moved: Array
+    slope: Array
+
+
+class QueryBatch(NamedTuple):
+    """n questions and their answers. They lie on the workspace, since every array that a call passes costs time."""
+
+    goals: Array  # (n, tips, 4, 4) in the root's frame
+    q: Array  # (n, nq) holds the seeds, and receives the answers
+    reports: Array  # (n, ERRORS + 2 tips)
+
+
+class SearchWorkspace(NamedTuple):
+    """A query with scratch space, for one thread at a time."""
+
+    query: ChainQuery
+    batch: QueryBatch
+    points: Points
+    work: Work
+
+
+def new_batch(goals: Array, q: Array) -> QueryBatch:
+    return QueryBatch(goals, q, np.zeros((len(goals), ERRORS + 2 * goals.shape[1])))
+
+
+def new_workspace(query: ChainQuery, batch: QueryBatch) -> tuple[Handle[SearchWorkspace], Work]:
+    chain = query.chain
+    size, moving, rows = len(chain.joints), chain.moving, 6 * len(chain.tips)
+    shapes = moving, moving, (len(chain.tips), 2), rows, (size, rows), (rows, rows), rows, moving, size
+    work = Work(Placement(*map(_padded, new_placement(chain.tree))), *(_padded(np.zeros(shape)) for shape in shapes))
+    points = Points(*(_padded(np.zeros(length)) for length in (size, size, size, size, moving)))
+    return _handle(SearchWorkspace(query, batch, points, work)), work
+
+
+def _padded(array: Array) -> Array:
+    """A copy that shares no cache line with anything that another thread uses."""
+    inside = np.empty(array.size + 2 * LINE)[LINE:-LINE].reshape(array.shape)
+    inside[...] = array
+    return inside
+
+
+@kernel
+def _handle(workspace: SearchWorkspace) -> Handle[SearchWorkspace]:
+    return Handle(workspace)
+
+
+@inline
+def uniform(random_seed: int, attempt: int, index: int) -> float:
+    """A number in [0, 1) that depends on the arguments alone: SplitMix64's mixing of a counter."""
+    z = np.uint64((random_seed << 40) + (attempt << 10) + index) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float(z >> np.uint64(11)) * 2.0**-53
+
+
+@inline
+def random_position(fraction: float, lower: float, upper: float, seed: float) -> float:
+    """The point `fraction` along a joint's range, or along the turn around the seed if it has no ends."""
+    if upper - lower == math.inf:
+        lower, upper = max(lower, min(seed, upper) - math.pi), min(upper, max(seed, lower) + math.pi)
+    return min(lower + fraction * (upper - lower), upper)
+
+
+@inner
+def _accepts(chain: Chain, work: Work, x: Array) -> bool:
+    """Whether x, where `linearize` was last called, is a solution. Nothing else decides that."""
+    inside = True
+    for j in range(chain.moving):
+        inside &= work.lower[j] <= x[j] <= work.upper[j]
+    return inside and reached(chain, work)
+
+
+@inner
+def _unwind(chain: Chain, work: Work, seed: Array, x: Array) -> bool:
+    """Bring each joint as near the seed as whole turns inside the box can. True if that moves any."""
+    moved = False
+    for j in range(chain.moving):
+        if chain.joints[j]["turns"] and abs(seed[j] - x[j]) > math.pi:
+            fewest, most = np.ceil((work.lower[j] - x[j]) / TURN), np.floor((work.upper[j] - x[j]) / TURN)
+            turns = min(max(np.rint((seed[j] - x[j]) / TURN), fewest), most)
+            x[j] = min(max(x[j] + TURN * turns, work.lower[j]), work.upper[j])
+            moved |= turns != 0.0
+    return moved
+
+
+@inner
+def _merit(query: ChainQuery, goals: Array, seed: Array, x: Array, work: Work) -> float:
+    """What the mode maximises: -|x - seed|^2 / 2, or log sqrt(det(J J^T))."""
+    merit = 0.0
+    if query.mode == NEAREST:
+        for j in range(query.chain.moving):
+            merit -= 0.5 * (x[j] - seed[j]) ** 2
+        return merit
+    linearize(query.chain, goals, x, work)
+    least_squares(work, 1e-6)
+    for i in range(len(work.residual)):
+        merit -= math.log(work.gram[i, i])
+    return merit
+
+
+@inner
+def _uphill(query: ChainQuery, goals: Array, points: Points, work: Work, merit: float) -> None:
+    """`points.slope` = the merit's gradient at `points.x`, less what would move a tip or pass a stop."""
+    x, slope = points.x, points.slope
+    for j in range(len(slope)):
+        copy(x, points.moved)
+        points.moved[j] += 1e-6
+        slope[j] = (_merit(query, goals, points.seed, points.moved, work) - merit) / 1e-6
+    linearize(query.chain, goals, x, work)
+    blocked = True
+    while blocked:
+        fill(work.residual, 0.0)
+        for j in range(len(slope)):
+            add_scaled(slope[j], work.columns[j], work.residual)
+        least_squares(work, 1e-9)
+        blocked = False
+        for j in range(len(slope)):
+            if is_blocked(work, x, j, slope[j] - work.step[j]):
+                fill(work.columns[j], 0.0)
+                slope[j], blocked = 0.0, True
+    add_scaled(-1.0, work.step, slope)
+
+
+@inner
+def _polish(query: ChainQuery, goals: Array, points: Points, work: Work, merit: float) -> float:
+    """Raise the merit of the solution `points.x` by self-motion, which leaves the tips in place."""
+    rate, stale = 1.0, True
+    for _ in range(POLISH_STEPS):
+        if stale:
+            _uphill(query, goals, points, work, merit)
+        steepness = math.sqrt(inner_product(points.slope, points.slope))
+        if rate * steepness < 1e-3:
+            break
+        rate = min(rate, 0.5 / steepness)
+        fill(work.step, 0.0)
+        add_scaled(rate, points.slope, work.step)
+        copy(points.x, points.moved)
+        advance(query.chain, work, points.x, points.moved)
+        descend(query.chain, goals, points.moved, work, False)
+        valid = _accepts(query.chain, work, points.moved)
+        new = _merit(query, goals, points.seed, points.moved, work)
+        stale = valid and new > merit
+        if stale:
+            copy(points.moved, points.x)
+            merit = new
+        rate *= 1.5 if stale else 0.4
+    return merit
+
+
+@inner
+def _allowance(chain: Chain) -> float:
+    """The largest cost that a solution can have."""
+    total = 0.0
+    for t in range(len(chain.tips)):
+        distance, angle = chain.tips[t]["tolerance"][0] / chain.length, chain.tips[t]["tolerance"][1]
+        total += (distance * distance if distance < math.inf else 0.0) + (angle * angle if angle < math.inf else 0.0)
+    return total
+
+
+@inner
+def _attempts(
+    query: ChainQuery, goals: Array, points: Points, work: Work, attempt: int, deadline: float, report: Array
+) -> None:
+    """Leave the best solution, or else the nearest miss, in `points.best`, and `linearize` there."""
+    chain, x = query.chain, points.x
+    solved, least, best_merit, best_unpolished = False, math.inf, -math.inf, -math.inf
+    stale = True
+    while True:
+        for j in range(chain.moving):
+            fraction = uniform(query.random_seed, attempt, j)
+            x[j] = (
+                random_position(fraction, work.lower[j], work.upper[j], points.seed[j]) if attempt else points.best[j]
+            )
+        attempt += 1
+        cost, steps = descend(chain, goals, x, work, False)
+        if not reached(chain, work) and cost < 2.0 * _allowance(chain):
+            report[ITERATIONS] += steps
+            cost, steps = descend(chain, goals, x, work, True)
+        report[ITERATIONS] += steps
+        if _accepts(chain, work, x):
+            solved = True
+            turned = _unwind(chain, work, points.seed, x)
+            if query.mode == FIRST:
+                copy(x, points.best)
+                stale = turned
+                break
+            # Polishing costs several descents, so only a candidate that leads without it gets it.
+            merit = _merit(query, goals, points.seed, x, work)
+            if merit > best_unpolished + 1e-4:
+                best_unpolished, merit = merit, _polish(query, goals, points, work, merit)
+                if merit > best_merit:
+                    best_merit = merit
+                    copy(x, points.best)
+        elif not solved and cost < least:
+            least = cost
+            copy(x, points.best)
+        if attempt >= query.max_attempts or (solved and attempt >= query.candidates):
+            break
+        if now() > deadline:
+            report[TIMED_OUT] = 1.0
+            break
+    report[ATTEMPTS] = attempt
+    if not solved:
+        report[ITERATIONS] += settle(chain, goals, points.best, work)
+    if stale:
+        _unwind(chain, work, points.seed, points.best)
+        linearize(chain, goals, points.best, work)
+
+
+@inner
+def _answer(
+    query: ChainQuery, goals: Array, q: Array, points: Points, work: Work, attempt: int, timeout: float, report: Array
+) -> None:
+    """Search from the robot's configuration q, write the answer into it, and check that answer."""
+    chain, deadline = query.chain, now() + timeout
+    fill(report, 0.0)
+    near = True
+    for j in range(len(chain.joints)):
+        joint = chain.joints[j]
+        seed = points.seed[j] = points.x[j] = points.best[j] = q[joint["index"]]
+        if j < chain.moving:
+            start = points.best[j] = min(max(seed, joint["lower"]), joint["upper"])
+            work.lower[j] = min(max(joint["lower"], seed - query.max_distance), start)
+            work.upper[j] = max(min(joint["upper"], seed + query.max_distance), start)
+            near &= abs(start - seed) <= query.max_distance
+    _attempts(query, goals, points, work, attempt, deadline, report)
+    report[SOLVED] = near and _accepts(chain, work, points.best)
+    for t in range(len(chain.tips)):
+        report[ERRORS + 2 * t], report[ERRORS + 2 * t + 1] = work.errors[t, 0], work.errors[t, 1]
+    for j in range(chain.moving):
+        q[chain.joints[j]["index"]] = points.best[j]
+
+
+@inline
+def outcome(bad: int, report: Array) -> Outcome:
+    return bad, bool(report[SOLVED]), int(report[ATTEMPTS]), int(report[ITERATIONS]), bool(report[TIMED_OUT])
+
+
+@kernel
+def search(workspace: Handle[SearchWorkspace], start: int, stop: int, attempt: int, timeout: float) -> Outcome:
+    """Answer the questions start:stop of the batch, each in `timeout` seconds. Attempt 0 is the one from the seed."""
+    query, points, work = view(workspace).query, view(workspace).points, view(workspace).work
+    goals, q, reports = view(workspace).batch
+    for n in range(start, stop):
+        valid = all_finite(q[n])
+        for t in range(len(query.chain.tips)):
+            valid &= is_rigid(goals[n, t]) and norm(load(goals[n, t, :, 3], 0)) < FARTHEST
+        if not valid:
+            return outcome(n, reports[start])
+        _answer(query, goals[n], q[n], points, work, attempt, timeout, reports[n])
+    return outcome(-1, reports[start])
+
+
+@kernel
+def look(workspace: Handle[SearchWorkspace], goals: Array, x: Array) -> bool:
+    """`linearize` at the chain's configuration x, for searches written in Python. True if x is a solution."""
+    chain, work = view(workspace).query.chain, view(workspace).work
+    linearize(chain, goals, x, work)
+    return _accepts(chain, work, x)

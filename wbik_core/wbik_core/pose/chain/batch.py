@@ -1,0 +1,66 @@
+"""Many independent queries, on several threads."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from wbik_core.arrays import Array
+from wbik_core.errors import InputError
+from wbik_core.kernels.search.chain_search import ATTEMPTS, ERRORS, ITERATIONS, SOLVED, TIMED_OUT, new_batch
+from wbik_core.pose.chain.filter import SolutionFilter
+from wbik_core.pose.chain.repair import RepairPool
+from wbik_core.pose.chain.searcher import Searcher
+from wbik_core.pose.options import whole_number
+from wbik_core.pose.result import BatchResult
+
+MAX_BATCH = 10**7
+MAX_THREADS = 1024
+LONGEST_CHUNK = 1.0  # seconds that one call of the kernel can take, so that Ctrl-C is heard
+LONGEST_ATTEMPT = 1e-4
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def solve_batch(
+    searcher: Searcher, repairs: RepairPool | None, goals: Array, q: Array, timeout: float, threads: int | None
+) -> BatchResult:
+    """Answer goals (n, tips, 4, 4) from the seeds q (n, nq), which become the answers."""
+    if searcher.options.accept is not None or searcher.options.approximate:
+        raise InputError("a batch takes neither accept nor approximate; a row that failed holds its best attempt")
+    threads = usable_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
+    batch, own = new_batch(goals, q), threading.local()
+    reports = batch.reports
+    compiled = repairs is None and searcher.options.method == "lm"
+    longest = min(timeout, LONGEST_ATTEMPT * searcher.query.max_attempts) if compiled else timeout
+    size = max(1, int(min(LONGEST_CHUNK / longest, len(goals) / (4 * threads))))
+
+    def solve_chunk(start: int) -> None:
+        if not hasattr(own, "workspace"):
+            own.workspace = searcher.workspace(batch)
+        if (bad := searcher.search(own.workspace, start, min(start + size, len(goals)), 0, timeout)[0]) >= 0:
+            searcher.refuse(goals[bad], f" at index {bad}")
+
+    def filter_chunk(start: int) -> None:
+        assert repairs
+        with repairs.lend(searcher) as repair:
+            for row in range(start, min(start + size, len(goals))):
+                searcher.check(goals[row], f" at index {row}")
+                found = SolutionFilter(searcher, goals[row], q[row], repair).search(timeout)
+                q[row], report = found.q, reports[row]
+                report[[SOLVED, TIMED_OUT]] = found.success, found.timed_out
+                report[[ATTEMPTS, ITERATIONS]] = found.attempts, found.iterations
+                report[ERRORS::2], report[ERRORS + 1 :: 2] = found.position_errors, found.orientation_errors
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(filter_chunk if repairs else solve_chunk, range(0, len(goals), size)))
+    return BatchResult(
+        reports[:, SOLVED] == 1.0,
+        q,
+        reports[:, ERRORS::2],
+        reports[:, ERRORS + 1 :: 2],
+        reports[:, ATTEMPTS].astype(int),
+        reports[:, ITERATIONS].astype(int),
+        reports[:, TIMED_OUT] == 1.0,
+    )

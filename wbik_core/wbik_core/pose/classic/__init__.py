@@ -1,0 +1,1 @@
+"""The textbook methods of inverse kinematics, in NumPy."""

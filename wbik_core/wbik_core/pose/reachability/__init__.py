@@ -1,0 +1,1 @@
+"""Reachability maps of a chain."""

@@ -1,0 +1,1 @@
+"""`WholeBodySolver`: one configuration, base included, for a list of tasks."""
