@@ -21,10 +21,11 @@ def findings(settings: Mapping[str, Any], rate: float, stamped: bool) -> list[st
     found, on_humble = [], "open_loop_control" in settings and "interpolate_from_desired_state" not in settings
     if settings.get(SCALING, 1.0) != 1.0:
         found.append("has a speed scaling that cannot slow a stream of commands; lower limits.max_velocity instead")
-    if stamped:
-        return found
     if settings.get("interpolation_method") == "none":
-        found.append("has interpolation_method none, so it never moves without stamp_trajectories")
+        effect = "jumps from one command to the next" if stamped else "never moves without stamp_trajectories"
+        found.append(f"has interpolation_method none, so it {effect}")
+    elif stamped:
+        return found
     elif on_humble and 0 < settings.get("update_rate", 0) <= rate:
         found.append("updates no faster than this node's rate, so it never moves without stamp_trajectories")
     elif {settings[name] for name in ASKED[1:3] if name in settings} == {False}:

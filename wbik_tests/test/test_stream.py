@@ -88,7 +88,8 @@ def test_a_controller_on_another_clock_gets_no_stamps(offset):
     [
         ({"interpolation_method": "splines", "interpolate_from_desired_state": True, "update_rate": 100}, False, ""),
         ({"interpolation_method": "none", "interpolate_from_desired_state": True}, False, "interpolation_method none"),
-        ({"interpolation_method": "none"}, True, ""),
+        ({"interpolation_method": "none"}, True, "jumps"),
+        ({"open_loop_control": True, "update_rate": 200}, True, ""),
         ({"open_loop_control": True, "update_rate": 200}, False, "updates no faster"),
         ({"open_loop_control": True, "update_rate": 500}, False, ""),
         ({"open_loop_control": False, "interpolate_from_desired_state": False}, False, "from the measured state"),
