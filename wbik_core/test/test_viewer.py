@@ -7,9 +7,9 @@ from small_robots import ARM, joint, urdf
 import wbik_core as wbik
 from wbik_core.cli import main
 from wbik_core.model.geometry import sole_points
+from wbik_core.motion.motion import Motion
 from wbik_core.pose.options import METHODS
 from wbik_core.pose.reachability.map import ReachabilityMap
-from wbik_core.retarget.motion import Motion
 from wbik_core.testing import Judge, pose_error
 from wbik_core.viewer.looks import Looks
 from wbik_core.viewer.playback import Playback

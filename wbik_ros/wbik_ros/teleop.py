@@ -14,7 +14,7 @@ from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.control.goals import Goal
 from wbik_core.errors import ConfigError, InputError, WbikError
 from wbik_core.retarget import Clip
-from wbik_core.retarget.teleop import Teleoperator
+from wbik_core.retarget.teleop.teleoperator import Teleoperator
 from wbik_core.solver.warmup import warm_up
 from wbik_core.transforms import make_pose
 from wbik_msgs.msg import BodyPoses, TaskGoal, TaskGoalArray

@@ -7,11 +7,11 @@ import pytest
 
 import wbik_core as wbik
 from wbik_core.retarget import Clip, Mapping, load_clip, retarget
-from wbik_core.retarget.actor import Actor
-from wbik_core.retarget.anatomy import find_robot_parts
-from wbik_core.retarget.bvh import parse_bvh
-from wbik_core.retarget.clip import SMPL_BODY
-from wbik_core.retarget.skeleton import find_human_parts
+from wbik_core.retarget.human.bvh import parse_bvh
+from wbik_core.retarget.human.clip import SMPL_BODY
+from wbik_core.retarget.human.model import HumanModel
+from wbik_core.retarget.human.skeleton import find_human_parts
+from wbik_core.retarget.robot.anatomy import find_robot_parts
 from wbik_tests.bench.retarget_human import FPS, SKELETON, Style, bvh_text, walk
 from wbik_tests.bench.retarget_judge import BONES, judge_of
 
@@ -209,4 +209,4 @@ def test_a_saved_mapping_gives_the_same_motion_and_an_edit_counts(robot, plain, 
 def test_a_bad_mapping_is_refused(line, message, tmp_path):
     (tmp_path / "m.yaml").write_text(f"format_version: 1\n{line}\n")
     with pytest.raises(wbik.WbikError, match=message):
-        Actor(parse_bvh(TEXT), Mapping.load(tmp_path / "m.yaml"))
+        HumanModel(parse_bvh(TEXT), Mapping.load(tmp_path / "m.yaml"))

@@ -10,7 +10,7 @@ from wbik_core.collision.tables import by_group_pair, survey
 from wbik_core.constraints.discrete_collision import DiscreteCollision
 from wbik_core.kernels.collision.pairs import REACH
 from wbik_core.retarget import LiveRetargeter, Mapping, load_clip, retarget
-from wbik_core.retarget.bvh import parse_bvh
+from wbik_core.retarget.human.bvh import parse_bvh
 from wbik_core.retarget.pairing import MARGIN, humanoid_of
 from wbik_tests.bench.retarget_human import Style, bvh_text, hug, jump, walk
 from wbik_tests.bench.retarget_judge import human_at, judge_of

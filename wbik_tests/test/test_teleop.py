@@ -11,8 +11,8 @@ import wbik_core as wbik
 from wbik_bringup.plan import NodePlan, find_config
 from wbik_core.config.build import build_robot
 from wbik_core.config.schema import Config, read_parameter_file
-from wbik_core.retarget.bvh import parse_bvh
-from wbik_core.retarget.teleop import Teleoperator
+from wbik_core.retarget.human.bvh import parse_bvh
+from wbik_core.retarget.teleop.teleoperator import Teleoperator
 from wbik_core.testing import Judge, pose_error
 from wbik_msgs.msg import BodyPoses, TaskGoalArray
 from wbik_ros.description import LATCHED

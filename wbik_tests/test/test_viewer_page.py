@@ -18,9 +18,9 @@ from websockets.sync.client import connect
 
 import wbik_core as wbik
 from wbik_bringup.plan import plan_nodes
+from wbik_core.motion.exports import save_motion
+from wbik_core.motion.motion import Motion
 from wbik_core.pose.reachability.map import ReachabilityMap
-from wbik_core.retarget.motion import Motion
-from wbik_core.retarget.outputs import save_motion
 from wbik_core.testing import Judge
 from wbik_core.viewer.page import Page
 from wbik_ros.conversions import xyz

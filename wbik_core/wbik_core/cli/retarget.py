@@ -8,6 +8,7 @@ from typing import Any
 
 from wbik_core.cli.arguments import load_robot
 from wbik_core.cli.output import print_json
+from wbik_core.cli.retarget_options import add_solving_arguments, quality_line, solving_options
 from wbik_core.errors import InputError
 
 
@@ -27,10 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--clip-fps", type=float, metavar="FPS", help="of the input, if its file has none or a wrong one"
     )
-    parser.add_argument("--mapping", metavar="FILE", help="what it leaves out is found by itself")
+    add_solving_arguments(parser)
     parser.add_argument("--save-mapping", metavar="FILE", help="write the mapping, to edit")
-    parser.add_argument("--margin", type=float, default=0.005, help="metres between collision shapes (default: 0.005)")
-    parser.add_argument("--shapes", metavar="FILE", help="collision shapes from `wbik shapes`")
     parser.add_argument("--json", action="store_true", help="print the quality as JSON, and nothing else")
     robot = parser.add_argument_group("the robot")
     robot.add_argument("--srdf", metavar="FILE", help="pairs of links that may touch")
@@ -48,13 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """0 if all is well, and 1 if a clip failed or a motion has a fault."""
-    shared = {name: getattr(options, name) for name in ("fps", "mapping", "margin", "shapes")}
+    shared = {"fps": options.fps, **solving_options(options)}
     return _folder(options, shared) if options.clip.is_dir() else _clip(options, shared)
 
 
 def _clip(options: argparse.Namespace, shared: dict[str, Any]) -> int:
+    from wbik_core.motion.exports import format_of
     from wbik_core.retarget import load_clip, retarget
-    from wbik_core.retarget.outputs import format_of
 
     if options.format or options.jobs or options.dask:
         raise InputError("--format, --jobs and --dask are for a folder; one clip's format is the suffix of -o")
@@ -98,7 +97,7 @@ def _folder(options: argparse.Namespace, shared: dict[str, Any]) -> int:
             seen.append(outcome)
             bar.update(task, total=total, advance=1)
             if outcome.status != "kept":
-                console.print(f"[{len(seen)}/{total}] {outcome.clip}: {_in_a_line(outcome.error, outcome.quality)}")
+                console.print(f"[{len(seen)}/{total}] {outcome.clip}: {quality_line(outcome.error, outcome.quality)}")
 
         where = {"jobs": options.jobs, "dask": options.dask, "clip_fps": options.clip_fps}
         outcomes = retarget_folder(
@@ -113,15 +112,3 @@ def _folder(options: argparse.Namespace, shared: dict[str, Any]) -> int:
         for outcome in bad:
             print(f"  {outcome.clip}: {outcome.error or '; '.join(outcome.quality['faults'])}")
     return int(bool(bad))
-
-
-def _in_a_line(error: str, quality: dict[str, Any]) -> str:
-    if error:
-        return f"failed: {error}"
-    lengths = {"slip": "foot_slip", "penetration": "ground_penetration", "clearance": "clearance"}
-    parts = [f"{name} {1e3 * quality[key]:.1f} mm" for name, key in lengths.items() if quality[key] is not None]
-    parts += [
-        f"direction error {quality['direction_error']:.1f} degrees",
-        f"peak {quality['peak_joint_speed']:.1f} rad/s",
-    ]
-    return ", ".join([f"{quality['frames']} frames", *parts])

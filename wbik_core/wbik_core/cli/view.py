@@ -33,8 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from wbik_core.motion.motion import load_motion
     from wbik_core.pose.reachability.map import ReachabilityMap
-    from wbik_core.retarget.motion import load_motion
     from wbik_core.viewer.playback import Playback
     from wbik_core.viewer.playing import Playing
     from wbik_core.viewer.posing import Posing

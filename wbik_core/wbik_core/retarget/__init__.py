@@ -1,13 +1,14 @@
 """Retarget human motion to a humanoid."""
 
-from wbik_core.retarget.clip import Clip
+from wbik_core.motion.exports import save_motion
+from wbik_core.motion.motion import Motion, load_motion
 from wbik_core.retarget.dataset import Outcome, retarget_folder
-from wbik_core.retarget.live import LiveRetargeter
+from wbik_core.retarget.human.clip import Clip
+from wbik_core.retarget.human.readers import load_clip
 from wbik_core.retarget.mapping import Mapping
-from wbik_core.retarget.motion import Motion, load_motion
-from wbik_core.retarget.offline import Result, load_clip, retarget
-from wbik_core.retarget.outputs import save_motion
+from wbik_core.retarget.offline import Result, retarget
 from wbik_core.retarget.quality import Quality
+from wbik_core.retarget.tracking.live import LiveRetargeter
 
 __all__ = [
     "Clip",

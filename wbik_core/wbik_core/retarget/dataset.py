@@ -18,13 +18,14 @@ from wbik_core.errors import InputError, UnknownNameError, WbikError
 from wbik_core.extras import importing
 from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
+from wbik_core.motion.exports import FORMATS
+from wbik_core.motion.motion import checked_rate
 from wbik_core.pose.chain.batch import usable_cores
-from wbik_core.retarget.humanoid import Humanoid
+from wbik_core.retarget.human.readers import CLIP_SUFFIXES, load_clip
 from wbik_core.retarget.mapping import Mapping
-from wbik_core.retarget.motion import checked_rate
-from wbik_core.retarget.offline import CLIP_SUFFIXES, load_clip, retarget_to
-from wbik_core.retarget.outputs import FORMATS
+from wbik_core.retarget.offline import retarget_to
 from wbik_core.retarget.pairing import MARGIN, as_mapping, as_robot, humanoid_of, shapes_content
+from wbik_core.retarget.robot.humanoid import Humanoid
 from wbik_core.solver.warmup import warm_up
 
 FORMAT_VERSION = 1

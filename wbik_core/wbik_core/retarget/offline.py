@@ -3,7 +3,6 @@
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,19 +11,19 @@ from wbik_core.arrays import Array
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
-from wbik_core.retarget.bvh import parse_bvh
-from wbik_core.retarget.clip import MAX_FRAMES, Clip, read_positions, resample, smoothed
-from wbik_core.retarget.contacts import detect_contacts, floor_heights, runs
-from wbik_core.retarget.figure import Figure, build_figure
-from wbik_core.retarget.humanoid import Humanoid
+from wbik_core.motion.contacts import intervals
+from wbik_core.motion.exports import save_motion
+from wbik_core.motion.motion import Motion, checked_rate
+from wbik_core.retarget.human.clip import MAX_FRAMES, Clip, resample, smoothed
+from wbik_core.retarget.human.foot_contacts import detect_contacts, floor_heights
+from wbik_core.retarget.human.readers import load_clip
 from wbik_core.retarget.mapping import Mapping
-from wbik_core.retarget.motion import Motion, checked_rate, read_text
-from wbik_core.retarget.outputs import save_motion
 from wbik_core.retarget.pairing import MARGIN, Pairing, as_mapping, as_robot, humanoid_of, pair
 from wbik_core.retarget.parts import frame_from
 from wbik_core.retarget.quality import Quality, measure_quality
+from wbik_core.retarget.robot.humanoid import Humanoid
+from wbik_core.retarget.tracking.targets import ScaledTargets, scale_targets
 
-CLIP_SUFFIXES = (".bvh", ".npz")
 CHUNK = 500  # frames whose targets are laid out at a time
 DESCENT = 0.04  # metres by which a foot may come down in the last thirtieth of a second of its swing
 
@@ -59,18 +58,6 @@ class Result:
     def save(self, path: PathLike) -> None:
         """Write the motion in the format that the path's suffix names: .csv, .pkl, .npz or .rosbag."""
         save_motion(self.motion, path, contacts=self.contacts, root_link=self._humanoid.robot.root_link)
-
-
-def load_clip(path: PathLike, *, fps: float | None = None) -> Clip:
-    """Read a BVH file, or an NPZ of positions. `fps` overrides the rate that the file gives."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in CLIP_SUFFIXES:
-        raise InputError(f"{path}: a clip is a .bvh file, or an .npz of positions")
-    text = read_text(path) if suffix == ".bvh" else None
-    try:
-        return read_positions(path, fps) if text is None else parse_bvh(text, fps)
-    except InputError as error:
-        raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
 
 
 def retarget(
@@ -116,12 +103,13 @@ def retarget_to(clip: Clip, humanoid: Humanoid, given: Mapping, fps: float) -> R
     q[0], contacts[0] = follower.start(figure, stands[0]), [foot.stands for foot in follower.feet]
     for first in range(1, count, CHUNK):
         frames = slice(first, first + CHUNK)
-        q[frames], contacts[frames] = follower.follow(Figure(*(array[frames] for array in figure)), down[frames])
+        q[frames], contacts[frames] = follower.follow(ScaledTargets(*(array[frames] for array in figure)), down[frames])
     motion = Motion(fps, list(humanoid.robot.joint_names), q, pairing.scale * at, clip.parents, clip.names)
+    motion.foot_contacts = contacts
     return Result(motion, actor.mapping, contacts, time.process_time() - began, humanoid, figure.directions, stands)
 
 
-def plan(pairing: Pairing, clip: Clip, places: Array, rate: float) -> tuple[Array, Figure, Array]:
+def plan(pairing: Pairing, clip: Clip, places: Array, rate: float) -> tuple[Array, ScaledTargets, Array]:
     """The human's positions, the figure and the contacts, at these fractional frames of the clip."""
     at = pairing.actor.place(resample(smoothed(clip.positions, clip.fps / rate), places))
     if (heads := pairing.actor.head(clip.rotations) if pairing.head else None) is not None:
@@ -129,14 +117,14 @@ def plan(pairing: Pairing, clip: Clip, places: Array, rate: float) -> tuple[Arra
         heads = frame_from(0, heads[..., 0], 1, heads[..., 1])
     at[..., 2] -= floor_heights(pairing.actor, at, rate)[:, None]
     stands, heights = detect_contacts(pairing.actor, at, rate)
-    return at, build_figure(pairing.actor, pairing.humanoid, at, heads, heights), stands
+    return at, scale_targets(pairing.actor, pairing.humanoid, at, heads, heights), stands
 
 
-def _with_time_to_land(figure: Figure, stands: Array, lead: int) -> Array:
+def _with_time_to_land(figure: ScaledTargets, stands: Array, lead: int) -> Array:
     """The frames in which each foot comes down or stands. Its swing is hurried to end `lead` frames before."""
     down = stands.copy()
     for side in range(2):
-        for start, stop in runs(~stands[:, side]):
+        for start, stop in intervals(~stands[:, side]):
             if stop == len(stands):
                 continue
             down[max(stop - lead + 1, start) : stop, side] = True

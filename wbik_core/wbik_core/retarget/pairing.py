@@ -10,19 +10,19 @@ from wbik_core.errors import ConfigError, InputError
 from wbik_core.files import PathLike, read_bytes
 from wbik_core.model.locate import resolve
 from wbik_core.model.robot import Robot
-from wbik_core.retarget.actor import Actor
-from wbik_core.retarget.anatomy import find_robot_parts
-from wbik_core.retarget.clip import Clip
-from wbik_core.retarget.follower import Follower
-from wbik_core.retarget.humanoid import Humanoid
+from wbik_core.retarget.human.clip import Clip
+from wbik_core.retarget.human.model import HumanModel
 from wbik_core.retarget.mapping import Mapping, completed
 from wbik_core.retarget.parts import PARTS, SIDES
+from wbik_core.retarget.robot.anatomy import find_robot_parts
+from wbik_core.retarget.robot.humanoid import Humanoid
+from wbik_core.retarget.tracking.tracker import FrameTracker
 
 MARGIN = 0.005
 
 
 class Pairing(NamedTuple):
-    actor: Actor
+    actor: HumanModel
     humanoid: Humanoid
     hands: list[str]  # what each follows: "pose", "direction", or "" for nothing
     head: bool
@@ -32,8 +32,8 @@ class Pairing(NamedTuple):
         """The robot's metres for one of the human's leg lengths."""
         return (self.actor.mapping.scale or 0.0) * self.actor.leg_length
 
-    def follower(self, fps: float) -> Follower:
-        return Follower(self.humanoid, fps, hands=self.hands, head=self.head)
+    def follower(self, fps: float) -> FrameTracker:
+        return FrameTracker(self.humanoid, fps, hands=self.hands, head=self.head)
 
 
 def as_robot(robot: Robot | PathLike) -> Robot:
@@ -60,7 +60,7 @@ def shapes_content(shapes: PathLike | None) -> bytes | None:
 
 def pair(clip: Clip, humanoid: Humanoid, given: Mapping) -> Pairing:
     """Measure the human, and complete the mapping, which becomes `actor.mapping`."""
-    actor = Actor(clip, given)
+    actor = HumanModel(clip, given)
     human, robot, notes = actor.mapping.human, humanoid.links, actor.mapping.notes
     hands = []
     for side, tool in zip(SIDES, humanoid.hands, strict=True):

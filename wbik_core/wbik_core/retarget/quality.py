@@ -7,10 +7,10 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.collision.tables import survey
-from wbik_core.retarget.foot import TOUCHING
-from wbik_core.retarget.humanoid import Humanoid
-from wbik_core.retarget.motion import Motion
+from wbik_core.motion.motion import Motion
 from wbik_core.retarget.parts import SEGMENTS, length
+from wbik_core.retarget.robot.humanoid import Humanoid
+from wbik_core.retarget.tracking.foot import TOUCHING
 
 ALLOWED = 0.001  # of slip, penetration, hovering and overlap
 CHUNK = 500

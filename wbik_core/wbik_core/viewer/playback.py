@@ -5,7 +5,7 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
-from wbik_core.retarget.motion import Motion
+from wbik_core.motion.motion import Motion
 from wbik_core.solver.step import Status
 from wbik_core.viewer.snapshot import Snapshot
 

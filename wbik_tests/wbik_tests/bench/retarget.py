@@ -11,11 +11,11 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.model.robot import Robot
 from wbik_core.retarget import Clip, LiveRetargeter, Mapping, load_clip, retarget
-from wbik_core.retarget.bvh import parse_bvh
-from wbik_core.retarget.foot import foot_pose
+from wbik_core.retarget.human.bvh import parse_bvh
 from wbik_core.retarget.offline import plan
 from wbik_core.retarget.pairing import MARGIN, humanoid_of, pair
 from wbik_core.retarget.parts import cross, frame_from
+from wbik_core.retarget.tracking.foot import foot_pose
 from wbik_tests.bench.peers import Peer
 from wbik_tests.bench.retarget_human import bvh_text, jump, walk
 from wbik_tests.bench.retarget_judge import SUBJECTS, human_at, judge_of

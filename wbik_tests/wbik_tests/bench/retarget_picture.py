@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull
 
 from wbik_core.arrays import Array
 from wbik_core.retarget import Motion, retarget
-from wbik_core.retarget.bvh import parse_bvh
+from wbik_core.retarget.human.bvh import parse_bvh
 from wbik_tests.bench.retarget_human import bvh_text, hug, jump, walk
 from wbik_tests.bench.retarget_judge import MotionJudge, judge_of, surface_points
 

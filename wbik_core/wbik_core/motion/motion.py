@@ -4,23 +4,32 @@ import io
 import math
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
+from wbik_core.motion.contacts import Contact, contacts_from_arrays, contacts_to_arrays
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 2**30
 
 
+class TriangleMesh(NamedTuple):
+    """A surface of the scene."""
+
+    vertices: Array  # (n, 3) in metres
+    faces: Array  # (m, 3) indices of vertices, anticlockwise from outside
+
+
 @dataclass
 class Motion:
-    """Configurations of a robot with a floating base, at a steady rate.
+    """Configurations of a robot with a floating base, at a steady rate, with their contacts and scene.
 
     Attributes:
         fps: Frames a second.
@@ -29,6 +38,14 @@ class Motion:
         human_positions: (frames, bodies, 3): the human that it follows, scaled, in the robot's world.
         human_parents: (bodies,): each body's parent, or -1.
         human_names: Each body's name.
+        contacts: The contacts of any links.
+        foot_contacts: (frames, 2): whether the left and the right foot stand. The file's key is `contacts`.
+        scene_transform: 4x4 similarity from the coordinates of the clip and its terrain to the motion's world.
+        terrain: What stands on the ground z = 0, in the motion's world.
+        object_mesh: A moving object in its own frame, already multiplied by `object_scale`.
+        object_poses: (frames, 7): its `x y z qx qy qz qw` in the motion's world.
+        object_scale: The factor from the object's mesh file to `object_mesh`.
+        figures: Named measurements, each with a first axis of frames. The file's keys are `figure_<name>`.
     """
 
     fps: float
@@ -37,6 +54,24 @@ class Motion:
     human_positions: Array | None = None
     human_parents: Array | None = None
     human_names: list[str] | None = None
+    contacts: list[Contact] = field(default_factory=list)
+    foot_contacts: Array | None = None
+    scene_transform: Array | None = None
+    terrain: TriangleMesh | None = None
+    object_mesh: TriangleMesh | None = None
+    object_poses: Array | None = None
+    object_scale: float | None = None
+    figures: dict[str, Array] = field(default_factory=dict)
+
+    def to_arrays(self) -> dict[str, Any]:
+        """The content of its NPZ file."""
+        plain = ("fps", "joint_names", "q", "human_positions", "human_parents", "human_names")
+        arrays = {key: getattr(self, key) for key in (*plain, "scene_transform", "object_poses", "object_scale")}
+        arrays |= {"format_version": FORMAT_VERSION, "contacts": self.foot_contacts}
+        arrays |= contacts_to_arrays(self.contacts) | {f"figure_{name}": value for name, value in self.figures.items()}
+        for name, mesh in (("terrain", self.terrain), ("object", self.object_mesh)):
+            arrays |= {f"{name}_vertices": mesh.vertices, f"{name}_faces": mesh.faces} if mesh else {}
+        return {key: value for key, value in arrays.items() if value is not None}
 
 
 def load_motion(path: PathLike, *, fps: float = 30.0) -> Motion:
@@ -117,6 +152,33 @@ def _from_arrays(arrays: dict[str, Array], path: PathLike) -> Motion:
             if not (fits and np.isfinite(positions).all() and ((parents >= -1) & (parents < len(names))).all()):
                 raise ValueError("the human does not match the frames")
             motion.human_positions, motion.human_parents, motion.human_names = positions, parents, names
-    except (KeyError, TypeError, ValueError) as error:
+        _read_contacts_and_scene(motion, arrays)
+    except (KeyError, TypeError, ValueError, InputError) as error:
         raise InputError(f"{path} lacks an array, or has a bad one: {error}") from error
     return motion
+
+
+def _read_contacts_and_scene(motion: Motion, arrays: dict[str, Array]) -> None:
+    def optional(key: str, *shape: int) -> Any:
+        if key in arrays and (arrays[key].shape != shape or not np.isfinite(arrays[key]).all()):
+            raise ValueError(f"{key} must be finite, with shape {shape}")
+        return arrays.get(key)
+
+    def mesh(name: str) -> TriangleMesh | None:
+        if f"{name}_vertices" not in arrays:
+            return None
+        vertices, faces = (optional(key, len(arrays[key]), 3) for key in (f"{name}_vertices", f"{name}_faces"))
+        if not ((faces >= 0) & (faces < len(vertices))).all():
+            raise ValueError(f"{name}_faces must be indices of {name}_vertices")
+        return TriangleMesh(vertices.astype(float), faces.astype(int))
+
+    frames = len(motion.q)
+    motion.contacts, motion.foot_contacts = contacts_from_arrays(arrays), optional("contacts", frames, 2)
+    motion.scene_transform, motion.object_poses = optional("scene_transform", 4, 4), optional("object_poses", frames, 7)
+    motion.object_scale = float(optional("object_scale")) if "object_scale" in arrays else None
+    motion.terrain, motion.object_mesh = mesh("terrain"), mesh("object")
+    motion.figures = {key.removeprefix("figure_"): value for key, value in arrays.items() if key.startswith("figure_")}
+    if any(contact.stop > frames for contact in motion.contacts) or any(
+        len(value) != frames for value in motion.figures.values()
+    ):
+        raise ValueError("the contacts or the figures do not match the frames")

@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.retarget.clip import Clip
+from wbik_core.retarget.human.clip import Clip
 from wbik_core.retarget.parts import ARM, LEG, SIDES, cross, leftness, length, unit, words_of
 
 FRAMES = 100  # how many are looked at

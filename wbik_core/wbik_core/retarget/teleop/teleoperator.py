@@ -10,11 +10,11 @@ from wbik_core.config.schema import Config
 from wbik_core.control.goals import Goal
 from wbik_core.errors import ConfigError, InputError
 from wbik_core.files import PathLike
-from wbik_core.retarget.anatomy import Anatomy
-from wbik_core.retarget.clip import Clip
-from wbik_core.retarget.live import LiveRetargeter
+from wbik_core.retarget.human.clip import Clip
 from wbik_core.retarget.pairing import MARGIN, as_mapping, humanoid_of
 from wbik_core.retarget.parts import SIDES, UP, frame_from
+from wbik_core.retarget.robot.anatomy import Anatomy
+from wbik_core.retarget.tracking.live import LiveRetargeter
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.orientation import OrientationTask
 from wbik_core.tasks.position import PositionTask

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.retarget.actor import Actor
-from wbik_core.retarget.humanoid import Humanoid
+from wbik_core.retarget.human.model import HumanModel
 from wbik_core.retarget.parts import SIDES, UP, about_y, cross, frame_from, unit
+from wbik_core.retarget.robot.humanoid import Humanoid
 
 NEAR_FLOOR = 0.1  # in leg lengths: from here down, a foot levels its roll
 
 
-class Figure(NamedTuple):
+class ScaledTargets(NamedTuple):
     """In the robot's world. Each array starts with an axis of frames."""
 
     center: Array  # (3,) between the hips
@@ -26,11 +26,13 @@ class Figure(NamedTuple):
     heights: Array  # (2,) of each sole's lowest point
 
 
-def build_figure(actor: Actor, humanoid: Humanoid, at: Array, heads: Array | None, heights: Array) -> Figure:
+def scale_targets(
+    actor: HumanModel, humanoid: Humanoid, at: Array, heads: Array | None, heights: Array
+) -> ScaledTargets:
     """The segments keep their directions, so a foot stands where the robot's own leg would put it.
 
     Args:
-        at: (frames, bodies, 3), as `Actor.place` gives them.
+        at: (frames, bodies, 3), as `HumanModel.place` gives them.
         heads: (frames, 3, 3), or None for a head that moves with the chest.
         heights: (frames, 2) of the soles above the floor, in leg lengths.
     """
@@ -56,12 +58,12 @@ def build_figure(actor: Actor, humanoid: Humanoid, at: Array, heads: Array | Non
     ankles[..., 2] = rises
 
     hands = np.stack([_hand(actor, side, at) for side in SIDES], axis=1)
-    return Figure(
+    return ScaledTargets(
         center, pelvis, chest, directions, chest if heads is None else heads, hands, ankles, feet, scale * heights
     )
 
 
-def _foot_angles(actor: Actor, at: Array, pelvis: Array, shins: Array, heights: Array) -> Array:
+def _foot_angles(actor: HumanModel, at: Array, pelvis: Array, shins: Array, heights: Array) -> Array:
     """A foot lies along the line to its toe. It has the shin's roll in the air, and none near the floor."""
     nearness = np.clip(1 - heights / NEAR_FLOOR, 0.0, 1.0)[..., None]
     upward = nearness * UP - (1.1 - nearness) * shins
@@ -80,7 +82,7 @@ def _foot_angles(actor: Actor, at: Array, pelvis: Array, shins: Array, heights: 
     return np.stack([yaw, pitch, np.arcsin(np.clip(y[..., 2], -1.0, 1.0))], axis=-1)
 
 
-def _hand(actor: Actor, side: str, at: Array) -> Array:
+def _hand(actor: HumanModel, side: str, at: Array) -> Array:
     """x along the hand, or else the forearm, and z towards the thumb."""
     elbow, wrist = (at[:, actor.bodies[f"{side}_{part}"]] for part in ("elbow", "wrist"))
     knuckle, thumb = (actor.bodies.get(f"{side}_{part}") for part in ("hand", "thumb"))

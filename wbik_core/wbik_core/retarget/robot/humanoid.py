@@ -13,25 +13,25 @@ from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.self_collision import GeometryWarning, SelfCollision
 from wbik_core.errors import ConfigError
 from wbik_core.model.robot import Robot
-from wbik_core.retarget.anatomy import Anatomy
-from wbik_core.retarget.housings import ease_housings, overlooked_housings
 from wbik_core.retarget.parts import LIMBS, SIDES, cross, frame_from, length, nearest_axis, unit
-from wbik_core.retarget.sole import Sole
+from wbik_core.retarget.robot.anatomy import Anatomy
+from wbik_core.retarget.robot.housings import ease_housings, overlooked_housings
+from wbik_core.retarget.robot.sole import Sole
 from wbik_core.transforms import inverse
 
 SAMPLES = 3000  # postures of each limb, among which the first frame is searched for
 REST_BEND = 0.4  # of knees and elbows, in radians
 
 
-class Tool(NamedTuple):
+class LinkFrame(NamedTuple):
     link: str
     offset: Array  # 4x4
 
 
-class Limb(NamedTuple):
-    base: Tool  # the pelvis or the chest
+class LimbModel(NamedTuple):
+    base: LinkFrame  # the pelvis or the chest
     columns: list[int]  # its joints down to the knee or elbow, in `joint_names`
-    segments: list[Tool]  # upper and lower; each starts at its joint's centre, with x along it
+    segments: list[LinkFrame]  # upper and lower; each starts at its joint's centre, with x along it
     lengths: Array  # (2,)
 
 
@@ -93,7 +93,7 @@ class Humanoid:
             q[columns] = self._postures[np.argmin(misses + 0.05 * strain), columns]
         return q
 
-    def poses(self, q: Array, tools: list[Tool]) -> Array:
+    def poses(self, q: Array, tools: list[LinkFrame]) -> Array:
         """(frames, tools, 4, 4) in the world, for configurations (frames, nq)."""
         frames = [self.robot.frame(*tool) for tool in tools]
         bodies, result = [frame.body for frame in frames], np.tile(np.eye(4), (len(q), len(tools), 1, 1))
@@ -119,12 +119,12 @@ class Humanoid:
         tree = self._tree
         return tree.center(lower) if is_leg or len(lower) > 1 else tree.far_end([middle, *lower][-1])
 
-    def _tool(self, link: str, point: Array, axes: Array | None = None) -> Tool:
+    def _tool(self, link: str, point: Array, axes: Array | None = None) -> LinkFrame:
         pose = np.eye(4)
         pose[:3, :3], pose[:3, 3] = self._axes if axes is None else axes, point
-        return Tool(link, inverse(self._tree.poses[link]) @ pose)
+        return LinkFrame(link, inverse(self._tree.poses[link]) @ pose)
 
-    def _limb(self, upper: list[str], middle: str, _: list[str], points: Array, is_leg: bool) -> Limb:
+    def _limb(self, upper: list[str], middle: str, _: list[str], points: Array, is_leg: bool) -> LimbModel:
         tree, bones, column = self._tree, np.diff(points, axis=0), self._tree.column(middle)
         if length(bones).min() < 1e-3:
             raise ConfigError(f"link {middle!r} is no knee or elbow: a segment beside it has no length")
@@ -136,13 +136,15 @@ class Humanoid:
             self._tool(link, point, frame_from(0, bone, 1, sign * tree.axis(middle)))
             for link, point, bone in zip((upper[-1], middle), points, bones, strict=False)
         ]
-        return Limb(self.pelvis if is_leg else self.chest, [*map(tree.column, upper), column], segments, length(bones))
+        return LimbModel(
+            self.pelvis if is_leg else self.chest, [*map(tree.column, upper), column], segments, length(bones)
+        )
 
-    def _sole(self, foot: Tool) -> Sole:
+    def _sole(self, foot: LinkFrame) -> Sole:
         links, ankle = self._tree.carried(foot.link), inverse(self._tree.poses[foot.link] @ foot.offset)
         return Sole(self.robot, links, [ankle @ self._tree.poses[link] for link in links], self.leg_length)
 
-    def _hand(self, elbow: str, wrist: list[str], points: Array) -> Tool | None:
+    def _hand(self, elbow: str, wrist: list[str], points: Array) -> LinkFrame | None:
         """At zero the hand lies along the forearm, with its thumb on the side to which the elbow bends."""
         if not wrist:
             return None

@@ -8,10 +8,10 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.errors import ConfigError, UnknownNameError
-from wbik_core.retarget.clip import Clip
+from wbik_core.retarget.human.clip import Clip
+from wbik_core.retarget.human.skeleton import find_human_parts
 from wbik_core.retarget.mapping import AXES, Mapping, completed
 from wbik_core.retarget.parts import LIMBS, SIDES, UP, cross, frame_from, leftness, length, unit
-from wbik_core.retarget.skeleton import find_human_parts
 
 FRAMES = 600  # how many are looked at
 # Lengths are in leg lengths, from hip to ankle, and speeds in those a second.
@@ -21,7 +21,7 @@ UNEVEN = 0.05  # a foot whose lowest is this much above the other's never stood
 UPRIGHT = math.radians(15)
 
 
-class Actor:
+class HumanModel:
     """Turns a clip's numbers into leg lengths, with z up and the floor at zero.
 
     Attributes:

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.ndimage import grey_opening
 
 from wbik_core.arrays import Array
-from wbik_core.retarget.actor import Actor
+from wbik_core.motion.contacts import intervals
+from wbik_core.retarget.human.model import HumanModel
 from wbik_core.retarget.parts import length
 
 LOW = 0.07  # a foot that is slow stands up to this far above the floor, since captures are no better
@@ -15,12 +16,12 @@ SPAN = 0.033  # seconds over which speeds are taken
 SHORTEST_STANCE, SHORTEST_SWING, LONGEST_FLIGHT = 0.06, 0.12, 0.9
 
 
-def sole_heights(actor: Actor, at: Array) -> Array:
+def sole_heights(actor: HumanModel, at: Array) -> Array:
     """(frames, 2): how far the heel or the toe, whichever is lower, is above where it stands."""
     return np.asarray((at[:, actor.soles, 2] - actor.levels).min(axis=2))
 
 
-def foot_speeds(actor: Actor, at: Array, velocities: Array) -> Array:
+def foot_speeds(actor: HumanModel, at: Array, velocities: Array) -> Array:
     """(frames, 2): the speed of the heel or the toe, whichever is slower among those that are low."""
     raised = at[:, actor.soles, 2] - actor.levels
     raised -= raised.min(axis=2, keepdims=True)
@@ -36,13 +37,13 @@ def standing(heights: Array, speeds: Array, falling: Array) -> Array:
     return np.asarray(stands)
 
 
-def floor_heights(actor: Actor, at: Array, rate: float) -> Array:
+def floor_heights(actor: HumanModel, at: Array, rate: float) -> Array:
     """(frames,): a floor that drifts, as in captures from video. Nobody is above it for longer than a leap."""
     lowest = np.minimum(sole_heights(actor, at).min(axis=1), at[:, actor.limbs, 2].min(axis=(1, 2)))
     return np.asarray(grey_opening(lowest, 2 * round(LONGEST_FLIGHT * rate / 2) + 1))
 
 
-def detect_contacts(actor: Actor, at: Array, rate: float) -> tuple[Array, Array]:
+def detect_contacts(actor: HumanModel, at: Array, rate: float) -> tuple[Array, Array]:
     """Whether each foot stands, and its height above a floor that is wherever it stands. Both are (frames, 2)."""
     reach = max(1, round(SPAN * rate))
     climb = _rate_of_change(at[:, actor.limbs[:2, 0], 2].mean(axis=1), reach, reach, rate)
@@ -54,27 +55,21 @@ def detect_contacts(actor: Actor, at: Array, rate: float) -> tuple[Array, Array]
     heights = sole_heights(actor, at)
     aloft = heights.min(axis=1) > LOW / 3
     falling = np.zeros(len(at), bool)
-    for start, stop in runs(aloft):  # from take-off to landing the body keeps gaining downward speed
+    for start, stop in intervals(aloft):  # from take-off to landing the body keeps gaining downward speed
         falling[start:stop] = rise[start:stop].mean() < FALLING / 2 and rise[start:stop].min() < FALLING
     stands = standing(heights, speeds, falling | (rise < FALLING)) & ~falling[:, None]
     frames = np.arange(len(at))
     for side in range(2):
         own = stands[:, side]
-        for start, stop in runs(~own):
+        for start, stop in intervals(~own):
             brief = start > 0 and stop < len(own) and stop - start < SHORTEST_SWING * rate
             own[start:stop] = brief and not falling[start:stop].any()
-        for start, stop in runs(own):
+        for start, stop in intervals(own):
             brief = start > 0 and stop < len(own) and stop - start < SHORTEST_STANCE * rate
             own[start:stop] = not brief or not stands[start:stop, 1 - side].all()
         if own.any():
             heights[:, side] -= np.interp(frames, frames[own], heights[own, side])
     return stands, np.maximum(heights, 0.0)
-
-
-def runs(flags: Array) -> list[tuple[int, int]]:
-    """The start and stop of each run of True."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def _rate_of_change(values: Array, back: int, ahead: int, rate: float) -> Array:

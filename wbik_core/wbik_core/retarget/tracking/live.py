@@ -10,13 +10,13 @@ from wbik_core.arrays import Array
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
-from wbik_core.retarget import contacts
-from wbik_core.retarget.clip import LARGEST, Clip
-from wbik_core.retarget.figure import build_figure
+from wbik_core.motion.motion import checked_rate
+from wbik_core.retarget.human import foot_contacts as contacts
+from wbik_core.retarget.human.clip import LARGEST, Clip
 from wbik_core.retarget.mapping import Mapping
-from wbik_core.retarget.motion import checked_rate
 from wbik_core.retarget.pairing import MARGIN, as_mapping, as_robot, humanoid_of, pair
 from wbik_core.retarget.parts import LIMBS, length
+from wbik_core.retarget.tracking.targets import scale_targets
 from wbik_core.transforms import as_array
 
 STRETCH = 1.5  # a bone that is this many times too long or too short means that the tracker has lost the human
@@ -81,7 +81,7 @@ class LiveRetargeter:
         first = not self._recent
         self._recent.extend([at] * (2 * self._reach + 1 if first else 1))
         stands, heights = self._sense()
-        figure = build_figure(actor, self._pairing.humanoid, at[None], head, heights[None])
+        figure = scale_targets(actor, self._pairing.humanoid, at[None], head, heights[None])
         return (follower.start(figure, stands) if first else follower.follow(figure, stands[None])[0][0]).copy()
 
     def _checked(self, values: ArrayLike, what: str, shape: tuple[int, ...]) -> Array:

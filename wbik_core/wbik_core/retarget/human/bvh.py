@@ -8,7 +8,7 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError
-from wbik_core.retarget.clip import MAX_BODIES, Clip
+from wbik_core.retarget.human.clip import MAX_BODIES, Clip
 
 _MOTION = re.compile(r"\bMOTION\s+Frames\s*:\s*(\d{1,9})\s+Frame\s+Time\s*:\s*(\S+)", re.IGNORECASE)
 _CHANNELS = [axis + kind for kind in ("position", "rotation") for axis in "xyz"]

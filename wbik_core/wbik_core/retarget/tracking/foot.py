@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.retarget.aims import Above, Hold, Place
-from wbik_core.retarget.humanoid import Humanoid
+from wbik_core.retarget.robot.humanoid import Humanoid
+from wbik_core.retarget.tracking.tasks import Above, Hold, Place
 from wbik_core.tasks.task import Task
 from wbik_core.transforms import make_pose
 

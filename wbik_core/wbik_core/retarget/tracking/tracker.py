@@ -12,10 +12,10 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.constraints.discrete_collision import DiscreteCollision
-from wbik_core.retarget.aims import FAR, Move, Point, Turn
-from wbik_core.retarget.figure import Figure
-from wbik_core.retarget.foot import Foot
-from wbik_core.retarget.humanoid import Humanoid, Tool
+from wbik_core.retarget.robot.humanoid import Humanoid, LinkFrame
+from wbik_core.retarget.tracking.foot import Foot
+from wbik_core.retarget.tracking.targets import ScaledTargets
+from wbik_core.retarget.tracking.tasks import FAR, Move, Point, Turn
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status
 from wbik_core.tasks.builtin import SpatialTask
@@ -35,7 +35,7 @@ SETTLING, SETTLED = 30, 0.01  # the same for the first frame, in frames
 INSISTING, MOST_MENDING = 4, 30  # steps before the feet give way, and in all
 
 
-class Follower:
+class FrameTracker:
     """Attributes:
     q: The configuration of the last frame.
     """
@@ -45,7 +45,7 @@ class Follower:
         self.humanoid, self.q, robot = humanoid, humanoid.rest.copy(), humanoid.robot
         self.feet = [Foot(humanoid, side, 1 / fps) for side in range(2)]
 
-        def task(kind: type[SpatialTask], tool: Tool | None, weight: float = 1.0) -> Task:
+        def task(kind: type[SpatialTask], tool: LinkFrame | None, weight: float = 1.0) -> Task:
             assert tool
             return kind(tool[0], offset=tool[1], priority=BODY, weight=weight, gain=math.inf, max_angular_speed=PULL)
 
@@ -80,7 +80,7 @@ class Follower:
         self._reach, self._steps = (1 - 1e-9) * robot.limits.velocity / fps, max(2, round(STEP_RATE / fps))
         self._stride, self._momentum = np.zeros_like(self.q), math.exp(-1 / (fps * COASTING))
 
-    def start(self, figure: Figure, stands: Array) -> Array:
+    def start(self, figure: ScaledTargets, stands: Array) -> Array:
         """Jump to the figure's first frame: search each limb's whole range, then let the solver settle."""
         humanoid, robot = self.humanoid, self.humanoid.robot
         bases = np.array([figure.pelvis[0]] * 2 + [figure.chest[0]] * 2)
@@ -93,7 +93,7 @@ class Follower:
             foot.release()
         self._solver.reset()
         self._stride[:] = 0.0
-        still = Figure(*(array[:1] for array in figure))
+        still = ScaledTargets(*(array[:1] for array in figure))
         for down in (np.zeros(2, bool), stands):
             for _ in range(SETTLING * self._steps):
                 landed = self.follow(still, down[None])[1]
@@ -102,7 +102,7 @@ class Follower:
                     break
         return self.q
 
-    def follow(self, figure: Figure, stands: Array) -> tuple[Array, Array]:
+    def follow(self, figure: ScaledTargets, stands: Array) -> tuple[Array, Array]:
         """The configurations (frames, nq), and which feet are on the ground in them, for `stands` (frames, 2)."""
         columns = [figure.center, figure.pelvis, figure.chest]
         columns += list((FAR * figure.directions).reshape(-1, 8, 3).swapaxes(0, 1))

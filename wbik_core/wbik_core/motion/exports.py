@@ -10,7 +10,7 @@ from wbik_core.arrays import Array
 from wbik_core.errors import InputError, WbikError
 from wbik_core.extras import importing
 from wbik_core.files import PathLike, replacing
-from wbik_core.retarget.motion import FORMAT_VERSION, Motion
+from wbik_core.motion.motion import Motion
 
 FORMATS = ("csv", "pkl", "npz", "rosbag")
 JOINT_TOPIC, BASE_TOPIC = "/joint_trajectory", "/base_trajectory"
@@ -46,9 +46,9 @@ def save_motion(motion: Motion, path: PathLike, *, contacts: Array | None = None
             content = {key: _Portable(value) if np.ndim(value) else value for key, value in content.items()}
             file.write_bytes(pickle.dumps({**content, "local_body_pos": None, "link_body_list": None}, protocol=4))
         elif name == "npz":
-            arrays: dict[str, Any] = {**vars(motion), "contacts": contacts, "format_version": FORMAT_VERSION}
+            arrays: dict[str, Any] = motion.to_arrays() | ({} if contacts is None else {"contacts": contacts})
             with file.open("wb") as stream:
-                np.savez(stream, **{key: value for key, value in arrays.items() if value is not None})
+                np.savez(stream, **arrays)
         else:
             _write_bag(motion, file, root_link)
             if Path(path).exists():  # a folder can replace only an empty one

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
-from wbik_core.retarget.motion import checked_rate, read_arrays
+from wbik_core.motion.motion import checked_rate, read_arrays
 from wbik_core.transforms import as_array
 
 MAX_BODIES, MAX_FRAMES = 1000, 2_000_000
@@ -36,6 +36,7 @@ class Clip:
         parents: (bodies,): each body's parent, or -1. Without them, bodies are known by their names;
             without either, the order must be SMPL's or SMPL-X's.
         rotations: (frames, bodies, 3, 3), in the world. Only the head's is used.
+        object_poses: (frames, 7): `x y z qx qy qz qw` of an object that the human handles, in the same coordinates.
     """
 
     positions: Array
@@ -43,6 +44,7 @@ class Clip:
     names: Any = None
     parents: Any = None
     rotations: Array | None = None
+    object_poses: Array | None = None
 
     def __post_init__(self) -> None:
         self.positions, self.fps = as_array(self.positions, "the positions"), checked_rate(self.fps, "the clip's fps")
@@ -70,10 +72,18 @@ class Clip:
         if not good.all():
             frame, body = np.argwhere(~good)[0]
             raise InputError(f"{self.names[body]!r} is not finite, or is too far away, in frame {frame}")
+        if self.object_poses is not None:
+            self.object_poses = poses = as_array(self.object_poses, "the object's poses")
+            if poses.shape != (shape[0], 7):
+                raise InputError(f"object_poses must have shape {(shape[0], 7)}, not {poses.shape}")
+            good = (np.abs(poses) < LARGEST).all(axis=1) & (np.abs(np.linalg.norm(poses[:, 3:], axis=1) - 1) < 0.01)
+            if not good.all():
+                raise InputError(f"object_poses is not finite, or has no unit quaternion, in frame {np.argmin(good)}")
 
     def frames(self, chosen: slice) -> "Clip":
         rotations = None if self.rotations is None else self.rotations[chosen]
-        return replace(self, positions=self.positions[chosen], rotations=rotations)
+        poses = None if self.object_poses is None else self.object_poses[chosen]
+        return replace(self, positions=self.positions[chosen], rotations=rotations, object_poses=poses)
 
     def starts_with_calibration(self) -> bool:
         """Whether frame 0 is a pose from which the body leaps to where the motion really starts."""
@@ -97,7 +107,7 @@ def read_positions(path: PathLike, fps: float | None) -> Clip:
     rate = first("fps", "mocap_frame_rate", "mocap_framerate") if fps is None else np.array(fps)
     if rate is None or rate.size != 1:
         raise InputError("there is no single number `fps`: add one, or give the clip's rate")
-    return Clip(positions, rate.item(), first("names", "joint_names"), first("parents"))
+    return Clip(positions, rate.item(), first("names", "joint_names"), first("parents"), None, first("object_poses"))
 
 
 def resample(values: Array, places: Array) -> Array:

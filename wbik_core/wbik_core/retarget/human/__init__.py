@@ -1,0 +1,1 @@
+"""The human: reading clips, finding the skeleton's parts, and detecting contacts."""

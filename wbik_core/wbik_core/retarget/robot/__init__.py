@@ -1,0 +1,1 @@
+"""The robot: finding its limbs, and measuring its segments and contact surfaces."""

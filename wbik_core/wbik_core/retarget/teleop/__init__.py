@@ -1,0 +1,1 @@
+"""Leading a controller's tasks from a tracked human."""

@@ -1,0 +1,1 @@
+"""Solving for the robot's configurations that follow the human."""
