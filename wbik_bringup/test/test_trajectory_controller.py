@@ -5,9 +5,7 @@ from std_msgs.msg import Header
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from wbik_bringup.trajectory_controller import TrajectoryController
-from wbik_bringup.trajectory_reader import TrajectoryReader
 from wbik_ros.messages import duration_message
-from wbik_ros.replay.output import serialized
 
 
 def point(time=1.0, positions=(1.0, 2.0), **fields):
@@ -49,17 +47,3 @@ def test_the_cycle_after_a_message_takes_a_double_step_and_speed_scaling_slows_t
     controller.update(10.0)
     controller.receive(message, 10.05)
     assert [controller.update(now)[0] for now in (10.1, 10.2, 10.3)] == pytest.approx([0.2, 0.25, 0.3])
-
-
-def test_the_quick_reader_gives_what_rclpy_does():
-    rng, read = np.random.default_rng(0), TrajectoryReader()
-    for _ in range(200):
-        names, seconds, count, moving = ["a", "b"][:: rng.choice([1, 1, 1, -1])], *(rng.random(3) < 0.1).tolist()
-        point = JointTrajectoryPoint(
-            positions=rng.integers(0, 2, 2).astype(float).tolist(), velocities=[1.0, 0.0] * moving
-        )
-        point.time_from_start.sec = int(seconds)
-        message = JointTrajectory(joint_names=names, points=[point] * (1 + 2 * count))
-        message.header.stamp.nanosec = int(rng.integers(10**9))
-        data = serialized(message)
-        assert read(data) == message

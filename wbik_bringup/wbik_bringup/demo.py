@@ -38,7 +38,7 @@ HANDS = "left_hand", "right_hand"
 STARTUP = 120.0  # the most seconds to wait for the robot to move
 
 
-class Monitor(Node):
+class DemoNode(Node):
     def __init__(self, tracking: Tracking, with_viewer: bool) -> None:
         super().__init__("wbik_demo")
         self.tracking, self.rejected, self.elapsed, self.rate = tracking, 0, 0.0, 0.0
@@ -80,9 +80,9 @@ class Monitor(Node):
             print(line.format(*self.tracking.rows[-1]), flush=True)
 
 
-def watch(tracking: Tracking, nodes: list[NodePlan], duration: float) -> Monitor:
+def watch(tracking: Tracking, nodes: list[NodePlan], duration: float) -> DemoNode:
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-    monitor, executor = Monitor(tracking, any(node.executable == "viewer" for node in nodes)), new_executor()
+    monitor, executor = DemoNode(tracking, any(node.executable == "viewer" for node in nodes)), new_executor()
     executor.add_node(monitor)
     try:
         with Processes() as processes, suppress(KeyboardInterrupt):

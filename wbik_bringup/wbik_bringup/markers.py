@@ -21,7 +21,7 @@ from wbik_core.viewer.looks import PLAIN, Color, Looks, Piece
 from wbik_core.viewer.snapshot import COLORS, MASS, Snapshot
 from wbik_ros.messages import point_message, pose_message, vector_message
 from wbik_ros.spin import run
-from wbik_ros.viewer.watcher import Watcher
+from wbik_ros.viewer.monitor_node import MonitorNode
 
 SCHEMA = {"rate": number(20.0, "Marker arrays a second.", 1, 1000)}
 LIFETIME = Duration(sec=2)  # what is no longer published goes by itself
@@ -96,10 +96,10 @@ def _rgba(color: Color) -> ColorRGBA:
     return ColorRGBA(r=color[0] / 255, g=color[1] / 255, b=color[2] / 255, a=1.0)
 
 
-class MarkerNode(Watcher):
+class MarkerNode(MonitorNode):
     def __init__(self) -> None:
         super().__init__("wbik_markers", SCHEMA)
-        self._looks = Looks(self.mirror.robot)
+        self._looks = Looks(self.monitor.robot)
         for note in self._looks.notes:
             self.get_logger().warning(note)
         self._markers = self.create_publisher(MarkerArray, f"{self.own['controller']}/markers", 1)
@@ -107,8 +107,8 @@ class MarkerNode(Watcher):
 
     def _publish(self) -> None:
         now = time.monotonic()
-        if self._markers.get_subscription_count() and self.mirror.sees_robot(now):
-            self._markers.publish(marker_array(self._looks, self.mirror.snapshot(now), self.mirror.world_frame))
+        if self._markers.get_subscription_count() and self.monitor.sees_robot(now):
+            self._markers.publish(marker_array(self._looks, self.monitor.snapshot(now), self.monitor.world_frame))
 
 
 def main() -> int:

@@ -1,30 +1,32 @@
 """A simulated robot: ros2_control's rules for commands, and joints that follow them with a lag. It has no physics."""
 
 import math
-import struct
 import sys
 from collections import deque
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile
-from rclpy.serialization import deserialize_message, serialize_message
+from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String, UInt64
 from trajectory_msgs.msg import JointTrajectory
 
 from wbik_bringup.trajectory_controller import TrajectoryController
-from wbik_bringup.trajectory_reader import TrajectoryReader
 from wbik_core.arrays import Array
 from wbik_core.config.build import Output, build_outputs, build_robot, rest_configuration
 from wbik_core.config.parameter import names, number, text
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.transforms import displaced
+from wbik_ros.cdr.reader import PositionReader
+from wbik_ros.cdr.template import MessageTemplate
+from wbik_ros.cdr.types import JOINT_STATE, TRAJECTORY
 from wbik_ros.conversions import xyz
 from wbik_ros.description import LATCHED
-from wbik_ros.loop import Loop
+from wbik_ros.loop import RateLoop
 from wbik_ros.messages import pose_message
 from wbik_ros.polling import PollingNode, Take
 from wbik_ros.spin import run
@@ -43,11 +45,11 @@ TWIST_TIMEOUT = 0.25  # a base with no command for this long stops
 ODOMETRY_PERIOD = 0.02
 
 
-class Listener(NamedTuple):
+class CommandInput(NamedTuple):
     output: Output
     indices: Array
     take: Take
-    read: TrajectoryReader
+    read: PositionReader
     controller: TrajectoryController
 
 
@@ -63,33 +65,32 @@ class SimRobot(PollingNode):
         self._commands = self._positions.copy()
         self._free = ~np.isin(robot.joint_names, own["blocked"] or [])
         self._readings: deque[Any] = deque(maxlen=round(own["delay"] * own["rate"]) + 1)
-        self._listeners = [self._listen(output) for output in build_outputs(self._setup, robot)]
+        self._inputs = [self._subscribe(output) for output in build_outputs(self._setup, robot)]
         self._rejected = 0
         self._rejections = self.create_publisher(UInt64, "~/rejected", LATCHED)
         self._rejections.publish(UInt64())
         self._states = self.create_publisher(JointState, "joint_states", states_qos)
-        marker = np.full(len(robot.joint_names), math.pi)
-        blank = serialize_message(JointState(name=robot.joint_names, position=marker.tolist()))
-        self._layout = blank[:4], blank[12 : blank.index(marker.tobytes())]  # around the stamp
+        self._template = MessageTemplate(JOINT_STATE, robot.joint_names)
         self._description = self.create_publisher(String, "robot_description", LATCHED)
         self._description.publish(String(data=robot.description.text))
         self._time = self.now()
-        self.loop = Loop(self, own["rate"], self._tick)
+        self.loop = RateLoop(self, own["rate"], self._tick)
         if self._setup["base.source"] == "odometry":
             self._base, self._twist, self._twist_time = np.eye(4), np.zeros(6), -math.inf
             self._odometry = self.create_publisher(Odometry, "odom", 10)
             self.create_subscription(TwistStamped, "cmd_vel", self._take_twist, 1)
             self.create_timer(ODOMETRY_PERIOD, self._drive)
 
-    def _listen(self, output: Output) -> Listener:
+    def _subscribe(self, output: Output) -> CommandInput:
         take = self.create_polled(Float64MultiArray if output.forward else JointTrajectory, output.topic, 1)
         controller = TrajectoryController(output.joints, self._positions[output.indices], 1 / self.config["rate"])
-        return Listener(output, np.array(output.indices), take, TrajectoryReader(), controller)
+        read = PositionReader(TRAJECTORY, partial(deserialize_message, message_type=JointTrajectory))
+        return CommandInput(output, np.array(output.indices), take, read, controller)
 
-    def _receive(self, listener: Listener, data: bytes, now: float) -> None:
-        output, controller = listener.output, listener.controller
+    def _receive(self, entry: CommandInput, data: bytes, now: float) -> None:
+        output, controller = entry.output, entry.controller
         if not output.forward:
-            reason = controller.receive(listener.read(data), now)
+            reason = controller.receive(entry.read(data), now)
         else:
             positions = np.array(deserialize_message(data, Float64MultiArray).data)
             if not (reason := "" if len(positions) == len(output.joints) else "it has the wrong length"):
@@ -101,19 +102,17 @@ class SimRobot(PollingNode):
 
     def _tick(self) -> None:
         now = (time := self.nanoseconds()) * 1e-9
-        for listener in self._listeners:
-            if taken := listener.take():  # only the newest, as in a real controller's update
-                self._receive(listener, taken[0], now)
-            self._commands[listener.indices] = listener.controller.update(now)
+        for entry in self._inputs:
+            if taken := entry.take():  # only the newest, as in a real controller's update
+                self._receive(entry, taken[0], now)
+            self._commands[entry.indices] = entry.controller.update(now)
         share = -math.expm1(-max(now - self._time, 0.0) / max(self.config["lag"], 1e-9))
         self._positions, self._time = self._positions + share * self._free * (self._commands - self._positions), now
         self._readings.append(self._positions + self.config["bias"])
         self._publish(time, self._readings[0])
 
     def _publish(self, time: int, positions: Array) -> None:
-        """Only the stamp and the positions are serialized anew. Two empty arrays follow them."""
-        stamp = struct.pack("=iI", *divmod(time, 10**9))
-        self._states.publish(stamp.join(self._layout) + positions.tobytes() + bytes(8))
+        self._states.publish(self._template.write(positions, time))
 
     def _take_twist(self, message: TwistStamped) -> None:
         self._twist, self._twist_time = np.array([*xyz(message.twist.linear), *xyz(message.twist.angular)]), self.now()

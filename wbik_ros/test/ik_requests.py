@@ -9,8 +9,8 @@ from sensor_msgs.msg import JointState
 import wbik_core as wbik
 from wbik_core.config.schema import MODEL, Config
 from wbik_core.testing import Judge, pose_error
-from wbik_ros.ik_server.limits import Caps
-from wbik_ros.ik_server.scene import Scene
+from wbik_ros.ik_server.limits import RequestLimits
+from wbik_ros.ik_server.planning_scene import PlanningScene
 
 HANDS, FEET = ([f"{side}_{link}_link" for side in ("left", "right")] for link in ("wrist_yaw", "ankle_roll"))
 G1_GROUPS = f"""<robot name="g1">
@@ -18,7 +18,7 @@ G1_GROUPS = f"""<robot name="g1">
   <group name="upper_body">{"".join(f'<chain base_link="pelvis" tip_link="{hand}"/>' for hand in HANDS)}</group>
 </robot>"""
 CAMERA = wbik.make_pose((0.5, -0.2, 0.3), (0.1, 0.2, 0.3, 0.9))  # the one frame that TF knows
-CAPS = Caps(default_timeout=5.0)  # a busy machine must not fail a query that has a solution
+CAPS = RequestLimits(default_timeout=5.0)  # a busy machine must not fail a query that has a solution
 BRIEF = Duration(nanosec=20_000_000)
 
 
@@ -35,7 +35,7 @@ def new_scene(name, base="fixed", parameters=None, **frames):
         return known[frame]
 
     robot, judge = model(name, base)
-    return Scene(robot, Config(parameters or {}, MODEL), lookup), robot, judge
+    return PlanningScene(robot, Config(parameters or {}, MODEL), lookup), robot, judge
 
 
 def joint_state(robot, q):

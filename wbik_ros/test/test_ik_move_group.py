@@ -14,9 +14,9 @@ import wbik_core as wbik
 from wbik_core.config.schema import MODEL, Config
 from wbik_core.transforms import inverse, rotation_from_vector
 from wbik_ros.conversions import pose_matrix
-from wbik_ros.ik_server.constraints import Attitude, JointRange, Region
-from wbik_ros.ik_server.move_group import Question, Refusal, State, compute_fk, compute_ik
-from wbik_ros.ik_server.scene import Scene
+from wbik_ros.ik_server.constraints import JointRange, OrientationTolerance, PositionRegion
+from wbik_ros.ik_server.move_group import MoveItError, PositionIKQuery, RobotStateFields, compute_fk, compute_ik
+from wbik_ros.ik_server.planning_scene import PlanningScene
 from wbik_ros.messages import pose_message, transform_message
 
 PANDA, JUDGE = model("panda")
@@ -36,9 +36,9 @@ def ask(**fields):
     usual = {
         "group_name": "arm",
         "pose_stamped": at("panda_link7"),
-        "state": State(joint_state=joint_state(PANDA, READY)),
+        "state": RobotStateFields(joint_state=joint_state(PANDA, READY)),
     }
-    return compute_ik(new_scene("panda")[0], CAPS, Question(**usual | fields), "virtual_joint")
+    return compute_ik(new_scene("panda")[0], CAPS, PositionIKQuery(**usual | fields), "virtual_joint")
 
 
 @pytest.mark.parametrize(
@@ -65,11 +65,11 @@ def test_every_way_to_name_one_goal(fields):
 
 def test_an_empty_seed_means_the_latest_readings_and_a_follower_follows():
     scene = new_scene("panda")[0]
-    scene.hear(joint_state(PANDA, THERE))
-    question = Question(group_name="arm", pose_stamped=at("panda_link7"))
-    assert list(compute_ik(scene, CAPS, question, "").joint_state.position) == [*THERE, 0.02]
-    question.state.joint_state = JointState(name=["panda_finger_joint2", "panda_finger_joint1"], position=[0.0, 0.03])
-    assert list(compute_ik(scene, CAPS, question, "").joint_state.position) == [*THERE[:7], 0.03, 0.03]
+    scene.update_joints(joint_state(PANDA, THERE))
+    query = PositionIKQuery(group_name="arm", pose_stamped=at("panda_link7"))
+    assert list(compute_ik(scene, CAPS, query, "").joint_state.position) == [*THERE, 0.02]
+    query.state.joint_state = JointState(name=["panda_finger_joint2", "panda_finger_joint1"], position=[0.0, 0.03])
+    assert list(compute_ik(scene, CAPS, query, "").joint_state.position) == [*THERE[:7], 0.03, 0.03]
 
 
 def test_two_hands_on_a_floating_base_and_a_tip_that_holds():
@@ -78,13 +78,17 @@ def test_two_hands_on_a_floating_base_and_a_tip_that_holds():
     seed = robot.configuration(base_pose=base)
     resting = judge.poses(seed, HANDS)
     raised = [wbik.make_pose((0, 0, 0.1)) @ pose for pose in resting]
-    state = State(multi_dof_joint_state=MultiDOFJointState(joint_names=["root"], transforms=[transform_message(base)]))
+    state = RobotStateFields(
+        multi_dof_joint_state=MultiDOFJointState(joint_names=["root"], transforms=[transform_message(base)])
+    )
     for count, expected in [(2, raised), (1, [raised[0], resting[1]])]:
         goals = {
             "ik_link_names": HANDS[:count],
             "pose_stamped_vector": [stamped(pose, "world") for pose in raised[:count]],
         }
-        solution = compute_ik(scene, CAPS, Question(group_name="upper_body", state=state, **goals), "virtual_joint")
+        solution = compute_ik(
+            scene, CAPS, PositionIKQuery(group_name="upper_body", state=state, **goals), "virtual_joint"
+        )
         assert solution.multi_dof_joint_state.joint_names == ["root"]
         assert solution.multi_dof_joint_state.transforms[0].translation == Vector3(x=1.0, y=2.0, z=0.8)
         for hand, pose in zip(HANDS, expected, strict=True):
@@ -108,20 +112,20 @@ MOVED = MultiDOFJointState(joint_names=["virtual_joint"], transforms=[transform_
         ({"pose_stamped": FAR, "timeout": BRIEF}, -31),
         ({"pose_stamped": PoseStamped(pose=Pose(position=Point(x=math.inf)))}, -31),
         ({"pose_stamped": PoseStamped(pose=Pose(orientation=Quaternion(w=0.0)))}, -31),
-        ({"state": State(joint_state=JointState(name=["panda_joint1"]))}, -17),
-        ({"state": State(joint_state=JointState(name=["elbow"], position=[0.0]))}, -17),
-        ({"state": State(joint_state=JointState(name=["panda_joint1"], position=[math.nan]))}, -17),
-        ({"state": State(multi_dof_joint_state=MOVED)}, -17),
+        ({"state": RobotStateFields(joint_state=JointState(name=["panda_joint1"]))}, -17),
+        ({"state": RobotStateFields(joint_state=JointState(name=["elbow"], position=[0.0]))}, -17),
+        ({"state": RobotStateFields(joint_state=JointState(name=["panda_joint1"], position=[math.nan]))}, -17),
+        ({"state": RobotStateFields(multi_dof_joint_state=MOVED)}, -17),
         ({"attached_objects": ["cup"]}, -17),
         ({"other_constraints": ["a visibility constraint"]}, -16),
         ({"constraints": [JointRange("elbow", 0, 1, 1)]}, -16),
         ({"constraints": [JointRange("panda_joint1", 0, -1, 1)]}, -16),
-        ({"constraints": [Attitude("hand", "", Quaternion(), (1, 1, 1), False)]}, -16),
-        ({"constraints": [Attitude("panda_hand", "moon", Quaternion(), (1, 1, 1), False)]}, -21),
+        ({"constraints": [OrientationTolerance("hand", "", Quaternion(), (1, 1, 1), False)]}, -16),
+        ({"constraints": [OrientationTolerance("panda_hand", "moon", Quaternion(), (1, 1, 1), False)]}, -21),
         (
             {
                 "constraints": [
-                    Region("panda_hand", "", Vector3(), [SolidPrimitive(type=SolidPrimitive.CONE)], [Pose()])
+                    PositionRegion("panda_hand", "", Vector3(), [SolidPrimitive(type=SolidPrimitive.CONE)], [Pose()])
                 ]
             },
             -16,
@@ -131,7 +135,7 @@ MOVED = MultiDOFJointState(joint_names=["virtual_joint"], transforms=[transform_
     ],
 )
 def test_codes(fields, code):
-    with pytest.raises(Refusal) as refusal:
+    with pytest.raises(MoveItError) as refusal:
         ask(**fields)
     assert refusal.value.code == code
     assert str(refusal.value)
@@ -142,9 +146,9 @@ def test_a_pose_beyond_a_limit_has_no_solution():
     joint += '<axis xyz="0 0 1"/><limit lower="-1" upper="1" velocity="1"/></joint>'
     urdf = f'<robot><link name="l0"/><link name="l1"/><link name="l2"/>{joint.format(0, 1)}{joint.format(1, 2)}</robot>'
     robot = wbik.Robot(urdf, srdf='<robot><group name="arm"><chain base_link="l0" tip_link="l2"/></group></robot>')
-    question = Question(group_name="arm", pose_stamped=stamped(robot.frame_pose([0.2, 1.3], "l2")), timeout=BRIEF)
-    with pytest.raises(Refusal, match="limits of j2") as refusal:
-        compute_ik(Scene(robot, Config({}, MODEL), None), CAPS, question, "")
+    query = PositionIKQuery(group_name="arm", pose_stamped=stamped(robot.frame_pose([0.2, 1.3], "l2")), timeout=BRIEF)
+    with pytest.raises(MoveItError, match="limits of j2") as refusal:
+        compute_ik(PlanningScene(robot, Config({}, MODEL), None), CAPS, query, "")
     assert refusal.value.code == -31
 
 
@@ -157,7 +161,7 @@ def test_a_joint_constraint_steers_and_a_region_filters():
 
     elbow = JUDGE.pose(steered, "panda_link4")
     ball = SolidPrimitive(type=SolidPrimitive.SPHERE, dimensions=[0.08])
-    region = Region("panda_link4", "camera", Vector3(), [ball], [pose_message(inverse(CAMERA) @ elbow)])
+    region = PositionRegion("panda_link4", "camera", Vector3(), [ball], [pose_message(inverse(CAMERA) @ elbow)])
     filtered = configuration(PANDA, ask(constraints=[region]).joint_state)
     distances = [math.dist(JUDGE.pose(q, "panda_link4")[:3, 3], elbow[:3, 3]) for q in (filtered, free)]
     assert distances[0] <= 0.08 < distances[1]
@@ -174,7 +178,9 @@ def test_a_joint_constraint_steers_and_a_region_filters():
 def test_regions_hold_the_offset_point(kind, dimensions, inside, outside):
     shapes = [SolidPrimitive(type=kind, dimensions=dimensions)]
     for point, expected in [(inside, True), (outside, False)]:
-        region = Region("panda_hand", "panda_hand", Vector3(x=point[0], y=point[1], z=point[2]), shapes, [Pose()])
+        region = PositionRegion(
+            "panda_hand", "panda_hand", Vector3(x=point[0], y=point[1], z=point[2]), shapes, [Pose()]
+        )
         assert region.test(new_scene("panda")[0])(READY) is expected
 
 
@@ -184,7 +190,9 @@ def test_orientation_tolerances_are_about_the_constraint_s_own_axes():
     wanted = pose_message(JUDGE.pose(READY, "panda_hand") @ inverse(turn)).orientation
 
     def passes(tolerances, as_rotation_vector):
-        return Attitude("panda_hand", "", wanted, tolerances, as_rotation_vector).test(new_scene("panda")[0])(READY)
+        return OrientationTolerance("panda_hand", "", wanted, tolerances, as_rotation_vector).test(
+            new_scene("panda")[0]
+        )(READY)
 
     assert [passes(each, False) for each in [(0.51, 0.01, 1.01), (0.49, 3, 3), (3, 3, 0.99)]] == [True, False, False]
     assert [passes(each, True) for each in [(0.51, 0.01, 1.01), (0.47, 0.26, 0.99)]] == [False, True]
@@ -210,7 +218,7 @@ def test_a_constraint_on_a_continuous_joint_ignores_whole_turns():
     ],
 )
 def test_fk_gives_what_it_can(frame, links, code, origin):
-    found = compute_fk(new_scene("panda")[0], frame, links, State(joint_state=joint_state(PANDA, THERE)))
+    found = compute_fk(new_scene("panda")[0], frame, links, RobotStateFields(joint_state=joint_state(PANDA, THERE)))
     assert (found.code, found.links) == (code, ["panda_hand", "panda_link3"])
     for link, pose in zip(found.links, found.poses, strict=True):
         assert pose.header.frame_id == (frame if frame not in ("", "moon") else "panda_link0")
@@ -219,6 +227,6 @@ def test_fk_gives_what_it_can(frame, links, code, origin):
 
 @pytest.mark.parametrize(("links", "joints", "code"), [([], [], -18), (["panda_hand"], ["panda_joint1"], -17)])
 def test_fk_refusals(links, joints, code):
-    with pytest.raises(Refusal) as refusal:
-        compute_fk(new_scene("panda")[0], "", links, State(joint_state=JointState(name=joints)))
+    with pytest.raises(MoveItError) as refusal:
+        compute_fk(new_scene("panda")[0], "", links, RobotStateFields(joint_state=JointState(name=joints)))
     assert refusal.value.code == code

@@ -11,11 +11,11 @@ from wbik_core.testing import pose_error
 from wbik_msgs.msg import IKOptions, IKTarget, Obstacle
 from wbik_msgs.srv import PlanPath, SolveIK
 from wbik_ros.conversions import pose_matrix, seconds
-from wbik_ros.ik_server.limits import Caps
+from wbik_ros.ik_server.limits import RequestLimits
 from wbik_ros.ik_server.plan_path import plan_path
 from wbik_ros.messages import pose_message
 
-CAPS = Caps(max_timeout=60.0)
+CAPS = RequestLimits(max_timeout=60.0)
 BENT = {
     f"{side}_{name}_joint": angle
     for side in ("left", "right")

@@ -55,9 +55,9 @@ def test_a_goal_in_the_model_frame_in_tf_or_in_a_link_of_the_seed(frame):
 
 def test_the_seed_is_laid_over_the_latest_readings():
     scene, robot, judge = new_scene("g1")
-    scene.hear(JointState(name=["left_knee_joint", "right_knee_joint", "wheel"], position=[0.5, 0.6, 1.0]))
-    scene.hear(JointState(name=["left_knee_joint", "waist_yaw_joint"], position=[math.nan, 0.2]))
-    scene.hear(JointState(name=["waist_yaw_joint", "waist_roll_joint"], position=[0.4]))
+    scene.update_joints(JointState(name=["left_knee_joint", "right_knee_joint", "wheel"], position=[0.5, 0.6, 1.0]))
+    scene.update_joints(JointState(name=["left_knee_joint", "waist_yaw_joint"], position=[math.nan, 0.2]))
+    scene.update_joints(JointState(name=["waist_yaw_joint", "waist_roll_joint"], position=[0.4]))
     expected = robot.configuration({"left_knee_joint": 0.5, "right_knee_joint": 0.7, "waist_yaw_joint": 0.2})
     goal = wbik.make_pose((0, 0, 0.05)) @ judge.pose(expected, HANDS[0])
     seed = JointState(name=["right_knee_joint"], position=[0.7])
@@ -180,14 +180,14 @@ def test_a_bad_request_is_refused_with_a_code(fields, code, message):
 
 def test_timeouts_count_nanoseconds_and_are_capped():
     asked = [Duration(), Duration(nanosec=2_000_000), Duration(sec=1, nanosec=500_000_000), Duration(sec=10**9)]
-    caps = replace(CAPS, default_timeout=0.05, max_timeout=3.0)
-    assert [caps.timeout(each) for each in asked] == pytest.approx([0.05, 0.002, 1.5, 3.0])
+    limits = replace(CAPS, default_timeout=0.05, max_timeout=3.0)
+    assert [limits.timeout(each) for each in asked] == pytest.approx([0.05, 0.002, 1.5, 3.0])
 
 
-def batch(scene, targets, poses, caps=CAPS, **fields):
+def batch(scene, targets, poses, limits=CAPS, **fields):
     numbers = [float(number) for pose in poses for number in (*pose[:3, 3], *quaternion_of(pose))]
     fields.setdefault("options", IKOptions(timeout=Duration(sec=5), max_attempts=200))
-    response = solve_batch(scene, caps, SolveIKBatch.Request(targets=targets, poses=numbers, **fields))
+    response = solve_batch(scene, limits, SolveIKBatch.Request(targets=targets, poses=numbers, **fields))
     return response, np.reshape(response.positions, (len(response.codes), len(response.joint_names)))
 
 

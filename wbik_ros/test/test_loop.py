@@ -13,7 +13,7 @@ class Bench:
         self.now, self.ticks, self.waits, self.node = 0.0, [], [], Mock()
         self.node.get_clock().ros_time_is_active = False
         monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: self.now))
-        self.loop = loop.Loop(self.node, 100, lambda: self.ticks.append(self.now), busy=busy)
+        self.loop = loop.RateLoop(self.node, 100, lambda: self.ticks.append(self.now), busy=busy)
 
     def spin_once(self, timeout_sec):
         self.waits.append(timeout_sec)
@@ -21,7 +21,7 @@ class Bench:
 
     def run_until(self, end):
         while self.now < end:
-            self.loop.turn(self)
+            self.loop.spin_once(self)
 
 
 @pytest.mark.parametrize("busy", [False, True])
@@ -38,7 +38,7 @@ def test_it_keeps_its_phase_and_drops_the_periods_that_it_missed(monkeypatch, bu
 def test_simulated_time_hands_the_ticks_back_to_the_timer(monkeypatch):
     bench = Bench(monkeypatch, False)
     timer = bench.node.create_timer.return_value
-    bench.loop.turn(bench)
+    bench.loop.spin_once(bench)
     assert (timer.cancel.call_count, timer.reset.call_count) == (1, 0)
     bench.node.get_clock().ros_time_is_active = True
     bench.run_until(1.0)

@@ -9,11 +9,11 @@ from wbik_core.control.goals import Goal
 from wbik_core.tasks.builtin import PointTask, SpatialTask
 from wbik_core.tasks.posture import PostureTask
 from wbik_ros import conversions
+from wbik_ros.cdr.types import JOINT_STATE
 from wbik_ros.conversions import seconds
-from wbik_ros.wire import JOINT_STATE
 
 
-class Input(NamedTuple):
+class InputTopic(NamedTuple):
     topic: str
     type: str
     handle: Callable[[float, Any], None]  # takes the time and the message; raises a WbikError to refuse it
@@ -29,20 +29,22 @@ _GOAL_TOPICS = (
 )
 
 
-def inputs_of(controller: Controller) -> list[Input]:
+def inputs_of(controller: Controller) -> list[InputTopic]:
     states = min(max(round(STATE_RATE * controller.solver.dt), 10), 200)
     inputs = [
-        Input("joint_states", JOINT_STATE, partial(_joint_states, controller), states),
-        Input("~/task_goals", "wbik_msgs/msg/TaskGoalArray", partial(_task_goals, controller), 10),
+        InputTopic("joint_states", JOINT_STATE, partial(_joint_states, controller), states),
+        InputTopic("~/task_goals", "wbik_msgs/msg/TaskGoalArray", partial(_task_goals, controller), 10),
     ]
     if controller.settings.base.source == "odometry":
-        inputs.append(Input("odom", "nav_msgs/msg/Odometry", partial(_odometry, controller), 1))
+        inputs.append(InputTopic("odom", "nav_msgs/msg/Odometry", partial(_odometry, controller), 1))
     if controller.solver.collision:
-        inputs.append(Input("~/obstacles", "wbik_msgs/msg/ObstacleArray", partial(_obstacles, controller), 100, True))
+        inputs.append(
+            InputTopic("~/obstacles", "wbik_msgs/msg/ObstacleArray", partial(_obstacles, controller), 100, True)
+        )
     for name, task in controller.solver.tasks.items():
         for kind, message_type, convert in _GOAL_TOPICS:
             if isinstance(task, kind) and task.takes_goals:
-                inputs.append(Input(f"~/goals/{name}", message_type, partial(_goal, controller, name, convert), 5))
+                inputs.append(InputTopic(f"~/goals/{name}", message_type, partial(_goal, controller, name, convert), 5))
                 break
     return inputs
 

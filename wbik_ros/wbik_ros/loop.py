@@ -13,7 +13,7 @@ from rclpy.node import Node
 LONGEST_WAIT = 0.1  # seconds, so that a signal is noticed
 
 
-class Loop:
+class RateLoop:
     """It is a timer of the node, until `turn` takes over.
 
     On the wall clock `turn` keeps the time itself, since a timer of the events executor has to wake two threads.
@@ -32,7 +32,7 @@ class Loop:
         self._period, self._tick, self._busy = 1 / rate, tick, busy
         self._due: float | None = None  # by time.monotonic; None while the timer ticks
 
-    def turn(self, executor: Any) -> None:
+    def spin_once(self, executor: Any) -> None:
         """Serve one callback or wait for one, and then tick if it is time."""
         if self._clock.ros_time_is_active:
             if self._due is not None:

@@ -12,7 +12,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from wbik_core.errors import ConfigError, WbikError
-from wbik_ros.loop import LONGEST_WAIT, Loop
+from wbik_ros.loop import LONGEST_WAIT, RateLoop
 
 
 def new_executor() -> Any:
@@ -27,8 +27,8 @@ def new_executor() -> Any:
 def run(make_node: Callable[[], Node], arguments: Sequence[str] | None = None) -> int:
     """Spin a node until Ctrl-C or SIGTERM. Returns the exit code: 0, or 2 after a refusal.
 
-    A node with a `wind_down` method keeps spinning, after the signal, for as long as that returns True.
-    One that has a `Loop` as its `loop` is paced by that.
+    A node with a `keep_spinning` method keeps spinning, after the signal, for as long as that returns True.
+    One that has a `RateLoop` as its `loop` is paced by that.
     """
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
@@ -60,11 +60,11 @@ def _spin(node: Node) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: signals.append(received))
     gc.freeze()  # a full collection over all that is loaded would take many ticks
-    wind_down = getattr(node, "wind_down", lambda: False)
+    keep_spinning = getattr(node, "keep_spinning", lambda: False)
     loop = getattr(node, "loop", None)
-    while not signals or wind_down():  # the events executor's own spin() fires no timers on some builds
-        if isinstance(loop, Loop):
-            loop.turn(executor)
+    while not signals or keep_spinning():  # the events executor's own spin() fires no timers on some builds
+        if isinstance(loop, RateLoop):
+            loop.spin_once(executor)
         else:
             executor.spin_once(timeout_sec=LONGEST_WAIT)
     executor.shutdown()

@@ -16,7 +16,7 @@ from wbik_ros.messages import transform_message
 Heard = Callable[[str, Any], None]  # is told the topic and the message of all that goes into the buffer
 
 
-class Transforms:
+class TfClient:
     """Looks up and broadcasts frames."""
 
     def __init__(self, node: Node, world_frame: str, heard: Heard) -> None:
@@ -55,9 +55,9 @@ class Transforms:
         self._buffer.clear()
 
 
-def connect_tf(node: Node, world_frame: str, heard: Heard = lambda *_: None) -> Transforms | None:
+def connect_tf(node: Node, world_frame: str, heard: Heard = lambda *_: None) -> TfClient | None:
     """None, with a note in the log, where tf2_ros is not installed."""
     if find_spec("tf2_ros") is None:
         node.get_logger().info("tf2_ros is not installed, so frames outside the robot and TF broadcasts are off")
         return None
-    return Transforms(node, world_frame, heard)
+    return TfClient(node, world_frame, heard)

@@ -125,7 +125,7 @@ def test_moveit_s_own_types(graph):
     from moveit_msgs.srv import GetPositionFK, GetPositionIK
     from shape_msgs.msg import Mesh, SolidPrimitive
 
-    from wbik_ros.ik_server.move_group import Code
+    from wbik_ros.ik_server.move_group import MoveItCode as Code
 
     assert all(getattr(msg.MoveItErrorCodes, code.name) == code for code in Code)
     start(graph, **{"obstacles.table.shape": "ground"})

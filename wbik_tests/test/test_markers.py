@@ -15,7 +15,7 @@ from wbik_core.config.build import build_robot
 from wbik_core.config.schema import Config
 from wbik_msgs.msg import Status, TaskStatus
 from wbik_ros.conversions import xyz
-from wbik_ros.viewer.mirror import Mirror
+from wbik_ros.viewer.monitor import ControllerMonitor
 from wbik_tests.graph import Rig
 
 
@@ -55,22 +55,22 @@ def test_the_markers_show_the_robot_a_goal_its_error_and_the_polygon(graph):
 
 def test_a_goal_can_be_dragged_only_while_the_robot_is_seen_and_active():
     config = Config({"urdf": "ur5", "tasks.tool.link": "tool0"})
-    mirror = Mirror(config, robot := build_robot(config))
+    monitor = ControllerMonitor(config, robot := build_robot(config))
     joints = JointState(name=robot.joint_names[::-1], position=[0.1, 0.2, 0.3, 0.4, 0.5, 0.6])
 
     def hear(now, state, task_state=TaskStatus.MOVING):
-        mirror.take_joints(now, joints)
-        mirror.take_status(now, Status(state=state, tasks=[TaskStatus(name="tool", state=task_state)]))
-        return mirror.may_drag("tool", now)
+        monitor.take_joints(now, joints)
+        monitor.take_status(now, Status(state=state, tasks=[TaskStatus(name="tool", state=task_state)]))
+        return monitor.may_drag("tool", now)
 
-    assert not mirror.may_drag("tool", 0)
+    assert not monitor.may_drag("tool", 0)
     assert not any(hear(0, state) for state in (Status.WAITING, Status.DISABLED, Status.HOLDING))
     assert not hear(0, Status.ACTIVE, TaskStatus.OFF)
     assert hear(0, Status.ACTIVE)
-    assert mirror.snapshot(0).q == pytest.approx(joints.position[::-1])
-    mirror.take_joints(5, joints)
-    assert not mirror.may_drag("tool", 5)
-    assert "no status" in mirror.snapshot(5).headline
+    assert monitor.snapshot(0).q == pytest.approx(joints.position[::-1])
+    monitor.take_joints(5, joints)
+    assert not monitor.may_drag("tool", 5)
+    assert "no status" in monitor.snapshot(5).headline
     joints.position[0] = np.nan
     hear(10, Status.HOLDING)
-    assert mirror.snapshot(10).q[-1] == 0.1
+    assert monitor.snapshot(10).q[-1] == 0.1

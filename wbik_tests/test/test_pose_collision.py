@@ -19,9 +19,9 @@ from wbik_core.transforms import quaternion_of
 from wbik_msgs.msg import IKOptions, IKTarget, Obstacle, ObstacleArray
 from wbik_msgs.srv import SolveIK, SolveIKBatch
 from wbik_ros.ik_server.batch import solve_batch
-from wbik_ros.ik_server.limits import Caps, UnsupportedError
-from wbik_ros.ik_server.move_group import Question, Refusal, compute_ik
-from wbik_ros.ik_server.scene import Scene
+from wbik_ros.ik_server.limits import RequestLimits, UnsupportedError
+from wbik_ros.ik_server.move_group import MoveItError, PositionIKQuery, compute_ik
+from wbik_ros.ik_server.planning_scene import PlanningScene
 from wbik_ros.ik_server.solve import solve
 from wbik_ros.messages import pose_message
 from wbik_tests import scenes
@@ -167,7 +167,7 @@ def test_the_branches_of_a_six_joint_arm_that_go_through_the_table_are_left_out(
 
 def test_random_goals_of_a_humanoid_s_hands():
     """Each goal comes from a configuration that is clear, and is one whose plain answer is not."""
-    (robot, judge), collision, seed = scenes.load(G1), g1_collision(), scenes.standing(G1)
+    (robot, judge), collision, seed = scenes.load(G1), g1_collision(), scenes.with_root_fixed(G1)
     ik, rng = wbik.PoseSolver(robot, tips=G1.hands, constraints=[collision]), np.random.default_rng(0)
     moved = [robot.joint_start + robot.joint_index(name) for name in ik.joint_names]
     blind, steered, patient = [], [], {"seed": seed, "timeout": 30, "max_attempts": 2000}
@@ -192,7 +192,7 @@ def test_random_goals_of_a_humanoid_s_hands():
 
 @pytest.mark.parametrize("posture", [False, True])
 def test_a_whole_body_query_ducks_and_stays_on_the_ground(posture):
-    (robot, judge), seed = scenes.load(G1), scenes.standing(G1)
+    (robot, judge), seed = scenes.load(G1), scenes.with_root_fixed(G1)
     collision = wbik.SelfCollision(margin=MARGIN, pairs=arm_pairs("rubber_hand"))
     beam = judge.pose(seed, "torso_link")[:3, 3] + (0, 0, 0.42)
     collision.add("floor", wbik.Ground(pose=(0, 0, judge.pose(seed, G1.feet[0])[2, 3] - 0.035)))
@@ -229,7 +229,7 @@ def test_the_command(capsys):
         assert message in capsys.readouterr().err
 
 
-CAPS, Code = Caps(default_timeout=30.0), SolveIK.Response
+CAPS, Code = RequestLimits(default_timeout=30.0), SolveIK.Response
 BALL = Obstacle(name="ball", dimensions=[0.05], pose=pose_message(wbik.make_pose(ELBOW)))
 TARGET = IKTarget(link=HAND, pose=pose_message(GOAL))
 
@@ -239,8 +239,8 @@ def no_tf(frame):
 
 
 def new_scene(robot=PANDA, q=REACHING, **parameters):
-    scene = Scene(robot, Config(parameters, MODEL), no_tf)
-    scene.hear(scene.joint_state(q))
+    scene = PlanningScene(robot, Config(parameters, MODEL), no_tf)
+    scene.update_joints(scene.joint_state(q))
     return scene
 
 
@@ -284,8 +284,8 @@ def test_a_batch_gives_its_clearances(path):
 
 
 def moveit(scene, **fields):
-    question = Question(group_name="arm", ik_link_name=HAND, pose_stamped=PoseStamped(pose=TARGET.pose), **fields)
-    return np.array(compute_ik(scene, CAPS, question, "").joint_state.position[:8])
+    query = PositionIKQuery(group_name="arm", ik_link_name=HAND, pose_stamped=PoseStamped(pose=TARGET.pose), **fields)
+    return np.array(compute_ik(scene, CAPS, query, "").joint_state.position[:8])
 
 
 def test_compute_ik_avoids_the_obstacles_of_the_parameters_and_of_the_topic():
@@ -293,24 +293,24 @@ def test_compute_ik_avoids_the_obstacles_of_the_parameters_and_of_the_topic():
     assert to_ball(moveit(scene)) <= 0 < KEPT <= to_ball(moveit(scene, avoid_collisions=True))
     assert to_ball(answered(ask(scene, obstacles=[Obstacle(name="ball", action=Obstacle.REMOVE)]))) <= 0
     with pytest.raises(wbik.InputError, match="'flat'"):
-        scene.hear_obstacles(ObstacleArray(obstacles=[Obstacle(action=Obstacle.REMOVE_ALL), Obstacle(name="flat")]))
+        scene.update_obstacles(ObstacleArray(obstacles=[Obstacle(action=Obstacle.REMOVE_ALL), Obstacle(name="flat")]))
     assert to_ball(moveit(scene, avoid_collisions=True)) >= KEPT
-    scene.hear_obstacles(ObstacleArray(obstacles=[Obstacle(action=Obstacle.REMOVE_ALL)]))
+    scene.update_obstacles(ObstacleArray(obstacles=[Obstacle(action=Obstacle.REMOVE_ALL)]))
     assert to_ball(moveit(scene, avoid_collisions=True)) <= 0
-    scene.hear_obstacles(ObstacleArray(obstacles=[BALL], header=Header(frame_id="world")))
+    scene.update_obstacles(ObstacleArray(obstacles=[BALL], header=Header(frame_id="world")))
     assert to_ball(moveit(scene, avoid_collisions=True)) >= KEPT
 
 
 def test_a_server_that_lacks_a_mesh_says_that_it_cannot_check():
     srdf = '<robot><group name="arm"><chain base_link="panda_link0" tip_link="panda_hand"/></group></robot>'
     scene = new_scene(wbik.Robot(PANDA.path.read_text().replace("link3.stl", "gone.stl"), srdf=srdf))
-    with pytest.raises(Refusal, match=r"gone\.stl is missing") as refusal:
+    with pytest.raises(MoveItError, match=r"gone\.stl is missing") as refusal:
         moveit(scene, avoid_collisions=True)
     assert refusal.value.code == -22
     assert_at(moveit(scene))
 
 
 def test_a_chain_that_would_carry_the_base_into_obstacles_is_refused():
-    scene = new_scene(scenes.load(G1)[0], scenes.standing(G1))
+    scene = new_scene(scenes.load(G1)[0], scenes.with_root_fixed(G1))
     with pytest.raises(UnsupportedError, match="use move_base"):
         ask(scene, IKTarget(link=G1.hands[0], hold=True), root=G1.feet[0], obstacles=[BALL])

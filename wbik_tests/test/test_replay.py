@@ -13,10 +13,10 @@ from wbik_core.config.schema import Config
 from wbik_core.testing import Judge, pose_error
 from wbik_core.transforms import inverse, make_pose
 from wbik_ros.conversions import pose_matrix
-from wbik_ros.replay.checks import Bound
+from wbik_ros.replay.checks import LimitCheck
 from wbik_ros.replay.run import replay
 from wbik_ros.replay.testing import assert_replay
-from wbik_ros.replay.trace import Curves
+from wbik_ros.replay.trace import Envelope
 from wbik_tests import bags
 from wbik_tests.replaying import COMMANDS, GOALS, STATES, TICKS, arm_config, arm_run, at
 
@@ -217,7 +217,7 @@ def test_a_bound_fails_at_the_same_time_however_the_ticks_are_split(seed):
     rng = np.random.default_rng(seed)
     values, patience = rng.random((60, 2)), int(rng.integers(6))
     lasting = [row for row in range(patience, 60) if (values[row - patience : row + 1] > 0.5).all(axis=0).any()]
-    bound = Bound("", "", Curves(["a", "b"], 60), 0.5, patience=patience)
+    bound = LimitCheck("", "", Envelope(["a", "b"], 60), 0.5, settle=patience)
     for rows in np.split(np.arange(60), np.sort(rng.integers(60, size=8))):
         bound.add(rows.astype(float), values[rows])
     assert bound.result().time == min(lasting, default=None)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from rosbags import rosbag1, rosbag2
 
-from wbik_ros.replay.bag import Bag
-from wbik_ros.replay.definitions import typestore
+from wbik_ros.bags.definitions import typestore
+from wbik_ros.bags.reader import Bag
 from wbik_tests import bags
 from wbik_tests.needs import DATA, needs_data
 from wbik_tests.replaying import COMMANDS, STATES, TICKS, arm_run, at
@@ -123,7 +123,9 @@ def test_the_quick_reader_of_positions_agrees_with_the_full_one(tmp_path, seed):
             read = bag.decoder(topic)
             for (_, _, data), (_, _, state) in zip(bag.raw([topic]), entries[::2], strict=True):
                 found = read(data)
-                assert (found.name, found.position.tolist()) == (state.name, state.position.tolist())
+                names = found.name if topic == STATES else found.joint_names
+                positions = found.position if topic == STATES else found.points[-1].positions
+                assert (names, positions.tolist()) == (state.name, state.position.tolist())
                 assert topic == COMMANDS or found.header.stamp.nanosec == state.header.stamp.nanosec
 
 

@@ -10,12 +10,12 @@ from trajectory_msgs.msg import JointTrajectory
 
 from wbik_core.transforms import make_pose
 from wbik_msgs.msg import Status, TaskStatus
+from wbik_ros.bags.definitions import typestore
+from wbik_ros.bags.writer import writing_bag
+from wbik_ros.cdr.types import type_name
 from wbik_ros.messages import pose_message
-from wbik_ros.replay.definitions import typestore
 from wbik_ros.replay.run import replay
 from wbik_ros.replay.testing import assert_replay
-from wbik_ros.replay.writer import writing_bag
-from wbik_ros.wire import type_name
 from wbik_tests.bags import shipped
 from wbik_tests.graph import Rig
 from wbik_tests.replaying import COMMANDS, GOALS, STATES, arm_config, arm_run, at

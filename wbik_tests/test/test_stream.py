@@ -10,8 +10,8 @@ from trajectory_msgs.msg import JointTrajectory
 import wbik_core as wbik
 from wbik_bringup.trajectory_controller import TrajectoryController
 from wbik_core.config.build import Output
-from wbik_ros.commands import CommandBytes
-from wbik_ros.controller_check import findings
+from wbik_ros.controller.commands import CommandWriter
+from wbik_ros.controller.settings_check import findings
 from wbik_ros.conversions import seconds
 from wbik_tests.graph import Rig
 
@@ -24,7 +24,7 @@ def stream(stamped, *, update_rate=500, jitter=0.0, loss=0.0, missed=0.0, offset
     posture = wbik.PostureTask(joints=[JOINT], gain=50.0)
     settings = wbik.ControlSettings(start_enabled=True, stamp_trajectories=stamped)
     controller = wbik.Controller(wbik.Solver(robot, [posture], max_velocity=1.0, max_acceleration=10.0), settings)
-    write, period = CommandBytes(Output("arm", False, robot.joint_names, list(range(6)))), 1 / update_rate
+    write, period = CommandWriter(Output("arm", False, robot.joint_names, list(range(6)))), 1 / update_rate
     real = TrajectoryController(robot.joint_names, np.zeros(6), period, **model)
     path, under_way, slot = [np.zeros(6)], [], 100.0003
     for tick in range(ticks):

@@ -14,8 +14,8 @@ from wbik_core.config.build import build_controller, build_outputs
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.control.goals import Goal
 from wbik_core.transforms import displaced, quaternion_of
-from wbik_ros.replay.definitions import typestore
-from wbik_ros.replay.writer import writing_bag
+from wbik_ros.bags.definitions import typestore
+from wbik_ros.bags.writer import writing_bag
 
 START = 1_700_000_000 * 10**9
 GOAL_EVERY = 4  # ticks

@@ -12,19 +12,19 @@ from wbik_core.arrays import Array
 from wbik_core.pose.options import positive
 from wbik_core.transforms import as_vector
 from wbik_msgs.srv import SolveIKBatch
-from wbik_ros.ik_server.limits import BATCH_TIMEOUT, Caps
-from wbik_ros.ik_server.query import Query
-from wbik_ros.ik_server.scene import Scene
+from wbik_ros.ik_server.limits import BATCH_TIMEOUT, RequestLimits
+from wbik_ros.ik_server.planning_scene import PlanningScene
+from wbik_ros.ik_server.query import IKQuery
 from wbik_ros.ik_server.solve import Code, read_seed, result_code
 from wbik_ros.ik_server.targets import POINTS
 
 LONGEST_CHUNK = 1.0  # seconds that a batch on a chain can go without looking at the clock
 
 
-class _Table:
+class _BatchResults:
     """The answers so far, one row for each query."""
 
-    def __init__(self, query: Query, count: int) -> None:
+    def __init__(self, query: IKQuery, count: int) -> None:
         self.query, self.reason, self.broken_at = query, "", -1
         self.codes = np.full(count, Code.NOT_TRIED, np.uint8)
         self.q = np.full((count, query.robot.nq), np.nan)
@@ -32,7 +32,7 @@ class _Table:
         self.clearances = np.full(count if query.check else 0, np.nan)
 
     def put(self, row: int, result: wbik.PoseResult, seed: Array) -> None:
-        self.codes[row], self.q[row] = result_code(result), self.query.standing(result.q, seed)
+        self.codes[row], self.q[row] = result_code(result), self.query.with_root_fixed(result.q, seed)
         self.errors[:, row] = np.array([result.position_errors, result.orientation_errors])[:, : self.errors.shape[2]]
         self.measure(range(row, row + 1))
 
@@ -41,22 +41,24 @@ class _Table:
             self.clearances[rows] = [check.clearance(q).distance for q in self.q[rows]]
 
 
-def solve_batch(scene: Scene, caps: Caps, request: SolveIKBatch.Request) -> SolveIKBatch.Response:
+def solve_batch(scene: PlanningScene, limits: RequestLimits, request: SolveIKBatch.Request) -> SolveIKBatch.Response:
     """Raises a `WbikError` for a request that cannot be served."""
     seed = read_seed(scene, request)
-    query = Query(scene, request.targets, request.options, seed)
-    deadline = time.monotonic() + caps.max_batch_time
+    query = IKQuery(scene, request.targets, request.options, seed)
+    deadline = time.monotonic() + limits.max_batch_time
     if query.options.get("approximate"):
         raise wbik.InputError("a batch cannot be approximate; a query that fails gives its best attempt anyway")
-    poses = _poses(query, request.poses, caps.max_batch_size)
-    seeds, table = _seeds(scene, request, seed, len(poses)), _Table(query, len(poses))
+    poses = _poses(query, request.poses, limits.max_batch_size)
+    seeds, table = _seeds(scene, request, seed, len(poses)), _BatchResults(query, len(poses))
     on_chain = isinstance(query.solver, wbik.PoseSolver)
-    timeout = caps.timeout(request.options.timeout, BATCH_TIMEOUT if on_chain else None)
+    timeout = limits.timeout(request.options.timeout, BATCH_TIMEOUT if on_chain else None)
     if request.path:
-        _follow(table, query.goals(seed, poses), seed, positive(request.max_step or 0.2, "max_step"), timeout, deadline)
+        _solve_path(
+            table, query.goals(seed, poses), seed, positive(request.max_step or 0.2, "max_step"), timeout, deadline
+        )
         return _response(table)
 
-    size = caps.batch_threads * min(max(1, int(LONGEST_CHUNK / timeout)), 1000) if on_chain else 1
+    size = limits.batch_threads * min(max(1, int(LONGEST_CHUNK / timeout)), 1000) if on_chain else 1
     for start in range(0, len(poses), size):
         if time.monotonic() > deadline:
             break
@@ -67,10 +69,10 @@ def solve_batch(scene: Scene, caps: Caps, request: SolveIKBatch.Request) -> Solv
             goals = query.goals(seed, poses[rows])
         if isinstance(query.solver, wbik.PoseSolver):
             found = query.solver.solve_batch(
-                goals, seed=seeds[rows], timeout=timeout, threads=caps.batch_threads, **query.options
+                goals, seed=seeds[rows], timeout=timeout, threads=limits.batch_threads, **query.options
             )
             table.codes[rows] = np.where(found.success, Code.SOLVED, Code.NO_SOLUTION)
-            table.q[rows] = [query.standing(q, seeds[row]) for q, row in zip(found.q, rows, strict=True)]
+            table.q[rows] = [query.with_root_fixed(q, seeds[row]) for q, row in zip(found.q, rows, strict=True)]
             table.errors[:, rows] = found.position_errors, found.orientation_errors
             table.measure(rows)
         else:
@@ -78,7 +80,9 @@ def solve_batch(scene: Scene, caps: Caps, request: SolveIKBatch.Request) -> Solv
     return _response(table)
 
 
-def _follow(table: _Table, goals: Array, seed: Array, max_step: float, timeout: float, deadline: float) -> None:
+def _solve_path(
+    table: _BatchResults, goals: Array, seed: Array, max_step: float, timeout: float, deadline: float
+) -> None:
     """`PoseSolver.solve_path`, for either kind of solver and with an eye on the clock."""
     onward: dict[str, Any] = {"max_attempts": 1, "max_distance": max_step}
     for row, goal in enumerate(goals):
@@ -92,7 +96,7 @@ def _follow(table: _Table, goals: Array, seed: Array, max_step: float, timeout: 
         seed = table.q[row]
 
 
-def _poses(query: Query, numbers: Any, most: int) -> Array:
+def _poses(query: IKQuery, numbers: Any, most: int) -> Array:
     """The request's flat numbers as (queries, targets that take a pose, 4, 4)."""
     width = 7 * len(query.given)
     if not width or len(numbers) % width:
@@ -111,7 +115,7 @@ def _poses(query: Query, numbers: Any, most: int) -> Array:
     return poses
 
 
-def _seeds(scene: Scene, request: SolveIKBatch.Request, seed: Array, count: int) -> Array:
+def _seeds(scene: PlanningScene, request: SolveIKBatch.Request, seed: Array, count: int) -> Array:
     seeds, names = np.tile(seed, (count, 1)), request.seed.name
     if request.seed_positions:
         if request.path:
@@ -123,7 +127,7 @@ def _seeds(scene: Scene, request: SolveIKBatch.Request, seed: Array, count: int)
     return seeds
 
 
-def _response(table: _Table) -> SolveIKBatch.Response:
+def _response(table: _BatchResults) -> SolveIKBatch.Response:
     robot, codes = table.query.robot, table.codes
     solved, untried = int((codes == Code.SOLVED).sum()), int((codes == Code.NOT_TRIED).sum())
     if table.broken_at >= 0:

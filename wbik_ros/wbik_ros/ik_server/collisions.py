@@ -19,19 +19,19 @@ from wbik_core.transforms import inverse
 from wbik_ros.conversions import obstacle_change
 from wbik_ros.ik_server.limits import UnsupportedError
 
-MARGINS = 8  # constraints that are kept; choosing the pairs for one takes up to seconds
+CACHED_MARGINS = 8  # constraints that are kept; choosing the pairs for one takes up to seconds
 
 PoseOf = Callable[[str], Array]  # a frame's pose in the model frame
 
 
-class Check:
+class CollisionChecker:
     """One margin's constraint, which holds the obstacles of the query in hand."""
 
     def __init__(self, robot: wbik.Robot, collision: wbik.SelfCollision) -> None:
         self._robot, self.collision = robot, collision
         self._watch = collision.watch(np.ones(robot.nv, bool))
 
-    def surround(self, obstacles: dict[str, Obstacle], seed: Array) -> None:
+    def set_obstacles(self, obstacles: dict[str, Obstacle], seed: Array) -> None:
         collision = self.collision
         for name in collision.obstacles.keys() - obstacles.keys():
             collision.remove(name)
@@ -46,39 +46,41 @@ class Check:
         return self._watch.clearance(q)
 
 
-class Collisions:
+class CollisionWorld:
     """Shapes are fitted at the first query that needs them, so a robot without its meshes is still served."""
 
     def __init__(self, robot: wbik.Robot, config: Config) -> None:
         self._robot, self._config = robot, config
-        self._check = lru_cache(MARGINS)(self._new_check)
-        self._standing: dict[str, wbik.ObstacleChange] = {}
+        self._check = lru_cache(CACHED_MARGINS)(self._new_check)
+        self._obstacles: dict[str, wbik.ObstacleChange] = {}
         for name in config.names("obstacles"):
             fields = config.under(f"obstacles.{name}")
             try:
                 obstacle = make_obstacle(fields.pop("shape", ""), fields.pop("dimensions", ()), **fields)
-                change = wbik.ObstacleChange(name, obstacle, self._home(obstacle))
-                self._standing = self._after(self._standing, [change])
+                change = wbik.ObstacleChange(name, obstacle, self._default_frame(obstacle))
+                self._obstacles = self._with_changes(self._obstacles, [change])
             except wbik.WbikError as error:
                 raise wbik.ConfigError(f"obstacles.{name}: {error}") from error
 
-    def hear(self, message: Any, pose_of: PoseOf) -> None:
+    def update(self, message: Any, pose_of: PoseOf) -> None:
         """Take an ObstacleArray, all of it or none. What it names is fixed where its frame is now."""
         changes = _changes(message.obstacles, message.header)
         for index, change in enumerate(changes):
             if change.obstacle:
-                placed = _placed(replace(change, frame=change.frame or self._home(change.obstacle)), pose_of)
+                placed = _placed(replace(change, frame=change.frame or self._default_frame(change.obstacle)), pose_of)
                 changes[index] = wbik.ObstacleChange(change.name, placed)
-        self._standing = self._after(self._standing, changes)
+        self._obstacles = self._with_changes(self._obstacles, changes)
 
-    def prepare(self, seed: Array, pose_of: PoseOf, margin: float = 0.0, messages: Iterable[Any] = ()) -> Check:
+    def prepare(
+        self, seed: Array, pose_of: PoseOf, margin: float = 0.0, messages: Iterable[Any] = ()
+    ) -> CollisionChecker:
         """The check for one query, whose Obstacle `messages` are laid over those that stand."""
-        standing = self._after(self._standing, _changes(messages, None))
+        obstacles = self._with_changes(self._obstacles, _changes(messages, None))
         check = self._check(margin or self._config["collision.margin"])
-        check.surround({name: _placed(change, pose_of) for name, change in standing.items()}, seed)
+        check.set_obstacles({name: _placed(change, pose_of) for name, change in obstacles.items()}, seed)
         return check
 
-    def _home(self, obstacle: Obstacle) -> str:
+    def _default_frame(self, obstacle: Obstacle) -> str:
         """The frame that the controller takes an obstacle's pose to be in, if none is named."""
         return obstacle.attached_to or str(self._config["world_frame"])
 
@@ -87,7 +89,7 @@ class Collisions:
         file = self._config["collision.shapes"]
         return wbik.CollisionShapes.load(file) if file else wbik.CollisionShapes.fit(self._robot)
 
-    def _new_check(self, margin: float) -> Check:
+    def _new_check(self, margin: float) -> CollisionChecker:
         robot, config = self._robot, self._config
         try:
             if missing := [warning for warning in self._shapes.warnings if "is missing" in warning]:
@@ -98,25 +100,25 @@ class Collisions:
                 ignore=[pair.split() for pair in config["collision.ignore"] or ()],
                 reference=rest_configuration(config, robot) if config.under("rest_posture") else None,
             )
-            return Check(robot, bound(robot, collision))
+            return CollisionChecker(robot, bound(robot, collision))
         except (wbik.ModelError, wbik.ConfigError) as error:
             raise UnsupportedError(f"this server cannot check collisions: {error}") from error
 
-    def _after(
-        self, standing: dict[str, wbik.ObstacleChange], changes: list[wbik.ObstacleChange]
+    def _with_changes(
+        self, obstacles: dict[str, wbik.ObstacleChange], changes: list[wbik.ObstacleChange]
     ) -> dict[str, wbik.ObstacleChange]:
-        standing = dict(standing)
+        obstacles = dict(obstacles)
         for change in changes:
             if change.obstacle:
                 self._robot.frame(change.obstacle.attached_to or self._robot.root_link)
-                standing[change.name] = change
+                obstacles[change.name] = change
             elif change.name:
-                standing.pop(change.name, None)
+                obstacles.pop(change.name, None)
             else:
-                standing.clear()
-        if len(standing) > MAX_OBSTACLES:
+                obstacles.clear()
+        if len(obstacles) > MAX_OBSTACLES:
             raise wbik.InputError(f"there can be at most {MAX_OBSTACLES} obstacles")
-        return standing
+        return obstacles
 
 
 def _changes(messages: Iterable[Any], header: Any) -> list[wbik.ObstacleChange]:

@@ -12,10 +12,10 @@ import wbik_core as wbik
 from wbik_core.arrays import Array
 from wbik_core.transforms import as_vector, inverse, rotation_vector
 from wbik_ros.conversions import pose_matrix, xyz
-from wbik_ros.ik_server.scene import Scene
+from wbik_ros.ik_server.planning_scene import PlanningScene
 
 SLACK = 1e-12
-Test = Callable[[Array], bool]
+Predicate = Callable[[Array], bool]
 
 _INSIDE: dict[int, tuple[int, Callable[[Array, Array], bool]]] = {
     SolidPrimitive.BOX: (3, lambda point, size: bool((np.abs(point) <= size / 2).all())),
@@ -43,7 +43,7 @@ class JointRange(NamedTuple):
         shift = math.tau * round((near - 0.5 * (lower + upper)) / math.tau)
         return lower + shift, upper + shift
 
-    def test(self, scene: Scene) -> Test:
+    def test(self, scene: PlanningScene) -> Predicate:
         robot = scene.robot
         if self.joint not in robot.mimics:
             robot.joint_index(self.joint)
@@ -58,7 +58,7 @@ class JointRange(NamedTuple):
         return passes
 
 
-class Region(NamedTuple):
+class PositionRegion(NamedTuple):
     """A point of a link lies inside one of the shapes."""
 
     link: str
@@ -67,7 +67,7 @@ class Region(NamedTuple):
     shapes: Sequence[SolidPrimitive]
     poses: Sequence[Pose]
 
-    def test(self, scene: Scene) -> Test:
+    def test(self, scene: PlanningScene) -> Predicate:
         what, locate = f"the position constraint on {self.link!r}", scene.locator(self.frame)
         scene.robot.frame(self.link)
         if not 1 <= len(self.shapes) == len(self.poses):
@@ -88,7 +88,7 @@ class Region(NamedTuple):
         return passes
 
 
-class Attitude(NamedTuple):
+class OrientationTolerance(NamedTuple):
     """A link's turn away from an orientation, as intrinsic xyz angles or a rotation vector, is within tolerances."""
 
     link: str
@@ -97,7 +97,7 @@ class Attitude(NamedTuple):
     tolerances: tuple[float, float, float]
     as_rotation_vector: bool
 
-    def test(self, scene: Scene) -> Test:
+    def test(self, scene: PlanningScene) -> Predicate:
         what, locate = f"the orientation constraint on {self.link!r}", scene.locator(self.frame)
         scene.robot.frame(self.link)
         wanted = pose_matrix(Pose(orientation=self.orientation), what)
@@ -112,7 +112,7 @@ class Attitude(NamedTuple):
         return passes
 
 
-Constraint = JointRange | Region | Attitude
+KinematicConstraint = JointRange | PositionRegion | OrientationTolerance
 
 
 def _intrinsic_xyz(r: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The server's defaults and caps, which keep one request from holding up the next for long."""
+"""The server's defaults and limits, which keep one request from holding up the next for long."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ class UnsupportedError(WbikError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Caps:
+class RequestLimits:
     default_timeout: float = 0.05
     max_timeout: float = 5.0
     max_batch_size: int = 100_000

@@ -22,9 +22,9 @@ from wbik_msgs.msg import ObstacleArray
 from wbik_msgs.srv import PlanPath, SolveIK, SolveIKBatch
 from wbik_ros.description import load_robot
 from wbik_ros.ik_server.batch import solve_batch
-from wbik_ros.ik_server.limits import Caps
+from wbik_ros.ik_server.limits import RequestLimits
 from wbik_ros.ik_server.plan_path import plan_path
-from wbik_ros.ik_server.scene import Scene
+from wbik_ros.ik_server.planning_scene import PlanningScene
 from wbik_ros.ik_server.solve import refusal_code, solve
 from wbik_ros.parameters import ConfiguredNode
 from wbik_ros.spin import run
@@ -35,10 +35,14 @@ SCHEMA = {
     "base_joint": text(
         "virtual_joint", "What compute_ik calls a floating or planar base, unless the request names it."
     ),
-    "default_timeout": number(Caps.default_timeout, "Seconds for a query that gives none.", 1e-6, MAX_TIMEOUT),
-    "max_timeout": number(Caps.max_timeout, "A longer timeout is cut to this.", 1e-6, MAX_TIMEOUT),
-    "max_batch_size": Parameter("integer", Caps.max_batch_size, "A batch with more poses is refused.", 1, MAX_BATCH),
-    "max_batch_time": number(Caps.max_batch_time, "Seconds after which a batch starts no more queries.", 1e-3, 3600),
+    "default_timeout": number(RequestLimits.default_timeout, "Seconds for a query that gives none.", 1e-6, MAX_TIMEOUT),
+    "max_timeout": number(RequestLimits.max_timeout, "A longer timeout is cut to this.", 1e-6, MAX_TIMEOUT),
+    "max_batch_size": Parameter(
+        "integer", RequestLimits.max_batch_size, "A batch with more poses is refused.", 1, MAX_BATCH
+    ),
+    "max_batch_time": number(
+        RequestLimits.max_batch_time, "Seconds after which a batch starts no more queries.", 1e-3, 3600
+    ),
     "batch_threads": Parameter(
         "integer", max(1, usable_cores() - 1), "All cores but one, which is left to the controller.", 1, MAX_THREADS
     ),
@@ -49,15 +53,15 @@ class IKServer(ConfiguredNode):
     def __init__(self, **options: Any) -> None:
         super().__init__("wbik_ik_server", SCHEMA, **options)
         config, robot = self.config, load_robot(self)
-        self._caps = Caps(**{field.name: config[field.name] for field in fields(Caps)})
-        self._scene = Scene(robot, config, self._lookup)
+        self._limits = RequestLimits(**{field.name: config[field.name] for field in fields(RequestLimits)})
+        self._scene = PlanningScene(robot, config, self._lookup)
         self._tf = connect_tf(self, self._scene.frame)
         self.get_logger().info("loading the kernels; the first time this takes a minute or two")
         warm_up_queries()
 
         qos = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
-        self.create_subscription(JointState, "joint_states", self._scene.hear, qos)
-        self.create_subscription(ObstacleArray, "~/obstacles", self._hear_obstacles, 100)
+        self.create_subscription(JointState, "joint_states", self._scene.update_joints, qos)
+        self.create_subscription(ObstacleArray, "~/obstacles", self._on_obstacles, 100)
         self.create_service(SolveIK, "~/solve", partial(self._answer, solve))
         self.create_service(SolveIKBatch, "~/solve_batch", partial(self._answer, solve_batch))
         self.create_service(PlanPath, "~/plan_path", partial(self._answer, plan_path))
@@ -66,7 +70,7 @@ class IKServer(ConfiguredNode):
         else:
             from wbik_ros.ik_server.moveit_services import MoveItServices
 
-            MoveItServices(self, self._scene, self._caps, config["base_joint"])
+            MoveItServices(self, self._scene, self._limits, config["base_joint"])
         groups = ", ".join(robot.groups) or "none, so compute_ik needs an SRDF"
         self.get_logger().info(f"ready: {robot.name} in the frame {self._scene.frame}; groups: {groups}")
 
@@ -75,16 +79,16 @@ class IKServer(ConfiguredNode):
             raise InputError("tf2_ros is not installed")
         return self._tf.lookup(frame)[0]
 
-    def _hear_obstacles(self, message: ObstacleArray) -> None:
+    def _on_obstacles(self, message: ObstacleArray) -> None:
         try:
-            self._scene.hear_obstacles(message)
+            self._scene.update_obstacles(message)
         except WbikError as error:
             self.get_logger().warning(f"refused a message on ~/obstacles: {error}", throttle_duration_sec=1.0)
 
-    def _answer(self, handler: Callable[[Scene, Caps, Any], Any], request: Any, response: Any) -> Any:
+    def _answer(self, handler: Callable[[PlanningScene, RequestLimits, Any], Any], request: Any, response: Any) -> Any:
         start = time.perf_counter()
         try:
-            response = handler(self._scene, self._caps, request)
+            response = handler(self._scene, self._limits, request)
         except Exception as error:  # whatever happens, the client gets its answer and the server goes on
             response.code, response.message = refusal_code(error), str(error)
             if not isinstance(error, WbikError):

@@ -11,11 +11,11 @@ from wbik_core.arrays import Array
 from wbik_core.solver.unwinding import at_rest
 from wbik_msgs.srv import PlanPath
 from wbik_ros.conversions import pose_matrix, seconds
-from wbik_ros.ik_server.limits import Caps, UnsupportedError
-from wbik_ros.ik_server.query import Query
-from wbik_ros.ik_server.scene import Scene
+from wbik_ros.ik_server.limits import RequestLimits, UnsupportedError
+from wbik_ros.ik_server.planning_scene import PlanningScene
+from wbik_ros.ik_server.query import IKQuery
 from wbik_ros.ik_server.solve import CAUSES, Code, read_poses, read_seed
-from wbik_ros.ik_server.targets import Freedom, locked_by
+from wbik_ros.ik_server.targets import JointSelection, locked_by
 from wbik_ros.messages import duration_message, pose_message
 
 PERIOD, MAX_VELOCITY, MAX_ACCELERATION = 0.01, 1.0, 10.0
@@ -23,7 +23,7 @@ PERIODS = 1e-3, 0.05  # the range of seconds between two points
 UNUSED = ("root", "mode", "method", "max_distance", "max_attempts", "approximate")
 
 
-def plan_path(scene: Scene, caps: Caps, request: PlanPath.Request) -> PlanPath.Response:
+def plan_path(scene: PlanningScene, limits: RequestLimits, request: PlanPath.Request) -> PlanPath.Response:
     """Raises a `WbikError` for a request that cannot be served."""
     robot, options, start = scene.robot, request.options, read_seed(scene, request)
     if given := [name for name in UNUSED if getattr(options, name)]:
@@ -35,7 +35,11 @@ def plan_path(scene: Scene, caps: Caps, request: PlanPath.Request) -> PlanPath.R
     if not PERIODS[0] <= (period := seconds(request.period) or PERIOD) <= PERIODS[1]:
         raise wbik.InputError(f"the period must be from {PERIODS[0]} to {PERIODS[1]} seconds")
     tasks = _tasks(scene, request, start)
-    kept, goals, locked = tasks[: len(request.keep)], tasks[len(request.keep) :], locked_by(robot, Freedom.of(options))
+    kept, goals, locked = (
+        tasks[: len(request.keep)],
+        tasks[len(request.keep) :],
+        locked_by(robot, JointSelection.of(options)),
+    )
     if request.support:
         kept.append(wbik.SupportPolygonTask(request.support, priority=1 + max((t.priority for t in kept), default=0)))
     constraints = []
@@ -52,7 +56,7 @@ def plan_path(scene: Scene, caps: Caps, request: PlanPath.Request) -> PlanPath.R
         max_jerk=request.max_jerk or math.inf,
         locked=locked,
     )
-    timeout = caps.timeout(options.timeout, caps.max_timeout)
+    timeout = limits.timeout(options.timeout, limits.max_timeout)
     plan = planner.plan(
         start, goals or _goal(scene, request, start, kept), timeout=timeout, random_seed=options.random_seed
     )
@@ -68,7 +72,7 @@ def plan_path(scene: Scene, caps: Caps, request: PlanPath.Request) -> PlanPath.R
     return response
 
 
-def _tasks(scene: Scene, request: PlanPath.Request, start: Array) -> list[wbik.Task]:
+def _tasks(scene: PlanningScene, request: PlanPath.Request, start: Array) -> list[wbik.Task]:
     """One for each target that is kept, and then for each that the path ends in."""
     if not (messages := [*request.keep, *request.targets]):
         return []
@@ -76,15 +80,15 @@ def _tasks(scene: Scene, request: PlanPath.Request, start: Array) -> list[wbik.T
         raise UnsupportedError("a path's targets cannot be optional")
     options = copy.copy(request.options)
     options.avoid_collisions, options.clearance, options.obstacles = False, 0.0, []
-    query = Query(scene, messages, options, start, whole_body=True)
-    tasks = list(map(copy.copy, query.aim(query.goals(start, read_poses(query, messages))[0])))
+    query = IKQuery(scene, messages, options, start, whole_body=True)
+    tasks = list(map(copy.copy, query.set_targets(query.goals(start, read_poses(query, messages))[0])))
     for task, message in zip(tasks, messages, strict=True):
         task.tolerance = message.position_tolerance or task.tolerance
         task.angular_tolerance = message.orientation_tolerance or task.angular_tolerance
     return tasks
 
 
-def _goal(scene: Scene, request: PlanPath.Request, start: Array, kept: list[wbik.Task]) -> Array:
+def _goal(scene: PlanningScene, request: PlanPath.Request, start: Array, kept: list[wbik.Task]) -> Array:
     robot = scene.robot
     base = pose_matrix(request.goal_base[0], "goal_base") if request.goal_base else None
     goal = scene.state(request.goal, base, over=start)

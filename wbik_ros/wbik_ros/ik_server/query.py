@@ -12,15 +12,15 @@ from wbik_core.collision.pairs import can_move
 from wbik_core.pose.options import METHODS, TOLERANCE, axis_frame
 from wbik_core.transforms import as_vector, inverse
 from wbik_msgs.msg import IKOptions, IKTarget
-from wbik_ros.ik_server.collisions import Check
+from wbik_ros.ik_server.collisions import CollisionChecker
 from wbik_ros.ik_server.limits import UnsupportedError
-from wbik_ros.ik_server.scene import Scene
-from wbik_ros.ik_server.targets import POINTS, Freedom, chain_solver, is_chain_query, read_targets, task_solver
+from wbik_ros.ik_server.planning_scene import PlanningScene
+from wbik_ros.ik_server.targets import POINTS, JointSelection, chain_solver, is_chain_query, read_targets, task_solver
 
 MODES = {IKOptions.FIRST: "first", IKOptions.NEAREST: "nearest", IKOptions.MANIPULABILITY: "manipulability"}
 
 
-class Query:
+class IKQuery:
     """Holds a `PoseSolver` for targets that one can serve, and a `WholeBodySolver` for any others.
 
     Attributes:
@@ -31,14 +31,20 @@ class Query:
     """
 
     def __init__(
-        self, scene: Scene, messages: Sequence[IKTarget], options: IKOptions, seed: Array, *, whole_body: bool = False
+        self,
+        scene: PlanningScene,
+        messages: Sequence[IKTarget],
+        options: IKOptions,
+        seed: Array,
+        *,
+        whole_body: bool = False,
     ) -> None:
         if options.method not in ("", *METHODS):
             raise wbik.UnknownNameError("method", options.method, METHODS)
         if options.mode not in MODES:
             raise wbik.InputError(f"unknown mode {options.mode}")
-        self.robot, self._messages, freedom = scene.robot, messages, Freedom.of(options)
-        self.targets = targets = read_targets(self.robot, messages, freedom.group)
+        self.robot, self._messages, selection = scene.robot, messages, JointSelection.of(options)
+        self.targets = targets = read_targets(self.robot, messages, selection.group)
         self.given = [i for i, message in enumerate(messages) if not message.hold and message.kind != IKTarget.POSTURE]
         self._frames = {index: scene.locator(messages[index].header.frame_id) for index in self.given}
         self.tolerances = [_tolerances(message) for message in messages]
@@ -47,20 +53,20 @@ class Query:
             for name in ("max_distance", "max_attempts", "random_seed", "approximate")
             if (value := getattr(options, name))
         }
-        self.check: Check | None = None
+        self.check: CollisionChecker | None = None
         if options.avoid_collisions or options.clearance or options.obstacles:
             self.check = scene.collisions.prepare(seed, scene.poses_at(seed), options.clearance, options.obstacles)
         constraints = (self.check.collision,) if self.check else ()
         self.solver: wbik.PoseSolver | wbik.WholeBodySolver
-        if is_chain_query(targets, freedom) and not whole_body:
-            self.solver = chain_solver(self.robot, targets, freedom, constraints)
+        if is_chain_query(targets, selection) and not whole_body:
+            self.solver = chain_solver(self.robot, targets, selection, constraints)
             self.options |= {"mode": MODES[options.mode], "method": options.method or "lm"}
             names = list(self.solver.tips)
             _refuse_moving_base(self.solver)
         elif options.mode == IKOptions.MANIPULABILITY or options.method not in ("", "lm"):
             raise UnsupportedError("a whole-body query has no manipulability mode, and no choice of method")
         else:
-            self.solver = task_solver(self.robot, targets, freedom, constraints, options.mode == IKOptions.NEAREST)
+            self.solver = task_solver(self.robot, targets, selection, constraints, options.mode == IKOptions.NEAREST)
             names = list(self.solver.tasks)
         for key, values in zip(
             ("position_tolerance", "orientation_tolerance"), zip(*self.tolerances, strict=True), strict=True
@@ -85,10 +91,10 @@ class Query:
         """Answer one row of `goals`."""
         if isinstance(self.solver, wbik.PoseSolver):
             return self.solver.solve(goals, seed=seed, timeout=timeout, **self.options | changes)
-        self.aim(goals)
+        self.set_targets(goals)
         return self.solver.solve(seed=seed, timeout=timeout, **self.options | changes)
 
-    def aim(self, goals: Array) -> list[wbik.Task]:
+    def set_targets(self, goals: Array) -> list[wbik.Task]:
         """Give a whole-body query's tasks one row of `goals`, and return them."""
         assert isinstance(self.solver, wbik.WholeBodySolver)
         tasks = list(self.solver.tasks.values())
@@ -102,7 +108,7 @@ class Query:
                 task.target = as_vector(message.values, size, f"the values of target {target.name!r}")
         return tasks
 
-    def standing(self, q: Array, seed: Array) -> Array:
+    def with_root_fixed(self, q: Array, seed: Array) -> Array:
         """An answer with its floating base moved so that the chain's root, such as a foot, has not."""
         robot = self.robot
         if (

@@ -9,9 +9,9 @@ from wbik_core.arrays import Array
 from wbik_msgs.msg import IKSolution, IKTarget, IKTargetError
 from wbik_msgs.srv import PlanPath, SolveIK, SolveIKBatch
 from wbik_ros.conversions import pose_matrix, xyz, xyzw
-from wbik_ros.ik_server.limits import Caps, UnsupportedError
-from wbik_ros.ik_server.query import Query
-from wbik_ros.ik_server.scene import FrameError, Scene
+from wbik_ros.ik_server.limits import RequestLimits, UnsupportedError
+from wbik_ros.ik_server.planning_scene import FrameError, PlanningScene
+from wbik_ros.ik_server.query import IKQuery
 from wbik_ros.ik_server.targets import POINTS
 from wbik_ros.messages import pose_message
 
@@ -25,18 +25,18 @@ CAUSES = {
 }
 
 
-def solve(scene: Scene, caps: Caps, request: SolveIK.Request) -> SolveIK.Response:
+def solve(scene: PlanningScene, limits: RequestLimits, request: SolveIK.Request) -> SolveIK.Response:
     """Raises a `WbikError` for a request that cannot be served; `refusal_code` gives its code."""
     seed = read_seed(scene, request)
-    query = Query(scene, request.targets, request.options, seed)
-    goals, timeout = query.goals(seed, read_poses(query, request.targets))[0], caps.timeout(request.options.timeout)
+    query = IKQuery(scene, request.targets, request.options, seed)
+    goals, timeout = query.goals(seed, read_poses(query, request.targets))[0], limits.timeout(request.options.timeout)
     results = []
     if request.max_solutions > 1:
         if not isinstance(query.solver, wbik.PoseSolver):
             raise UnsupportedError("a whole-body query gives one solution; random_seed may give another")
         spread = {"count": request.max_solutions, "separation": request.separation or 0.1}
         results = query.solver.solve_all(goals, seed=seed, timeout=timeout, **spread, **query.options)
-        timeout = min(timeout, caps.default_timeout)  # if there is none, all that is left is to find out why
+        timeout = min(timeout, limits.default_timeout)  # if there is none, all that is left is to find out why
     results = results or [query.solve(goals, seed, timeout)]
     first, solutions = results[0], [_solution(scene, query, result, seed) for result in results]
     return SolveIK.Response(
@@ -51,12 +51,12 @@ def solve(scene: Scene, caps: Caps, request: SolveIK.Request) -> SolveIK.Respons
     )
 
 
-def read_seed(scene: Scene, request: SolveIK.Request | SolveIKBatch.Request | PlanPath.Request) -> Array:
+def read_seed(scene: PlanningScene, request: SolveIK.Request | SolveIKBatch.Request | PlanPath.Request) -> Array:
     return scene.state(request.seed, pose_matrix(request.seed_base[0], "seed_base") if request.seed_base else None)
 
 
-def read_poses(query: Query, messages: Sequence[IKTarget]) -> Array:
-    """(1, len(query.given), 4, 4), for `Query.goals`."""
+def read_poses(query: IKQuery, messages: Sequence[IKTarget]) -> Array:
+    """(1, len(query.given), 4, 4), for `IKQuery.goals`."""
     return np.reshape([_pose(messages[index], query.targets[index].name) for index in query.given], (1, -1, 4, 4))
 
 
@@ -76,8 +76,8 @@ def _pose(target: IKTarget, name: str) -> Array:
     return wbik.make_pose(xyz(target.pose.position), quaternion, what=f"target {name!r}")
 
 
-def _solution(scene: Scene, query: Query, result: wbik.PoseResult, seed: Array) -> IKSolution:
-    q, robot = query.standing(result.q, seed), scene.robot
+def _solution(scene: PlanningScene, query: IKQuery, result: wbik.PoseResult, seed: Array) -> IKSolution:
+    q, robot = query.with_root_fixed(result.q, seed), scene.robot
     rows = zip(query.targets, query.tolerances, result.position_errors, result.orientation_errors, strict=False)
     errors = [
         IKTargetError(

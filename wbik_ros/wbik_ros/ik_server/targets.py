@@ -15,14 +15,14 @@ from wbik_msgs.msg import IKOptions, IKTarget
 from wbik_ros.conversions import pose_matrix, xyz
 from wbik_ros.ik_server.limits import MAX_TARGETS
 
-REMEMBERED = 64  # solvers; making one costs far more than a query
+CACHED_SOLVERS = 64  # solvers; making one costs far more than a query
 ON_A_LINK = (IKTarget.POSE, IKTarget.POSITION, IKTarget.ORIENTATION, IKTarget.POSE_WITH_FREE_AXIS)
 POINTS = (IKTarget.POSITION, IKTarget.CENTER_OF_MASS)
 
 Constraints = tuple[wbik.SelfCollision, ...]
 
 
-class Target(NamedTuple):
+class TargetSpec(NamedTuple):
     """What decides a target's solver. It can be hashed, so that solvers are found again."""
 
     name: str
@@ -42,7 +42,7 @@ class Target(NamedTuple):
         return np.reshape(self.offset, (4, 4))
 
 
-class Freedom(NamedTuple):
+class JointSelection(NamedTuple):
     """What may move."""
 
     group: str | None
@@ -51,14 +51,14 @@ class Freedom(NamedTuple):
     base: bool
 
     @classmethod
-    def of(cls, options: IKOptions) -> "Freedom":
+    def of(cls, options: IKOptions) -> "JointSelection":
         return cls(options.group or None, tuple(options.joints) or None, options.root or None, options.move_base)
 
 
-def read_targets(robot: wbik.Robot, messages: Sequence[IKTarget], group: str | None) -> tuple[Target, ...]:
+def read_targets(robot: wbik.Robot, messages: Sequence[IKTarget], group: str | None) -> tuple[TargetSpec, ...]:
     if not 1 <= len(messages) <= MAX_TARGETS:
         raise wbik.InputError(f"a query takes from 1 to {MAX_TARGETS} targets, not {len(messages)}")
-    targets: list[Target] = []
+    targets: list[TargetSpec] = []
     for index, message in enumerate(messages):
         target = _read(robot, message, group)
         repeated = any(target.name == other.name for other in targets)
@@ -66,7 +66,7 @@ def read_targets(robot: wbik.Robot, messages: Sequence[IKTarget], group: str | N
     return tuple(targets)
 
 
-def _read(robot: wbik.Robot, message: IKTarget, group: str | None) -> Target:
+def _read(robot: wbik.Robot, message: IKTarget, group: str | None) -> TargetSpec:
     kind, link = message.kind, message.link.removeprefix("/")
     if kind > IKTarget.POSTURE:
         raise wbik.InputError(f"unknown kind of target {kind}")
@@ -80,7 +80,7 @@ def _read(robot: wbik.Robot, message: IKTarget, group: str | None) -> Target:
         raise wbik.InputError(f"target {name!r}: axes is for a position, an orientation or the centre of mass")
     if message.priority < 0 or not 0 <= message.weight < math.inf:
         raise wbik.InputError(f"target {name!r}: its priority and weight must be from zero up")
-    return Target(
+    return TargetSpec(
         name,
         kind,
         link,
@@ -95,37 +95,41 @@ def _read(robot: wbik.Robot, message: IKTarget, group: str | None) -> Target:
     )
 
 
-def is_chain_query(targets: Sequence[Target], freedom: Freedom) -> bool:
+def is_chain_query(targets: Sequence[TargetSpec], selection: JointSelection) -> bool:
     """Whether the pose solver can serve these, which it does many times faster than the whole-body one."""
     plain = all(t.kind in ON_A_LINK and t.axes == "xyz" and not (t.reference or t.optional) for t in targets)
     alike = len({(target.priority, target.weight) for target in targets}) == 1
-    return plain and alike and not freedom.base and len({target.link for target in targets}) == len(targets)
+    return plain and alike and not selection.base and len({target.link for target in targets}) == len(targets)
 
 
-@lru_cache(REMEMBERED)
+@lru_cache(CACHED_SOLVERS)
 def chain_solver(
-    robot: wbik.Robot, targets: tuple[Target, ...], freedom: Freedom, constraints: Constraints
+    robot: wbik.Robot, targets: tuple[TargetSpec, ...], selection: JointSelection, constraints: Constraints
 ) -> wbik.PoseSolver:
     return wbik.PoseSolver(
         robot,
         tips=[target.link for target in targets],
-        root=freedom.root,
-        group=freedom.group,
-        joints=freedom.joints,
+        root=selection.root,
+        group=selection.group,
+        joints=selection.joints,
         offset={target.link: target.tool for target in targets},
         free_axis={target.link: target.free_axis for target in targets},
         constraints=constraints,
     )
 
 
-@lru_cache(REMEMBERED)
+@lru_cache(CACHED_SOLVERS)
 def task_solver(
-    robot: wbik.Robot, targets: tuple[Target, ...], freedom: Freedom, constraints: Constraints, nearest: bool
+    robot: wbik.Robot,
+    targets: tuple[TargetSpec, ...],
+    selection: JointSelection,
+    constraints: Constraints,
+    nearest: bool,
 ) -> wbik.WholeBodySolver:
     """One task for each target, in order; with `nearest`, then a posture that holds at the seed."""
-    if freedom.root:
+    if selection.root:
         raise wbik.InputError("a whole-body query takes no root; give that link a target that holds")
-    locked = locked_by(robot, freedom)
+    locked = locked_by(robot, selection)
     tasks = [_task(target) for target in targets]
     if nearest:
         tasks.append(wbik.PostureTask(name="seed", priority=max(target.priority for target in targets) + 1))
@@ -133,15 +137,15 @@ def task_solver(
     return wbik.WholeBodySolver(robot, tasks, optional=optional, locked=locked, constraints=constraints)
 
 
-def locked_by(robot: wbik.Robot, freedom: Freedom) -> set[str]:
+def locked_by(robot: wbik.Robot, selection: JointSelection) -> set[str]:
     """The joints, and "base", that a whole-body query leaves where they are."""
-    if freedom.base and robot.base == "fixed":
+    if selection.base and robot.base == "fixed":
         raise wbik.InputError("move_base needs a floating or planar base; see the server's parameter base.type")
-    locked = set(robot.joint_names) - movable_joints(robot, freedom.group, freedom.joints)
-    return locked if freedom.base else locked | {"base"}
+    locked = set(robot.joint_names) - movable_joints(robot, selection.group, selection.joints)
+    return locked if selection.base else locked | {"base"}
 
 
-def _task(target: Target) -> wbik.Task:
+def _task(target: TargetSpec) -> wbik.Task:
     options: dict[str, Any] = {"name": target.name, "priority": target.priority, "weight": target.weight}
     if target.kind == IKTarget.POSTURE:
         return wbik.PostureTask(joints=target.joints or None, **options)

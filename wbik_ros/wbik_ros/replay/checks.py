@@ -1,4 +1,4 @@
-"""Checks on every tick of a replay."""
+"""ReplayChecks on every tick of a replay."""
 
 import math
 from collections.abc import Mapping
@@ -11,13 +11,13 @@ from wbik_core.control.motion import AT_REST
 from wbik_core.errors import ConfigError, UnknownNameError
 from wbik_core.tasks.builtin import SpatialTask
 from wbik_ros.replay.options import PerTask
-from wbik_ros.replay.prepare import Setup
-from wbik_ros.replay.trace import Block, Curves, Tracer
+from wbik_ros.replay.setup import ReplaySetup
+from wbik_ros.replay.trace import Envelope, TickBlock, TickCollector
 
 ROUNDING = 1e-6  # the share by which a difference of commands may pass a limit
 
 
-class Check(NamedTuple):
+class CheckResult(NamedTuple):
     name: str
     passed: bool | None  # None if no limit was given, so that it only measures
     message: str
@@ -25,12 +25,15 @@ class Check(NamedTuple):
     culprit: str = ""  # the joint, task, foot or pair of shapes that failed first
 
 
-class Bound:
+Check = CheckResult  # its released name
+
+
+class LimitCheck:
     """Watches that named quantities stay under their limits, or over them with `least`.
 
     Args:
         limits: One for each name; NaN where there is none.
-        patience: For how many seconds on end a limit may be passed.
+        settle: For how many seconds on end a limit may be passed.
         needed: Whether it fails if it has a limit and never gets a value.
     """
 
@@ -38,19 +41,19 @@ class Bound:
         self,
         name: str,
         unit: str,
-        curves: Curves,
+        curves: Envelope,
         limits: Array | float,
         *,
         least: bool = False,
-        patience: float = 0.0,
+        settle: float = 0.0,
         needed: bool = True,
     ) -> None:
         self._needed = needed
-        self.name, self.unit, self.curves, self._patience = name, unit, curves, patience
+        self.name, self.unit, self.curves, self._settle = name, unit, curves, settle
         self.limits, self._sign = np.broadcast_to(limits, len(curves.names)), -1.0 if least else 1.0
         self._since = np.full(len(curves.names), math.inf)  # when each one's present excess began
         self._worst = -math.inf, 0.0, ""
-        self.failure: Check | None = None
+        self.failure: CheckResult | None = None
 
     def add(self, time: Array, values: Array, culprits: Array | None = None) -> None:
         """`values` has a row for each time, with NaN for what does not count. `culprits` names each row's cause."""
@@ -68,33 +71,33 @@ class Bound:
         over = signed > self._sign * self.limits
         for row in range(len(time)) if over.any() and not self.failure else ():
             self._since = np.where(over[row], np.minimum(self._since, time[row]), math.inf)
-            if (late := time[row] - self._since >= self._patience).any():
+            if (late := time[row] - self._since >= self._settle).any():
                 column = int(np.where(late, signed[row], -math.inf).argmax())
                 self._fail(float(time[row]), name(row, column), values[row, column], self.limits[column])
                 break
         self._since[~over[-1]] = math.inf
 
-    def result(self) -> Check | None:
+    def result(self) -> CheckResult | None:
         """None if there was nothing to measure and nothing was asked."""
         value, time, culprit = self._worst
         asked = not np.isnan(self.limits).all()
         if value == -math.inf:
-            return Check(self.name, False, "there was nothing to measure") if asked and self._needed else None
+            return CheckResult(self.name, False, "there was nothing to measure") if asked and self._needed else None
         worst = f"worst {self._sign * value:.3g} {self.unit}, {culprit} at {time:.3f} s"
         if self.failure:
             return self.failure._replace(message=f"{self.failure.message}; {worst}")
-        return Check(self.name, asked or None, worst)
+        return CheckResult(self.name, asked or None, worst)
 
     def _fail(self, time: float, name: str, value: float, limit: float) -> None:
-        side, lasting = "over" if self._sign > 0 else "under", f" for {self._patience:g} s" * bool(self._patience)
+        side, lasting = "over" if self._sign > 0 else "under", f" for {self._settle:g} s" * bool(self._settle)
         message = f"first at {time:.3f} s: {name}, {value:.4g} {self.unit}, {side} {limit:.4g}{lasting}"
-        self.failure = Check(self.name, False, message, time, name)
+        self.failure = CheckResult(self.name, False, message, time, name)
 
 
-class Checks:
+class ReplayChecks:
     """Joint limits, from the commands themselves; then task errors, foot slip and clearance."""
 
-    def __init__(self, setup: Setup, tracer: Tracer) -> None:
+    def __init__(self, setup: ReplaySetup, collector: TickCollector) -> None:
         options, config, limits, duration = setup.options, setup.config, setup.robot.limits, setup.bag.duration
         joints, self._dt = setup.controller.commanded, setup.controller.solver.dt
         self._joints = own = np.array([setup.robot.joint_index(name) for name in joints])
@@ -103,10 +106,10 @@ class Checks:
         acceleration = np.minimum(limits.acceleration[own], config["limits.max_acceleration"])
         self._last = np.full((2, len(own)), math.nan)  # the last tick's positions and velocities
         self._spatial = np.array([isinstance(task, SpatialTask) for task in setup.controller.solver.tasks.values()])
-        self.commands = Curves(joints, duration)
+        self.commands = Envelope(joints, duration)
 
-        def bound(name: str, unit: str, names: list[str], limit: Array | float) -> Bound:
-            return Bound(name, unit, Curves(names, duration), limit, needed=False)
+        def bound(name: str, unit: str, names: list[str], limit: Array | float) -> LimitCheck:
+            return LimitCheck(name, unit, Envelope(names, duration), limit, needed=False)
 
         self._position = bound("position limits", "rad or m outside", joints, 0.0)
         self._velocity = bound("velocity limits", "rad/s or m/s", joints, speed * (1 + ROUNDING))
@@ -118,18 +121,18 @@ class Checks:
             ("task error", "m", options.max_error),
             ("angular task error", "rad", options.max_angular_error),
         ):
-            task_limits, named = _task_limits(given, tracer.tasks)
-            curves = Curves(tracer.tasks, duration)
-            self._errors.append((Bound(name, unit, curves, task_limits, patience=options.settle), named))
-        self._slip = bound("foot slip", "m", tracer.feet, options.max_slip)
+            task_limits, named = _task_limits(given, collector.tasks)
+            curves = Envelope(collector.tasks, duration)
+            self._errors.append((LimitCheck(name, unit, curves, task_limits, settle=options.settle), named))
+        self._slip = bound("foot slip", "m", collector.feet, options.max_slip)
         if options.min_clearance is not None and not setup.controller.solver.collision:
             raise ConfigError("min_clearance needs a config with collision.enabled")
         least = math.nan if options.min_clearance is None else options.min_clearance
-        self._clearance = Bound("clearance", "m", Curves(["the nearest pair"], duration), least, least=True)
+        self._clearance = LimitCheck("clearance", "m", Envelope(["the nearest pair"], duration), least, least=True)
         self.bounds = [self._position, self._velocity, self._acceleration, *(b for b, _ in self._errors)]
         self.bounds += [self._slip, self._clearance]
 
-    def add(self, block: Block) -> None:
+    def add(self, block: TickBlock) -> None:
         time, positions = block.time, block.positions[:, self._joints]
         self.commands.add(time, positions)
         outside = np.maximum(np.maximum(self._lower - positions, positions - self._upper), 0.0)

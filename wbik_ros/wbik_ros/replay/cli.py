@@ -16,8 +16,8 @@ from wbik_core.config.build import build_robot
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.errors import WbikError
 from wbik_core.extras import importing
-from wbik_ros.replay.options import Options
-from wbik_ros.replay.topics import Topics
+from wbik_ros.bags.topics import TopicResolver
+from wbik_ros.replay.options import ReplayOptions
 
 
 def remapping(text: str) -> tuple[str, str]:
@@ -49,7 +49,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--config", metavar="FILE", help="the node's parameter file: a path or a package:// URL")
     add("-p", "--param", dest="parameters", type=parameter, action="append", metavar="NAME:=VALUE", help="override one")
     add("--urdf", metavar="FILE", help="the model; by default the config's, or else the bag's robot_description")
-    add("--node", metavar="NAME", help=f"the recorded node's name, with its namespace (default {Options.node})")
+    add("--node", metavar="NAME", help=f"the recorded node's name, with its namespace (default {ReplayOptions.node})")
     add(
         "-r",
         "--remap",
@@ -59,19 +59,24 @@ def make_parser() -> argparse.ArgumentParser:
         help="find a topic under another name",
     )
     add("--simulate", action="store_true", help="measure a robot that follows the new commands, not the recorded one")
-    add("--lag", type=float, metavar="S", help=f"the simulated joints' time constant (default {Options.lag})")
+    add("--lag", type=float, metavar="S", help=f"the simulated joints' time constant (default {ReplayOptions.lag})")
     add("--regular-ticks", action="store_true", help="tick at the config's rate, not when the recorded node did")
 
     add = parser.add_argument_group("checks; joint limits are always checked").add_argument
     add("--expect", metavar="BAG", help="compare with the commands of a recording or of an earlier --output")
-    add("--tolerance", type=float, metavar="RAD", help=f"how far a command may differ (default {Options.tolerance})")
+    add(
+        "--tolerance",
+        type=float,
+        metavar="RAD",
+        help=f"how far a command may differ (default {ReplayOptions.tolerance})",
+    )
     add("--time-tolerance", type=float, metavar="S", help="how early or late it may be (default 0)")
     add(
         "--max-error", type=task_limit, action="append", metavar="[TASK=]M", help="of a task, or of all that have goals"
     )
     add("--max-angular-error", type=task_limit, action="append", metavar="[TASK=]RAD", help="the same for rotation")
     add("--settle", type=float, metavar="S", help="for how long on end a task's error may be larger (default 0)")
-    add("--max-slip", type=float, metavar="M", help=f"of a planted foot (default {Options.max_slip})")
+    add("--max-slip", type=float, metavar="M", help=f"of a planted foot (default {ReplayOptions.max_slip})")
     add("--min-clearance", type=float, metavar="M", help="between the shapes that the config watches")
 
     add = parser.add_argument_group("outputs").add_argument
@@ -113,15 +118,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _inspect(path: str, given: dict[str, Any], progress: Callable[[float, float], object]) -> tuple[str, bool]:
-    from wbik_ros.replay.bag import Bag
+    from wbik_ros.bags.reader import Bag
     from wbik_ros.replay.inspection import inspect
 
-    node = given.get("node", Options.node)
+    node = given.get("node", ReplayOptions.node)
     values = read_parameter_file(given["config"], node.rpartition("/")[2]) if "config" in given else {}
     config = Config(values | ({"urdf": given["urdf"]} if "urdf" in given else {}))
     robot = build_robot(config) if config["urdf"] or config["robot_description"] else None
     with Bag(path) as bag:
-        return inspect(bag, Topics(node, given.get("remap", {})), robot, progress), not bag.damage
+        return inspect(bag, TopicResolver(node, given.get("remap", {})), robot, progress), not bag.damage
 
 
 @contextmanager

@@ -8,18 +8,18 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.config.build import Output
 from wbik_core.errors import InputError
+from wbik_ros.bags.reader import Bag
+from wbik_ros.cdr.types import FORWARD, TRAJECTORY
 from wbik_ros.conversions import xyz
-from wbik_ros.replay.bag import Bag
-from wbik_ros.replay.checks import Bound, Check
-from wbik_ros.replay.prepare import Setup
-from wbik_ros.replay.trace import Block, Curves
-from wbik_ros.wire import FORWARD, TRAJECTORY
+from wbik_ros.replay.checks import CheckResult, LimitCheck
+from wbik_ros.replay.setup import ReplaySetup
+from wbik_ros.replay.trace import Envelope, TickBlock
 
 NAME = "expected commands"
 TWIST = [f"cmd_vel {part}.{axis}" for part in ("linear", "angular") for axis in "xyz"]
 
 
-class Stream:
+class ExpectedTopic:
     """The expected commands of one topic that are near the ticks being compared."""
 
     def __init__(self, bag: Bag, topic: str, names: list[str], columns: list[int]) -> None:
@@ -31,12 +31,12 @@ class Stream:
 
     def take(self, time: float, data: bytes) -> None:
         message: Any = self._decode(data)
-        if message is None:
+        if message is None or (self._kind == TRAJECTORY and not message.points):
             return
         if self._kind == TRAJECTORY:
-            values = message.position
-            if message.name != self.names:
-                by_name = dict(zip(message.name, values, strict=False))
+            values = message.points[-1].positions
+            if message.joint_names != self.names:
+                by_name = dict(zip(message.joint_names, values, strict=False))
                 values = [by_name[name] for name in self.names if name in by_name]
         elif self._kind == FORWARD:
             values = message.data
@@ -57,25 +57,25 @@ class Stream:
         return np.fmin.reduceat(values, edges)[::2], np.fmax.reduceat(values, edges)[::2], time - times[last - 1]
 
 
-class Expectation:
+class CommandComparison:
     """At every tick, each joint's latest command must be near one that the bag has at about that time."""
 
-    def __init__(self, bag: Bag, setup: Setup) -> None:
+    def __init__(self, bag: Bag, setup: ReplaySetup) -> None:
         self._bag, self._setup, self._reach = bag, setup, setup.options.time_tolerance
         self._silence = max(setup.config["state_timeout"], 2 * setup.controller.solver.dt) + self._reach
         self._streams = {stream.topic: stream for stream in map(self._stream, setup.outputs)}
         if setup.config["base.commanded"]:
             kind, count = "geometry_msgs/msg/TwistStamped", len(setup.robot.joint_names)
             topic = self._find("cmd_vel", kind)
-            self._streams[topic] = Stream(bag, topic, TWIST, list(range(count, count + 6)))
+            self._streams[topic] = ExpectedTopic(bag, topic, TWIST, list(range(count, count + 6)))
         names = [name for stream in self._streams.values() for name in stream.names]
-        self.expected = Curves(names, setup.bag.duration)
-        self.bound = Bound(NAME, "rad or m off", Curves(names, setup.bag.duration), setup.options.tolerance)
+        self.expected = Envelope(names, setup.bag.duration)
+        self.bound = LimitCheck(NAME, "rad or m off", Envelope(names, setup.bag.duration), setup.options.tolerance)
         self._messages = bag.raw(self._streams)
         self._read = self._last_sent = -math.inf
-        self._unmatched: Check | None = None
+        self._unmatched: CheckResult | None = None
 
-    def add(self, block: Block) -> None:
+    def add(self, block: TickBlock) -> None:
         time, commands = block.time, np.hstack([block.positions, block.twist])
         self._read_until(time[-1] + self._reach)
         sent = np.maximum.accumulate(np.where(block.sent, time, self._last_sent))
@@ -93,17 +93,19 @@ class Expectation:
         self.expected.add(time, np.hstack(middles))
         self.bound.add(time, np.hstack(differences))
 
-    def result(self) -> Check:
+    def result(self) -> CheckResult:
         last = self._last_sent + self._silence
         self._read_until(last)
         if self._read > last and self._read != math.inf:
             self._mismatch(self._last_sent, "the replay's commands end, and the expected ones go on")
         if self._bag.damage:
-            return Check(NAME, False, f"{self._bag.path} is incomplete: {'; '.join(self._bag.damage)}")
+            return CheckResult(NAME, False, f"{self._bag.path} is incomplete: {'; '.join(self._bag.damage)}")
         failures = [check for check in (self.bound.failure and self.bound.result(), self._unmatched) if check]
-        return min(failures, key=lambda check: check.time or 0.0, default=self.bound.result() or Check(NAME, False, ""))
+        return min(
+            failures, key=lambda check: check.time or 0.0, default=self.bound.result() or CheckResult(NAME, False, "")
+        )
 
-    def _watch_silence(self, stream: Stream, time: Array, alone: Array, replay: bool, never: Array) -> None:
+    def _watch_silence(self, stream: ExpectedTopic, time: Array, alone: Array, replay: bool, never: Array) -> None:
         """Fail where only one side sends. Either may begin a little before the other."""
         stream.began[replay] = min(stream.began[replay], time[alone].min(initial=math.inf))
         if (late := alone & (~never | (time > stream.began[replay] + self._silence))).any():
@@ -112,7 +114,7 @@ class Expectation:
 
     def _mismatch(self, time: float, what: str) -> None:
         if self._unmatched is None or time < (self._unmatched.time or 0.0):
-            self._unmatched = Check(NAME, False, f"first at {time:.3f} s: {what}", time)
+            self._unmatched = CheckResult(NAME, False, f"first at {time:.3f} s: {what}", time)
 
     def _read_until(self, end: float) -> None:
         while self._read <= end:
@@ -122,9 +124,9 @@ class Expectation:
                 self._read = (entry[1] - self._setup.bag.start) * 1e-9
                 self._streams[entry[0]].take(self._read, entry[2])
 
-    def _stream(self, output: Output) -> Stream:
+    def _stream(self, output: Output) -> ExpectedTopic:
         kind = FORWARD if output.forward else TRAJECTORY
-        return Stream(self._bag, self._find(output.topic, kind), output.joints, output.indices)
+        return ExpectedTopic(self._bag, self._find(output.topic, kind), output.joints, output.indices)
 
     def _find(self, name: str, kind: str) -> str:
         """A recording has the remapped name, and an earlier replay's output the plain one."""

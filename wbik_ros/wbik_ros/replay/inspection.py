@@ -8,10 +8,10 @@ from typing import Any
 
 from wbik_core.errors import ModelError
 from wbik_core.model.robot import Robot
+from wbik_ros.bags.reader import Bag
+from wbik_ros.bags.topics import TopicResolver
+from wbik_ros.cdr.types import JOINT_STATE
 from wbik_ros.conversions import seconds
-from wbik_ros.replay.bag import Bag
-from wbik_ros.replay.topics import Topics
-from wbik_ros.wire import JOINT_STATE
 
 GAP = 5  # a silence of more than this many median periods is a gap
 OTHER_CLOCK = 0.25  # seconds between stamps and log times that are worth a note
@@ -19,7 +19,7 @@ _BINS = 20  # of the histogram of periods, for each doubling
 
 
 @dataclass
-class Timing:
+class PeriodHistogram:
     """A topic's periods, in a histogram whose size does not depend on their number."""
 
     first: int
@@ -48,29 +48,29 @@ class JointLog:
 
     def __init__(self) -> None:
         self.ranges: dict[str, tuple[float, float]] = {}
-        self.flaws: Counter[str] = Counter()
+        self.anomalies: Counter[str] = Counter()
         self.offset, self._stamp = math.inf, 0.0
 
     def add(self, time: int, message: Any) -> None:
         stamp = seconds(message.header.stamp)
-        flaws = {
+        anomalies = {
             f"an empty {name} array": not len(getattr(message, name)) for name in ("position", "velocity", "effort")
         }
-        flaws |= {"no stamp": not stamp, "a stamp before the last one": 0 < stamp < self._stamp}
+        anomalies |= {"no stamp": not stamp, "a stamp before the last one": 0 < stamp < self._stamp}
         self._stamp, self.offset = stamp, min(self.offset, time * 1e-9 - stamp if stamp else math.inf, key=abs)
         if len(message.name) != len(message.position):
-            flaws["different numbers of names and positions"] = True
+            anomalies["different numbers of names and positions"] = True
         else:
             for name, position in zip(message.name, message.position.tolist(), strict=True):
                 if math.isfinite(position):
                     low, high = self.ranges.get(name, (position, position))
                     self.ranges[name] = min(low, position), max(high, position)
                 else:
-                    flaws["a position that is not finite"] = True
-        self.flaws.update(flaw for flaw, found in flaws.items() if found)
+                    anomalies["a position that is not finite"] = True
+        self.anomalies.update(anomaly for anomaly, found in anomalies.items() if found)
 
     def describe(self, robot: Robot | None) -> list[str]:
-        lines = [f"{count} messages have {flaw}" for flaw, count in self.flaws.items()]
+        lines = [f"{count} messages have {anomaly}" for anomaly, count in self.anomalies.items()]
         if OTHER_CLOCK < abs(self.offset) < math.inf:
             lines.append(f"header stamps are on another clock, {self.offset:.3f} s from log times")
         if robot is None:
@@ -87,18 +87,18 @@ class JointLog:
         return lines + [f"{what}: {', '.join(names) or 'none'}" for what, names in findings.items()]
 
 
-def inspect(bag: Bag, topics: Topics, robot: Robot | None, progress: Callable[[float, float], object]) -> str:
+def inspect(bag: Bag, topics: TopicResolver, robot: Robot | None, progress: Callable[[float, float], object]) -> str:
     """Without a `robot`, the model is the bag's own if it has one."""
     topics.check(["joint_states", "robot_description"], bag.topics)
     logs = {
         name: JointLog() for name, topic in bag.topics.items() if topic.type == JOINT_STATE and "/goals/" not in name
     }
-    timings: dict[str, Timing] = {}
+    timings: dict[str, PeriodHistogram] = {}
     for count, (topic, time, data) in enumerate(bag.raw(bag.topics)):
         if topic in timings:
             timings[topic].add(time)
         else:
-            timings[topic] = Timing(time, time)
+            timings[topic] = PeriodHistogram(time, time)
         if topic in logs and (message := bag.decode(topic, data)) is not None:
             logs[topic].add(time, message)
         if count % 2000 == 0:

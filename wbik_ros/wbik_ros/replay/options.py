@@ -12,7 +12,7 @@ PerTask = float | Mapping[str, float]  # one number for each task while it has a
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ReplayOptions:
     config: PathLike | Mapping[str, Any]
     parameters: Mapping[str, Any] = field(default_factory=dict)  # these override the config
     urdf: PathLike | None = None
@@ -45,3 +45,6 @@ class Options:
             raise InputError(f"time_tolerance must be at most 10 seconds, not {self.time_tolerance}")
         if not math.isfinite(self.min_clearance or 0):
             raise InputError(f"min_clearance must be a finite number, not {self.min_clearance}")
+
+
+Options = ReplayOptions  # its released name

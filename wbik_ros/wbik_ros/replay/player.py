@@ -9,35 +9,35 @@ from typing import Any, NamedTuple
 
 from wbik_core.control.status import Command, State
 from wbik_core.errors import WbikError
-from wbik_ros.replay.prepare import Setup
-from wbik_ros.replay.simulation import Simulation
-from wbik_ros.replay.topics import ENABLE, REST, REWIND
-from wbik_ros.wire import STATUS, TRANSFORMS
+from wbik_ros.bags.topics import ENABLE, REST, REWIND
+from wbik_ros.cdr.types import STATUS, TRANSFORMS
+from wbik_ros.replay.setup import ReplaySetup
+from wbik_ros.replay.simulation import SimulatedRobot
 
 BATCH = 200  # messages
 
 Handler = Callable[[float, Any], None]
 
 
-class Tick(NamedTuple):
+class ReplayTick(NamedTuple):
     time: int  # log time in nanoseconds
     now: float  # the controller's time
     command: Command | None
 
 
-class Player:
+class BagPlayer:
     """Does for a bag what the node does for DDS. `first_refusal` is a log time and what was refused then."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: ReplaySetup) -> None:
         self._setup, self._controller = setup, setup.controller
         self.first_refusal: tuple[int, str] | None = None
         self._rewound, self._last_now = 0, 0.0
         self._recorded_on, self._enabling = True, False
-        self._simulation: Simulation | None = None
+        self._simulation: SimulatedRobot | None = None
         handlers: dict[str, tuple[str, Handler]] = {entry.topic: (entry.type, entry.handle) for entry in setup.inputs}
         handlers["/tf"] = TRANSFORMS, setup.frames.take
         handlers["/tf_static"] = TRANSFORMS, partial(setup.frames.take, static=True)
-        if setup.by_node:
+        if setup.recorded_by_node:
             handlers[ENABLE] = "std_msgs/msg/Bool", self._take_enable
             handlers[REST] = "std_msgs/msg/Bool", lambda now, _: self._controller.go_to_rest(now)
             handlers[REWIND] = "std_msgs/msg/Int64", self._take_rewind
@@ -56,20 +56,20 @@ class Player:
         if (states := setup.topics("joint_states")) in self._decoders:
             self._decoders[states] = setup.bag.decoder(states)
 
-    def ticks(self) -> Iterator[Tick]:
+    def ticks(self) -> Iterator[ReplayTick]:
         """A message is handled before a tick of the same time, unless the node itself recorded their order."""
         bag, tick_topic = self._setup.bag, self._setup.tick_topic
         regular = (bag.start + round(count * 1e9 * self._controller.solver.dt) for count in itertools.count())
         due = deque([] if tick_topic else [next(regular)])
 
-        def ticks_before(time: int) -> Iterator[Tick]:
+        def ticks_before(time: int) -> Iterator[ReplayTick]:
             while due and due[0] < time:
                 yield self._tick(due.popleft())
                 if not tick_topic:
                     due.append(next(regular))
 
         for topic, time, message in self._messages():
-            yield from ticks_before(time + bool(self._setup.by_node and tick_topic))
+            yield from ticks_before(time + bool(self._setup.recorded_by_node and tick_topic))
             if topic == tick_topic:
                 due.append(time)
             elif message is not None:
@@ -87,7 +87,7 @@ class Player:
 
     def _simulate(self, handlers: dict[str, tuple[str, Handler]]) -> None:
         setup = self._setup
-        self._simulation = simulation = Simulation(self._controller, setup.first, setup.options.lag)
+        self._simulation = simulation = SimulatedRobot(self._controller, setup.first, setup.options.lag)
         handlers["joint_states"] = handlers["joint_states"][0], simulation.take_joint_states
         if simulation.drives and setup.bag.has(topic := setup.topics("odom"), handlers.pop("odom")[0]):
             for _, _, message in setup.bag.messages([topic]):
@@ -96,7 +96,7 @@ class Player:
         if not setup.tick_topic:
             self._tick(setup.bag.start - round(1e9 * self._controller.solver.dt))  # a goal may be the first message
 
-    def _tick(self, time: int) -> Tick:
+    def _tick(self, time: int) -> ReplayTick:
         now = (time - self._rewound) * 1e-9
         if now < self._last_now:
             self._setup.frames.clear()
@@ -111,7 +111,7 @@ class Player:
         command = self._controller.tick(now)
         if self._simulation:
             self._simulation.follow(command)
-        return Tick(time, now, command)
+        return ReplayTick(time, now, command)
 
     def _take_enable(self, now: float, message: Any) -> None:
         if message.data:

@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader
 
 from wbik_core.arrays import Array
 from wbik_core.files import PathLike, replacing
-from wbik_ros.replay.result import VERDICTS, Result
-from wbik_ros.replay.trace import BUCKETS, Curves
+from wbik_ros.replay.result import VERDICTS, ReplayResult
+from wbik_ros.replay.trace import BUCKETS, Envelope
 
 HEIGHT = 100  # of a plot's own coordinates; its width is BUCKETS
 MAX_LINES = 6  # in one plot; beyond that only the greatest value is drawn
@@ -30,7 +30,7 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text)
 
 
-def write_junit(result: Result, path: PathLike) -> None:
+def write_junit(result: ReplayResult, path: PathLike) -> None:
     checks, name = [check for check in result.checks if check.passed is not None], printable(result.bag.name)
     counts = {"tests": str(len(checks)), "failures": str(sum(not check.passed for check in checks)), "errors": "0"}
     root = ElementTree.Element("testsuites", counts)
@@ -45,7 +45,7 @@ def write_junit(result: Result, path: PathLike) -> None:
         ElementTree.ElementTree(root).write(temporary, encoding="utf-8", xml_declaration=True)
 
 
-def write_html(result: Result, path: PathLike) -> None:
+def write_html(result: ReplayResult, path: PathLike) -> None:
     measures = []
     for bound in result.bounds:
         curves, shared = bound.curves, np.unique(bound.limits.round(9))
@@ -72,7 +72,7 @@ def write_html(result: Result, path: PathLike) -> None:
         temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def _column(curves: Curves, name: str) -> tuple[Array, Array]:
+def _column(curves: Envelope, name: str) -> tuple[Array, Array]:
     index = curves.names.index(name)
     return curves.low[:, index], curves.high[:, index]
 

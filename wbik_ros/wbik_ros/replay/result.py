@@ -3,31 +3,31 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from wbik_ros.replay.checks import Bound, Check
-from wbik_ros.replay.trace import Curves
+from wbik_ros.replay.checks import CheckResult, LimitCheck
+from wbik_ros.replay.trace import Envelope
 
 VERDICTS = {True: "pass", False: "FAIL", None: "info"}
 
 
 @dataclass
-class Result:
+class ReplayResult:
     bag: Path
     duration: float  # of the bag, in seconds
     elapsed: float  # seconds that the replay took, from its first tick
     ticks: int
     commands: int  # ticks that sent one
-    checks: list[Check]
+    checks: list[CheckResult]
     notes: list[str]
     events: list[tuple[float, str]]  # the first changes of state, by seconds from the start of the bag
-    bounds: list[Bound]
-    commanded: Curves
-    expected: Curves | None
+    bounds: list[LimitCheck]
+    commanded: Envelope
+    expected: Envelope | None
 
     @property
     def passed(self) -> bool:
         return all(check.passed is not False for check in self.checks)
 
-    def check(self, name: str) -> Check:
+    def check(self, name: str) -> CheckResult:
         return {check.name: check for check in self.checks}[name]
 
     def summary(self) -> str:
@@ -36,3 +36,6 @@ class Result:
         lines += [f"{VERDICTS[check.passed]}  {check.name}: {check.message}" for check in self.checks]
         verdict = "passed" if self.passed else "FAILED"
         return "\n".join([*lines, f"{verdict}, at {self.duration / self.elapsed:.1f} times real time"])
+
+
+Result = ReplayResult  # its released name

@@ -10,36 +10,36 @@ from wbik_core.control.controller import Controller
 from wbik_core.control.status import ControlStatus, State
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
-from wbik_ros.replay.bag import Bag
-from wbik_ros.replay.checks import Check, Checks
-from wbik_ros.replay.expect import Expectation
-from wbik_ros.replay.options import Options
-from wbik_ros.replay.player import Player, Tick
-from wbik_ros.replay.prepare import Setup
+from wbik_ros.bags.reader import Bag
+from wbik_ros.bags.writer import writing_bag
+from wbik_ros.replay.checks import CheckResult, ReplayChecks
+from wbik_ros.replay.expect import CommandComparison
+from wbik_ros.replay.options import ReplayOptions
+from wbik_ros.replay.player import BagPlayer, ReplayTick
 from wbik_ros.replay.reports import write_html, write_junit
-from wbik_ros.replay.result import Result
-from wbik_ros.replay.trace import Block, Tracer
-from wbik_ros.replay.writer import writing_bag
+from wbik_ros.replay.result import ReplayResult
+from wbik_ros.replay.setup import ReplaySetup
+from wbik_ros.replay.trace import TickBlock, TickCollector
 
 MAX_EVENTS = 200
-SPARSE = 50  # ticks between looks at the clearance, when no limit is set on it
+CLEARANCE_EVERY = 50  # ticks between looks at the clearance, when no limit is set on it
 
 Progress = Callable[[float, float], object]  # takes the seconds of the bag that are done, and their total
 
 
-def replay(bag: PathLike, *, progress: Progress | None = None, **options: Any) -> Result:
-    """Replay a bag with the fields of `Options`. Bad input raises a `WbikError` and writes nothing."""
-    chosen = Options(**options)
+def replay(bag: PathLike, *, progress: Progress | None = None, **options: Any) -> ReplayResult:
+    """Replay a bag with the fields of `ReplayOptions`. Bad input raises a `WbikError` and writes nothing."""
+    chosen = ReplayOptions(**options)
     _check_destinations(bag, chosen)
     with ExitStack() as stack:
-        setup = Setup(stack.enter_context(Bag(bag)), chosen)
-        expectation = Expectation(stack.enter_context(Bag(chosen.expect)), setup) if chosen.expect else None
+        setup = ReplaySetup(stack.enter_context(Bag(bag)), chosen)
+        comparison = CommandComparison(stack.enter_context(Bag(chosen.expect)), setup) if chosen.expect else None
         output = None
         if chosen.output:
             from wbik_ros.replay.output import OutputBag  # the only part that needs ROS's own message classes
 
             output = OutputBag(stack.enter_context(writing_bag(chosen.output)), setup)
-        result = _play(setup, expectation, output, progress)
+        result = _play(setup, comparison, output, progress)
         if chosen.junit:
             write_junit(result, chosen.junit)
         if chosen.report:
@@ -47,23 +47,23 @@ def replay(bag: PathLike, *, progress: Progress | None = None, **options: Any) -
     return result
 
 
-class History:
+class StatusHistory:
     """Samples the status as the node publishes it, and keeps what a reader will ask about."""
 
     def __init__(self, controller: Controller, start: int, rate: float) -> None:
         self._controller, self._start, self._period = controller, start, round(1e9 / rate)
         self.events: list[tuple[float, str]] = []
-        self.told: tuple[State, str] | None = None
+        self.last_state: tuple[State, str] | None = None
         self.first_hold = self.first_lag = ""
         self._due = 0
 
-    def sample(self, tick: Tick) -> ControlStatus | None:
+    def sample(self, tick: ReplayTick) -> ControlStatus | None:
         state, at = (self._controller.state, self._controller.reason), (tick.time - self._start) * 1e-9
-        if state == self.told and tick.time < self._due:
+        if state == self.last_state and tick.time < self._due:
             return None
-        if state != self.told and len(self.events) < MAX_EVENTS:
+        if state != self.last_state and len(self.events) < MAX_EVENTS:
             self.events.append((at, ": ".join(dict.fromkeys(filter(None, (state[0].name.lower(), state[1]))))))
-        self.told, self._due = state, tick.time + self._period
+        self.last_state, self._due = state, tick.time + self._period
         status = self._controller.status(tick.now)
         if status.state is State.HOLDING:
             self.first_hold = self.first_hold or f"the controller held, first at {at:.3f} s: {status.reason}"
@@ -72,20 +72,24 @@ class History:
         return status
 
 
-def _play(setup: Setup, expectation: Expectation | None, output: Any, progress: Progress | None) -> Result:
+def _play(
+    setup: ReplaySetup, comparison: CommandComparison | None, output: Any, progress: Progress | None
+) -> ReplayResult:
     bag, controller = setup.bag, setup.controller
-    tracer = Tracer(controller, bag.start, sparse=SPARSE if setup.options.min_clearance is None else 1)
-    history = History(controller, bag.start, setup.config["status_rate"] if output else 2.0)
-    checks = Checks(setup, tracer)
+    collector = TickCollector(
+        controller, bag.start, clearance_every=CLEARANCE_EVERY if setup.options.min_clearance is None else 1
+    )
+    history = StatusHistory(controller, bag.start, setup.config["status_rate"] if output else 2.0)
+    checks = ReplayChecks(setup, collector)
     controller.rehearse()
-    player, began, ticks, commands = Player(setup), time.perf_counter(), 0, 0
+    player, began, ticks, commands = BagPlayer(setup), time.perf_counter(), 0, 0
 
-    def judge(block: Block | None) -> None:
+    def check_block(block: TickBlock | None) -> None:
         if block is None:
             return
         checks.add(block)
-        if expectation:
-            expectation.add(block)
+        if comparison:
+            comparison.add(block)
         if progress:
             progress(float(block.time[-1]), bag.duration)
 
@@ -96,8 +100,8 @@ def _play(setup: Setup, expectation: Expectation | None, output: Any, progress: 
             output.add_command(tick, tick.command)
         if output and status:
             output.add_status(tick, status, ticks)
-        judge(tracer.add(tick))
-    judge(tracer.flush())
+        check_block(collector.add(tick))
+    check_block(collector.flush())
 
     notes = [*setup.notes, *filter(None, [history.first_hold])]
     if history.first_lag and not setup.options.simulate:
@@ -107,10 +111,10 @@ def _play(setup: Setup, expectation: Expectation | None, output: Any, progress: 
         notes.append(f"{controller.refused} inputs were refused, first at {at:.3f} s: {what}")
     if not commands:
         raise InputError("; ".join([f"the controller never ran: {controller.reason}", *bag.damage, *notes]))
-    results = [Check("whole bag", not bag.damage, "; ".join(bag.damage) or "it was read to its end")]
+    results = [CheckResult("whole bag", not bag.damage, "; ".join(bag.damage) or "it was read to its end")]
     results += filter(None, (bound.result() for bound in checks.bounds))
-    results += [expectation.result()] if expectation else []
-    return Result(
+    results += [comparison.result()] if comparison else []
+    return ReplayResult(
         bag=bag.path,
         duration=bag.duration,
         elapsed=time.perf_counter() - began,
@@ -119,13 +123,13 @@ def _play(setup: Setup, expectation: Expectation | None, output: Any, progress: 
         checks=results,
         notes=notes,
         events=history.events,
-        bounds=[expectation.bound, *checks.bounds] if expectation else checks.bounds,
+        bounds=[comparison.bound, *checks.bounds] if comparison else checks.bounds,
         commanded=checks.commands,
-        expected=expectation.expected if expectation else None,
+        expected=comparison.expected if comparison else None,
     )
 
 
-def _check_destinations(bag: PathLike, options: Options) -> None:
+def _check_destinations(bag: PathLike, options: ReplayOptions) -> None:
     """Refuse at once what would fail, or destroy an input, at the end of a long run."""
     sources = (bag, options.expect, options.config, options.urdf)
     taken = [Path(path).resolve() for path in sources if isinstance(path, str | Path)]

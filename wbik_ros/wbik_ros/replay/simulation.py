@@ -13,7 +13,7 @@ from wbik_core.transforms import displaced
 from wbik_ros.conversions import pose_matrix
 
 
-class Simulation:
+class SimulatedRobot:
     """Commanded joints follow with a first-order lag, and a commanded base integrates its twist.
 
     Joints that get no commands stay as the bag has them.

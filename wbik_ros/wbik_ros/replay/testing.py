@@ -1,4 +1,4 @@
-"""Make a bag a test."""
+"""Use a bag as a regression test."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,11 +6,14 @@ from wbik_core.extras import importing
 from wbik_core.files import PathLike
 
 if TYPE_CHECKING:
-    from wbik_ros.replay.result import Result
+    from wbik_ros.replay.result import ReplayResult
 
 
-def assert_replay(bag: PathLike, **options: Any) -> "Result":
-    """Replay a bag, and fail the test with the summary if a check fails. `options` are the fields of `Options`."""
+def assert_replay(bag: PathLike, **options: Any) -> "ReplayResult":
+    """Replay a bag, and raise an AssertionError with the summary if a check fails.
+
+    `options` are the fields of `ReplayOptions`.
+    """
     __tracebackhide__ = True
     with importing("bags"):
         from wbik_ros.replay.run import replay

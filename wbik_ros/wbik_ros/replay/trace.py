@@ -10,14 +10,14 @@ from wbik_core.collision.scene import Clearance
 from wbik_core.control.controller import Controller
 from wbik_core.control.status import TickSummary
 from wbik_core.kernels.math.kinematics import new_placement, trace_points
-from wbik_ros.replay.player import Tick
+from wbik_ros.replay.player import ReplayTick
 
 BLOCK = 500  # ticks
 BUCKETS = 400  # points of a plot, whatever the length of the bag
 _STILL, _UNKNOWN = np.zeros(6), Clearance(math.nan, (), math.nan)
 
 
-class Block(NamedTuple):
+class TickBlock(NamedTuple):
     """Consecutive ticks, one a row. What is not known at a tick is NaN."""
 
     time: Array  # seconds from the start of the bag
@@ -32,27 +32,27 @@ class Block(NamedTuple):
     nearest: Array  # the names of the pair that has it
 
 
-class Tracer:
-    """Collects ticks into blocks. The clearance is taken at every `sparse`th."""
+class TickCollector:
+    """Collects ticks into blocks. The clearance is taken at every `clearance_every`th."""
 
-    def __init__(self, controller: Controller, start: int, *, sparse: int) -> None:
-        self._controller, self._start, self._sparse = controller, start, sparse
+    def __init__(self, controller: Controller, start: int, *, clearance_every: int) -> None:
+        self._controller, self._start, self._clearance_every = controller, start, clearance_every
         self.tasks, self.feet = list(controller.solver.tasks), list(controller.settings.base.feet)
         self._positions = np.full(len(controller.robot.joint_names), math.nan)
         self._anchors: dict[str, list[float]] = {}
         self._starts = self._rests = -1
-        self._taken: list[tuple[Tick, TickSummary | None, Clearance]] = []
+        self._taken: list[tuple[ReplayTick, TickSummary | None, Clearance]] = []
         self._idle = np.full((len(self.tasks), 2), math.nan), [False] * len(self.tasks), [math.nan] * len(self.feet)
 
-    def add(self, tick: Tick) -> Block | None:
+    def add(self, tick: ReplayTick) -> TickBlock | None:
         """Returns a block when one is full. All that can wait until then does, since it is quicker in bulk."""
         view, clearance = tick.command and self._controller.glance(), _UNKNOWN
-        if view and self._controller.nearest and not len(self._taken) % self._sparse:
+        if view and self._controller.nearest and not len(self._taken) % self._clearance_every:
             clearance = self._controller.nearest.at(view.step.q)
         self._taken.append((tick, view, clearance))
         return self.flush() if len(self._taken) == BLOCK else None
 
-    def flush(self) -> Block | None:
+    def flush(self) -> TickBlock | None:
         taken, self._taken, rows = self._taken, [], []
         feet = iter(self._feet_at([view.step.q for _, view, _ in taken if view]))
         for tick, view, (distance, pair, _) in taken:
@@ -64,7 +64,7 @@ class Tracer:
             else:
                 row, self._rests = (False, False, self._positions, _STILL, *self._idle), -1
             rows.append(((tick.time - self._start) * 1e-9, *row, [distance], " and ".join(pair)))
-        return Block(*map(np.array, zip(*rows, strict=True))) if rows else None
+        return TickBlock(*map(np.array, zip(*rows, strict=True))) if rows else None
 
     def _feet_at(self, configurations: list[Array]) -> Any:
         """For each configuration, each foot's position as a list."""
@@ -83,7 +83,7 @@ class Tracer:
         return [math.dist(now[foot], self._anchors[foot]) if foot in self._anchors else math.nan for foot in now]
 
 
-class Curves:
+class Envelope:
     """The least and the greatest value of some named quantities in each of a fixed number of spans of time."""
 
     def __init__(self, names: list[str], duration: float) -> None:

@@ -15,7 +15,7 @@ from wbik_core.viewer.view import FRAME_RATE, View
 from wbik_ros.description import LATCHED
 from wbik_ros.messages import point_message, pose_message
 from wbik_ros.spin import run
-from wbik_ros.viewer.watcher import Watcher
+from wbik_ros.viewer.monitor_node import MonitorNode
 
 SCHEMA = {
     "host": text(HOST, "The address to serve on. Anyone who can reach it can move the robot."),
@@ -24,13 +24,13 @@ SCHEMA = {
 }
 
 
-class ViewerNode(Watcher):
+class ViewerNode(MonitorNode):
     def __init__(self) -> None:
         super().__init__("wbik_viewer", SCHEMA)
-        mirror, own = self.mirror, self.own
-        self._page = page = Page(mirror.robot.name, host=own["host"], port=own["port"])
-        self._view = View(page, mirror.robot, mirror.snapshot(time.monotonic()).q, mirror.collision)
-        tasks = mirror.placed if own["send_goals"] else {}
+        monitor, own = self.monitor, self.own
+        self._page = page = Page(monitor.robot.name, host=own["host"], port=own["port"])
+        self._view = View(page, monitor.robot, monitor.snapshot(time.monotonic()).q, monitor.collision)
+        tasks = monitor.placed if own["send_goals"] else {}
         self._gizmos = Gizmos(page, tasks, self._view.stage.size, self._send)
         if tasks:
             self._view.add_switch("Target handles", self._gizmos, "visible")
@@ -58,15 +58,15 @@ class ViewerNode(Watcher):
             self._watched.publish(Bool(data=watched))
             self._was_watched = watched
         if watched:
-            shot = self.mirror.snapshot(time.monotonic())
+            shot = self.monitor.snapshot(time.monotonic())
             self._view.draw(shot)
             self._gizmos.draw(shot)
 
     def _send(self, name: str, pose: Array) -> None:
-        if not self.mirror.may_drag(name, time.monotonic()):
+        if not self.monitor.may_drag(name, time.monotonic()):
             raise InputError(f"not sent: the controller takes no goal for {name!r} now")
-        header = Header(frame_id=self.mirror.world_frame)
-        if isinstance(self.mirror.placed[name], PointTask):
+        header = Header(frame_id=self.monitor.world_frame)
+        if isinstance(self.monitor.placed[name], PointTask):
             self._goals[name].publish(PointStamped(header=header, point=point_message(pose[:3, 3])))
         else:
             self._goals[name].publish(PoseStamped(header=header, pose=pose_message(pose)))

@@ -5,7 +5,7 @@ import sys
 from wbik_core.config.build import build_outputs, build_robot, rest_configuration
 from wbik_core.config.schema import SCHEMA
 from wbik_core.control.status import Command
-from wbik_ros.commands import CommandBytes
+from wbik_ros.controller.commands import CommandWriter
 from wbik_ros.parameters import ConfiguredNode
 from wbik_ros.spin import run
 
@@ -15,7 +15,7 @@ class IdleNode(ConfiguredNode):
         super().__init__("wbik", SCHEMA)
         robot = build_robot(self.config)
         command = Command(rest_configuration(self.config, robot)[robot.joint_start :], 0.02, None)
-        writers = {output.topic: CommandBytes(output) for output in build_outputs(self.config, robot)}
+        writers = {output.topic: CommandWriter(output) for output in build_outputs(self.config, robot)}
         self._sends = [
             (self.create_publisher(write.type, topic, 1), write(command)) for topic, write in writers.items()
         ]

@@ -1,6 +1,5 @@
 """The teleoperation node: a tracked human's poses go in, and goals for the controller's tasks come out."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -108,7 +107,3 @@ def goal_message(goal: Goal) -> TaskGoal:
 
 def main() -> int:
     return run(TeleopNode)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -11,7 +11,7 @@ from wbik_core.transforms import inverse
 from wbik_ros.conversions import seconds, transform_matrix
 
 
-class Frames:
+class TransformBuffer:
     def __init__(self, world_frame: str) -> None:
         self._world = world_frame
         self._edges: dict[str, tuple[str, Any, float]] = {}  # child -> parent, Transform, stamp (0 if static)

@@ -13,7 +13,7 @@ from wbik_core.config.schema import Config
 from wbik_core.errors import InputError, WbikError
 from wbik_core.model.robot import Robot
 from wbik_msgs.msg import ObstacleArray
-from wbik_ros.ik_server.collisions import Collisions, PoseOf
+from wbik_ros.ik_server.collisions import CollisionWorld, PoseOf
 
 Locator = Callable[[Array], Array]  # a configuration -> a frame's pose in the model frame
 
@@ -22,7 +22,7 @@ class FrameError(WbikError):
     """A frame is neither the model frame, nor a link, nor known to TF."""
 
 
-class Scene:
+class PlanningScene:
     """The latest state of the robot, and what stands around it.
 
     Args:
@@ -35,19 +35,19 @@ class Scene:
     def __init__(self, robot: Robot, config: Config, lookup: Callable[[str], Array]) -> None:
         self.robot, self._world, self._lookup = robot, config["world_frame"], lookup
         self.frame: str = robot.root_link if robot.base == "fixed" else self._world
-        self.collisions = Collisions(robot, config)
+        self.collisions = CollisionWorld(robot, config)
         self._indices = {name: robot.joint_start + index for index, name in enumerate(robot.joint_names)}
         self._latest = rest_configuration(config, robot)
 
-    def hear(self, message: JointState) -> None:
+    def update_joints(self, message: JointState) -> None:
         """Merge a reading by name. Publishers also send other robots' joints, and NaN for what they lack."""
         if len(message.name) == len(message.position):
             for name, position in zip(message.name, message.position, strict=True):
                 if name in self._indices and math.isfinite(position):
                     self._latest[self._indices[name]] = position
 
-    def hear_obstacles(self, message: ObstacleArray) -> None:
-        self.collisions.hear(message, self.poses_at(self.state(JointState(), None)))
+    def update_obstacles(self, message: ObstacleArray) -> None:
+        self.collisions.update(message, self.poses_at(self.state(JointState(), None)))
 
     def state(self, joints: JointState, base_pose: Array | None, *, over: Array | None = None) -> Array:
         """The latest configuration, or `over`, with a request's joints and base laid over it."""

@@ -25,7 +25,7 @@ _STREAMS: dict[bytes, Callable[[], Any]] = {
 }
 
 
-def salvage(source: Path, target: Path) -> None:
+def recover(source: Path, target: Path) -> None:
     """Write `target`, in the format of `source`. It raises whatever a file that is no bag at all provokes."""
     {".mcap": _mcap, ".db3": _sqlite, ".bag": _ros1}[source.suffix](source, target)
 

@@ -10,7 +10,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike, replacing
-from wbik_ros.replay.definitions import typestore
+from wbik_ros.bags.definitions import typestore
 
 VERSION: Final = 8  # of the metadata: the last that writes QoS the way that every release reads
 _NEVER = QosTime(0, 0)

@@ -1,6 +1,5 @@
 """The controller node: it hands messages and the time to a `Controller`, and publishes what comes back."""
 
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -21,21 +20,21 @@ from wbik_core.control.status import Command
 from wbik_core.errors import ConfigError, WbikError
 from wbik_core.extras import importing
 from wbik_core.solver.warmup import warm_up
-from wbik_ros.commands import CommandBytes
-from wbik_ros.controller_check import ControllerCheck
+from wbik_ros.bags.topics import ENABLE, REST, TICK
+from wbik_ros.cdr.reader import PositionReader
+from wbik_ros.cdr.types import JOINT_STATE, SerializedMessage
+from wbik_ros.controller.commands import CommandWriter
+from wbik_ros.controller.reporter import StatusReporter
+from wbik_ros.controller.settings_check import ControllerSettingsCheck
 from wbik_ros.description import load_robot
-from wbik_ros.inputs import Input, inputs_of
-from wbik_ros.loop import Loop
+from wbik_ros.inputs import InputTopic, inputs_of
+from wbik_ros.loop import RateLoop
 from wbik_ros.messages import twist_message
 from wbik_ros.polling import PollingNode, Take
-from wbik_ros.positions import PositionReader
-from wbik_ros.replay.topics import ENABLE, REST, TICK
-from wbik_ros.reporter import Reporter
 from wbik_ros.spin import run
 from wbik_ros.tf import connect_tf
-from wbik_ros.wire import Received
 
-WIND_DOWN = 2.0  # the most seconds that it spends braking after Ctrl-C
+MAX_BRAKING_TIME = 2.0  # the most seconds that it spends braking after Ctrl-C
 
 
 class ControllerNode(PollingNode):
@@ -56,23 +55,23 @@ class ControllerNode(PollingNode):
 
         self._outputs = []
         for output in build_outputs(config, robot):
-            write = CommandBytes(output)
+            write = CommandWriter(output)
             self._outputs.append((output.topic, self.create_publisher(write.type, output.topic, 1), write))
             if not output.forward:
-                ControllerCheck(
+                ControllerSettingsCheck(
                     self, output.name, lambda: bool(self.controller.schedule), partial(self._warn, output.name)
                 )
         self._base = self.create_publisher(TwistStamped, "cmd_vel", 1) if config["base.commanded"] else None
-        self._reporter = Reporter(
+        self._reporter = StatusReporter(
             self, self.controller, self._record, self._tf if config["base.broadcast_tf"] else None
         )
-        self._polled: list[tuple[Input, Take, Callable[[bytes], Any]]] = []
+        self._polled: list[tuple[InputTopic, Take, Callable[[bytes], Any]]] = []
         for entry in inputs_of(self.controller):
             self._subscribe(entry)
         self.create_service(SetBool, "~/enable", self._enable)
         self.create_service(Trigger, "~/go_to_rest", self._go_to_rest)
         self._last_time = self._deadline = 0.0
-        self.loop = Loop(self, config["rate"], self._tick, busy=config["busy_wait"])
+        self.loop = RateLoop(self, config["rate"], self._tick, busy=config["busy_wait"])
         self.create_timer(
             1 / config["status_rate"], self._reporter.begin, clock=Clock(clock_type=ClockType.STEADY_TIME)
         )
@@ -80,11 +79,11 @@ class ControllerNode(PollingNode):
             self._start_recording(Path(config["record"]).expanduser())
         self.get_logger().info(f"ready: {robot.name}, {len(self.controller.commanded)} joints at {config['rate']:g} Hz")
 
-    def wind_down(self) -> bool:
+    def keep_spinning(self) -> bool:
         """Brake before exiting, so that the last command leaves the robot at rest."""
         if not self._deadline:
             self._enable(SetBool.Request(data=False), SetBool.Response())
-            self._deadline = time.monotonic() + WIND_DOWN
+            self._deadline = time.monotonic() + MAX_BRAKING_TIME
         return self.controller.moving and time.monotonic() < self._deadline
 
     def destroy_node(self) -> None:
@@ -94,7 +93,7 @@ class ControllerNode(PollingNode):
 
     def _start_recording(self, folder: Path) -> None:
         with importing("bags"):
-            from wbik_ros.recorder import Recorder
+            from wbik_ros.controller.recorder import Recorder
         opening = [("robot_description", String(data=self.controller.robot.description.text))]
         if not self.config["start_enabled"]:
             opening.append((ENABLE, Bool(data=False)))
@@ -105,7 +104,7 @@ class ControllerNode(PollingNode):
         if self._recorder:
             self._recorder.add(topic, message, self.nanoseconds() if at is None else at)
 
-    def _subscribe(self, entry: Input) -> None:
+    def _subscribe(self, entry: InputTopic) -> None:
         # Best effort matches every publisher; a reliable subscription would miss a best-effort driver.
         reliability = ReliabilityPolicy.RELIABLE if entry.reliable else ReliabilityPolicy.BEST_EFFORT
         qos = QoSProfile(depth=entry.depth, reliability=reliability)
@@ -113,7 +112,9 @@ class ControllerNode(PollingNode):
         kind = getattr(import_module(package.replace("/", ".")), name)
         decode = partial(deserialize_message, message_type=kind)
         take = self.create_polled(kind, entry.topic, qos)
-        self._polled.append((entry, take, PositionReader(decode) if entry.topic == "joint_states" else decode))
+        self._polled.append(
+            (entry, take, PositionReader(JOINT_STATE, decode) if entry.topic == "joint_states" else decode)
+        )
 
     def _poll(self, at: int) -> None:
         for entry, take_bytes, decode in self._polled:
@@ -123,9 +124,9 @@ class ControllerNode(PollingNode):
                 if at:  # else simulated time has not begun
                     self._receive(entry, taken[0], decode, at)
 
-    def _receive(self, entry: Input, data: bytes, decode: Callable[[bytes], Any], at: int) -> None:
+    def _receive(self, entry: InputTopic, data: bytes, decode: Callable[[bytes], Any], at: int) -> None:
         if self._recorder:
-            self._record(entry.topic, Received(entry.type, data), at)
+            self._record(entry.topic, SerializedMessage(entry.type, data), at)
         try:
             entry.handle(at * 1e-9, decode(data))
         except WbikError as error:
@@ -179,7 +180,7 @@ class ControllerNode(PollingNode):
         for topic, publisher, write in self._outputs:
             publisher.handle.publish_raw(data := write(command, self.controller.schedule))
             if self._recorder:
-                self._record(topic, Received(write.type_name, data), at)
+                self._record(topic, SerializedMessage(write.type_name, data), at)
         if self._base and command.base_twist is not None:
             twist = TwistStamped(twist=twist_message(command.base_twist))
             twist.header.frame_id, twist.header.stamp = self.controller.robot.root_link, self.get_clock().now().to_msg()
@@ -189,7 +190,3 @@ class ControllerNode(PollingNode):
 
 def main() -> int:
     return run(ControllerNode)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

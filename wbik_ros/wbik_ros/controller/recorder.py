@@ -11,10 +11,10 @@ from rclpy.serialization import serialize_message
 from std_msgs.msg import Int64
 
 from wbik_core.errors import ConfigError
-from wbik_ros.replay.definitions import decode_cdr, typestore
-from wbik_ros.replay.topics import ENABLE, REWIND
-from wbik_ros.replay.writer import BagWriter
-from wbik_ros.wire import STATUS, Received, type_name
+from wbik_ros.bags.definitions import decode_cdr, typestore
+from wbik_ros.bags.topics import ENABLE, REWIND
+from wbik_ros.bags.writer import BagWriter
+from wbik_ros.cdr.types import STATUS, SerializedMessage, type_name
 
 MAX_QUEUED = 100_000  # messages; about a minute of a humanoid's
 SAME_SIZE = ("std_msgs/msg/Float64", "geometry_msgs/msg/TwistStamped")  # as the node sends them
@@ -24,7 +24,7 @@ class Recorder:
     """Writes from a thread, so that a slow or full disk ends the recording and never holds up a tick.
 
     Args:
-        opening: Topics and messages that come first. They wait, as others do, for simulated time to begin.
+        opening: TopicResolver and messages that come first. They wait, as others do, for simulated time to begin.
     """
 
     def __init__(self, node: Node, folder: Path, opening: list[tuple[str, Any]]) -> None:
@@ -64,7 +64,7 @@ class Recorder:
         if time + self._rewound < self._last:
             self._rewound = self._last - time + 1000  # a microsecond on, so that no two ticks share a log time
             self._put(REWIND, Int64(data=self._rewound), time)
-        raw = isinstance(message, Received)
+        raw = isinstance(message, SerializedMessage)
         if topic not in self._topics:
             self._topics[topic] = self._node.resolve_topic_name(topic), message.type if raw else type_name(message)
         self._last = time + self._rewound

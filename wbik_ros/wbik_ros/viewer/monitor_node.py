@@ -1,4 +1,4 @@
-"""A node that keeps a `Mirror` of a controller and its robot."""
+"""A node that keeps a `ControllerMonitor` of a controller and its robot."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ from wbik_core.errors import ConfigError
 from wbik_msgs.msg import Status
 from wbik_ros.description import load_robot
 from wbik_ros.parameters import ConfiguredNode
-from wbik_ros.viewer.mirror import Mirror
+from wbik_ros.viewer.monitor import ControllerMonitor
 
 SCHEMA = {
     "config": text("", "The controller's parameter file; it gives the model and the tasks."),
@@ -23,7 +23,7 @@ SCHEMA = {
 }
 
 
-class Watcher(ConfiguredNode):
+class MonitorNode(ConfiguredNode):
     """`own` holds this node's parameters, and `config` the controller's."""
 
     def __init__(self, name: str, schema: Mapping[str, Parameter]) -> None:
@@ -34,12 +34,12 @@ class Watcher(ConfiguredNode):
         parameters = read_parameter_file(own["config"], own["controller"].rpartition("/")[2])
         parameters |= {key: own[key] for key in ("urdf", "srdf") if own[key]}
         self.config = Config(parameters)
-        self.mirror = mirror = Mirror(self.config, load_robot(self))
+        self.monitor = monitor = ControllerMonitor(self.config, load_robot(self))
         self.create_subscription(
-            JointState, "joint_states", lambda m: mirror.take_joints(time.monotonic(), m), qos_profile_sensor_data
+            JointState, "joint_states", lambda m: monitor.take_joints(time.monotonic(), m), qos_profile_sensor_data
         )
         self.create_subscription(
-            Status, f"{own['controller']}/status", lambda m: mirror.take_status(time.monotonic(), m), 1
+            Status, f"{own['controller']}/status", lambda m: monitor.take_status(time.monotonic(), m), 1
         )
 
     def every(self, period: float, callback: Callable[[], None]) -> None:

@@ -24,7 +24,7 @@ REFUSAL = 3.0  # seconds for which the controller's last refusal is shown
 _COLORS = {State.WAITING: Status.OUT_OF_REACH, State.DISABLED: Status.OFF, State.HOLDING: Status.FAILED}
 
 
-class Mirror:
+class ControllerMonitor:
     """Times are in seconds, on a clock that never goes back."""
 
     def __init__(self, config: Config, robot: Robot) -> None:

@@ -14,10 +14,10 @@ from rosbags.serde import SerdeError
 
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike, read_yaml
-from wbik_ros.positions import PositionReader
-from wbik_ros.replay.definitions import decode_cdr, typestore
-from wbik_ros.replay.salvage import salvage
-from wbik_ros.wire import JOINT_STATE, STRING, TRAJECTORY
+from wbik_ros.bags.definitions import decode_cdr, typestore
+from wbik_ros.bags.recovery import recover
+from wbik_ros.cdr.reader import PositionReader
+from wbik_ros.cdr.types import JOINT_STATE, STRING, TRAJECTORY
 
 SUFFIXES = (".mcap", ".db3", ".bag")
 SQLITE_PAGE = 512  # the least; every page size is a multiple
@@ -90,8 +90,8 @@ class Bag:
     def decoder(self, topic: str) -> Callable[[bytes], Any]:
         """`decode` for one topic. Of joint states and trajectories it gives only the `Positions`, which is quicker."""
         decode, kind = partial(self.decode, topic), self.topics[topic].type
-        if kind in (JOINT_STATE, TRAJECTORY):
-            return PositionReader(decode, trajectory=kind == TRAJECTORY, cdr=not self.ros1)
+        if kind in (JOINT_STATE, TRAJECTORY) and not self.ros1:
+            return PositionReader(kind, decode, last_point=True)
         return decode
 
     def decode(self, topic: str, data: bytes) -> Any:
@@ -156,7 +156,7 @@ class Bag:
             cause = str(error).rstrip(".") or type(error).__name__
         try:
             copy = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="wbik-"))) / f"copy{file.suffix}"
-            salvage(file, copy)
+            recover(file, copy)
             part: Any = self._stack.enter_context(reader(copy))
         except Exception:
             return self._note(f"{file.name} cannot be read ({cause})")

@@ -12,20 +12,20 @@ from wbik_core.config.build import build_controller, build_outputs, build_robot
 from wbik_core.config.schema import Config, flatten, read_parameter_file
 from wbik_core.control.measurements import listing
 from wbik_core.errors import InputError
+from wbik_ros.bags.reader import Bag
+from wbik_ros.bags.topics import TICK, TopicResolver
+from wbik_ros.cdr.types import FORWARD, JOINT_STATE, TRAJECTORY
 from wbik_ros.conversions import seconds
 from wbik_ros.inputs import inputs_of
-from wbik_ros.replay.bag import Bag
-from wbik_ros.replay.frames import Frames
-from wbik_ros.replay.options import Options
-from wbik_ros.replay.topics import TICK, Topics
-from wbik_ros.wire import FORWARD, JOINT_STATE, TRAJECTORY
+from wbik_ros.replay.options import ReplayOptions
+from wbik_ros.replay.transform_buffer import TransformBuffer
 
 MAX_HOURS = 24
 SAMPLE = 500  # messages of a topic that are looked at beforehand
 SAME_RATE = 0.1  # recorded commands whose median period is within this share of the config's give the ticks
 
 
-class Setup:
+class ReplaySetup:
     """All that is decided before the first tick.
 
     Attributes:
@@ -34,16 +34,16 @@ class Setup:
         tick_topic: The topic whose log times are the ticks; empty for regular ones.
     """
 
-    def __init__(self, bag: Bag, options: Options) -> None:
+    def __init__(self, bag: Bag, options: ReplayOptions) -> None:
         if bag.duration > 3600 * MAX_HOURS:
             raise InputError(f"the log times of {bag.path} span {bag.duration / 3600:.0f} h; the most is {MAX_HOURS}")
-        self.bag, self.options, self.topics = bag, options, Topics(options.node, options.remap)
+        self.bag, self.options, self.topics = bag, options, TopicResolver(options.node, options.remap)
         self.notes: list[str] = []
         self.first: dict[str, float] = {}
-        self.by_node = bag.has(self.topics(TICK), "std_msgs/msg/Float64")
+        self.recorded_by_node = bag.has(self.topics(TICK), "std_msgs/msg/Float64")
         self.config = config = self._read_config(self._survey_joint_states())
         description = "" if config["urdf"] or config["robot_description"] else self._description()
-        self.robot, self.frames = build_robot(config, description), Frames(config["world_frame"])
+        self.robot, self.frames = build_robot(config, description), TransformBuffer(config["world_frame"])
         self.controller = build_controller(config, self.robot, lookup=self.frames.lookup)
         self.outputs, self.inputs = build_outputs(config, self.robot), inputs_of(self.controller)
         self.notes += self.robot.warnings
@@ -71,7 +71,7 @@ class Setup:
         if options.urdf:
             values["urdf"] = os.fspath(options.urdf)
         config = Config(values)
-        if not self.by_node and config["use_stamps"] and abs(stamp_offset) > config["state_timeout"]:
+        if not self.recorded_by_node and config["use_stamps"] and abs(stamp_offset) > config["state_timeout"]:
             self.notes.append(
                 f"header stamps are on another clock, {stamp_offset:.3f} s from log times, and are not used"
             )
@@ -105,7 +105,7 @@ class Setup:
     def _find_ticks(self) -> str:
         """Each tick moves the robot by one period, so the same commands come only from the same ticks."""
         bag, output, period = self.bag, self.outputs[0], self.controller.solver.dt
-        if self.by_node:
+        if self.recorded_by_node:
             topic, slack = self.topics(TICK), 1e-9
             recorded = next((message.data for _, _, message in bag.messages([topic])), 0.0)
         elif bag.has(topic := self.topics(output.topic), FORWARD if output.forward else TRAJECTORY):

@@ -12,10 +12,10 @@ from wbik_core.control.controller import Controller
 from wbik_core.control.status import State
 from wbik_msgs.msg import Status
 from wbik_ros.messages import diagnostic_message, status_message
-from wbik_ros.tf import Transforms
+from wbik_ros.tf import TfClient
 
 
-class Reporter:
+class StatusReporter:
     """A report costs as much as several ticks, so it is made in pieces, one after each tick.
 
     Args:
@@ -24,7 +24,7 @@ class Reporter:
     """
 
     def __init__(
-        self, node: Node, controller: Controller, sent: Callable[[str, Any], None], tf: Transforms | None
+        self, node: Node, controller: Controller, sent: Callable[[str, Any], None], tf: TfClient | None
     ) -> None:
         self._node, self._controller, self._sent, self._tf = node, controller, sent, tf
         self._status = node.create_publisher(Status, "~/status", 10)

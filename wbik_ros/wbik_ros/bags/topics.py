@@ -11,7 +11,7 @@ REST = "~/record/rest"  # Bool: a call of ~/go_to_rest
 REWIND = "~/record/rewind"  # Int64: nanoseconds by which log times are ahead of the node's clock, which went back
 
 
-class Topics:
+class TopicResolver:
     """Resolves a node's topic names as ROS does. Either side of a remapping may be the node's name."""
 
     def __init__(self, node: str, remappings: Mapping[str, str]) -> None:

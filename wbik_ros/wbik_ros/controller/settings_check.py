@@ -33,7 +33,7 @@ def findings(settings: Mapping[str, Any], rate: float, stamped: bool) -> list[st
     return found
 
 
-class ControllerCheck:
+class ControllerSettingsCheck:
     """Asks one controller once a second until it has answered, and then watches its speed scaling.
 
     Args:

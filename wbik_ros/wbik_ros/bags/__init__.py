@@ -1,0 +1,1 @@
+"""Reading and writing bags with `rosbags`, which needs no ROS installation."""

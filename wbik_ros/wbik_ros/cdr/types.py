@@ -1,0 +1,22 @@
+"""Names of the message types that wbik handles as bytes."""
+
+from typing import NamedTuple
+
+JOINT_STATE = "sensor_msgs/msg/JointState"
+STATUS = "wbik_msgs/msg/Status"
+STRING = "std_msgs/msg/String"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
+TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
+FORWARD = "std_msgs/msg/Float64MultiArray"  # the command of a forward position controller
+
+
+class SerializedMessage(NamedTuple):
+    """A message's type name and its CDR bytes."""
+
+    type: str
+    data: bytes
+
+
+def type_name(message: object) -> str:
+    """The type name of an rclpy message, such as "std_msgs/msg/String"."""
+    return f"{type(message).__module__.partition('.')[0]}/msg/{type(message).__name__}"

@@ -1,0 +1,5 @@
+import sys
+
+from wbik_ros.controller import main
+
+sys.exit(main())

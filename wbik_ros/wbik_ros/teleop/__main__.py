@@ -1,0 +1,5 @@
+import sys
+
+from wbik_ros.teleop import main
+
+sys.exit(main())
