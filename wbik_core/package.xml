@@ -7,16 +7,18 @@
   <license>Apache-2.0</license>
 
   <exec_depend>python3-collada</exec_depend>
+  <exec_depend>python3-lxml</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
+  <exec_depend>urdfdom_py</exec_depend>
   <exec_depend>xacro</exec_depend>
   <test_depend>example-robot-data</test_depend>
   <test_depend>pinocchio</test_depend>
   <test_depend>python3-pytest</test_depend>
-  <!-- DAQP, OSQP and trimesh come from pip; setup.py lists them. -->
+  <!-- DAQP, OSQP, trimesh and MuJoCo come from pip; setup.py lists them. -->
 
   <export>
     <build_type>ament_python</build_type>

@@ -138,7 +138,8 @@ def test_moveit_joint_limits_file(tmp_path):
     path = tmp_path / "joint_limits.yaml"
     path.write_text(
         "\ufeffdefault_velocity_scaling_factor: 0.1\r\njoint_limits:\r\n"
-        "  shoulder: {max_velocity: 5e-1, has_acceleration_limits: false, max_acceleration: 0}\r\n"
+        "  shoulder: {has_velocity_limits: true, max_velocity: 5e-1,\r\n"
+        "    has_acceleration_limits: false, max_acceleration: 0}\r\n"
         "  elbow: {has_acceleration_limits: true, max_acceleration: 3, max_position: 1, has_jerk_limits: false}\r\n"
     )
     limits = wbik.Robot(ARM, limits=path).limits

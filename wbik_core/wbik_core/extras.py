@@ -10,6 +10,8 @@ EXTRAS = {  # as in setup.py
     "bags": ["rosbags>=0.11", "jinja2"],
     "closed-form": ["eaik"],
     "cluster": ["dask[distributed]"],
+    "mjcf": ["mujoco>=3.3"],
+    "pinocchio": ["pin>=3"],  # with a sourced ROS, use its own package instead: two copies crash
     "plots": ["matplotlib"],
     "robots": ["example-robot-data"],
     "viewer": ["viser~=1.1.1"],  # the viewer reaches into its sockets, to refuse other sites

@@ -1,20 +1,18 @@
-"""A link's collision or visual geometry, as spheres and triangles in the link's frame."""
+"""A link's collision or visual geometry with its mesh files found and read, and the sole of a foot."""
 
 import hashlib
 import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.errors import ModelError
+from wbik_core.model.elements import TriangleMesh
 from wbik_core.model.locate import resolve
 from wbik_core.model.robot import Robot
-from wbik_core.model.urdf import origin_of
-from wbik_core.model.xml import attribute, child, number, numbers
 
 MAX_MESH_BYTES = 256 * 2**20
 SIDES = 24  # of the prism that stands in for a cylinder
@@ -23,16 +21,23 @@ SOLE_DEPTH = 0.003  # what is this near a foot's lowest point touches the ground
 
 @dataclass(frozen=True)
 class Solid:
-    """One <collision> or <visual> element."""
+    """A `Geometry` whose mesh, if it has one, is a file that exists."""
 
     kind: str  # "sphere", "box", "cylinder", "capsule" or "mesh"
     size: tuple[float, ...]  # a radius; three lengths; a radius and a length; a mesh's scale
     origin: Array
     file: Path | None = None
-    material: Element | None = field(default=None, compare=False)
+    color: tuple[float, ...] | None = field(default=None, compare=False)  # red, green, blue, alpha from 0 to 1
+
+    @property
+    def material(self) -> Any:
+        """Deprecated: use `color`."""
+        from lxml.builder import E
+
+        return self.color and E.material(E.color(rgba=" ".join(map(str, self.color))))
 
     def digest(self) -> str:
-        """Names the content, wherever its file is and however it is placed."""
+        """A hash of the shape and its mesh, independent of the file's name and of `origin`."""
         content = self.file.read_bytes() if self.file else b""
         return hashlib.sha256(repr((self.kind, self.size)).encode() + content).hexdigest()[:24]
 
@@ -64,15 +69,15 @@ class Solid:
 def solids_of(robot: Robot, link: str, tag: str, warnings: list[str]) -> list[Solid]:
     """A link's "collision" or "visual" solids. Those whose meshes are missing are left out, with a warning."""
     robot.frame(link)
-    owner, solids = f"link {link!r}", []
-    for element in robot.description.links[link].element.findall(tag):
-        for shape in child(element, "geometry", owner):
-            file = None
-            if shape.tag == "mesh" and not (file := _find_mesh(robot, attribute(shape, "filename", owner))):
-                warnings.append(f"{owner}: the mesh {shape.get('filename')} is missing, so nothing protects it")
-                continue
-            size, origin = tuple(_size(shape, owner)), origin_of(element, owner)
-            solids.append(Solid(shape.tag, size, origin, file, element.find("material")))
+    owner, solids = robot.description.links[link], []
+    if tag in owner.geometry_errors:
+        raise ModelError(owner.geometry_errors[tag])
+    for shape in {"collision": owner.collisions, "visual": owner.visuals}[tag]:
+        file = None
+        if shape.mesh and not (file := _find_mesh(robot, shape.mesh)):
+            warnings.append(f"link {link!r}: the mesh {shape.mesh} is missing, so it is not checked for collisions")
+            continue
+        solids.append(Solid(shape.kind, shape.size, shape.origin.copy(), file, shape.color))
     return solids
 
 
@@ -105,17 +110,9 @@ def _lowest_candidates(solid: Solid) -> Array:
     return np.asarray(solid.triangles().reshape(-1, 3) @ rotation.T + center)
 
 
-def _size(shape: Element, owner: str) -> list[float]:
-    if shape.tag == "mesh":
-        return numbers(shape, "scale", owner, 3, "1 1 1")
-    if shape.tag == "box":
-        return [abs(length) for length in numbers(shape, "size", owner, 3)]
-    if shape.tag not in ("sphere", "cylinder", "capsule"):
-        raise ModelError(f"{owner}: unknown geometry <{shape.tag}>")
-    return [abs(number(shape, key, owner)) for key in ("radius", "length")[: 1 if shape.tag == "sphere" else 2]]
-
-
-def _find_mesh(robot: Robot, location: str) -> Path | None:
+def _find_mesh(robot: Robot, location: str | TriangleMesh) -> Path | None:
+    if isinstance(location, TriangleMesh):
+        return location.file()
     try:
         path = (robot.path.parent if robot.path else Path()) / resolve(location, robot.package_dirs)
     except ModelError:

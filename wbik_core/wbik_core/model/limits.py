@@ -1,7 +1,7 @@
-"""Position, velocity, acceleration and jerk limits: from the URDF, from overrides and for the base."""
+"""Position, velocity, acceleration and jerk limits: from the model, from overrides and for the base."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.errors import ConfigError, UnknownNameError, suggestion
-from wbik_core.model.urdf import Description
+from wbik_core.model.description import Description
+from wbik_core.model.elements import Mimic
 
 _SWITCHES = {
     "min_position": "has_position_limits",
@@ -24,6 +25,8 @@ _UNUSED = (
     *("max_deceleration", "angle_wraparound", "has_soft_limits", "soft_lower_limit", "soft_upper_limit"),
     *("k_position", "k_velocity"),
 )
+_KEYS = [*_SWITCHES, *_SWITCHES.values(), *_UNUSED]
+_NEGLIGIBLE = 1e-4  # a limit that moves by less than this, as rounding in a file does, gets no warning
 
 
 class Limits(NamedTuple):
@@ -52,6 +55,8 @@ class BaseLimits:
                 raise ConfigError(f"the base's {name} must be above zero")
         if not (len(self.lower) == len(self.upper) == 3 and np.less_equal(self.lower, self.upper).all()):
             raise ConfigError("the base's lower and upper must be three numbers each, with lower <= upper")
+        for name in ("lower", "upper"):
+            object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
 
     def arrays(self, size: int) -> Limits:
         """The limits of a base with `size` (0, 3 or 6) degrees of freedom."""
@@ -65,49 +70,83 @@ class BaseLimits:
 
 
 def joint_limits(
-    urdf: Description, names: Sequence[str], overrides: Mapping[str, Any], soft: bool
-) -> tuple[Limits, Array]:
-    """The limits of the joints `names` and their jerk limits, narrowed so that the joints that mimic them keep theirs.
+    description: Description, overrides: Iterable[Mapping[str, Any]], soft: bool, warnings: list[str]
+) -> Array:
+    """The (5, joints) table of lower, upper, velocity, acceleration and jerk limits of the independent joints.
 
-    `overrides` is laid out as MoveIt's joint_limits.yaml, with or without the `joint_limits` key.
+    `overrides` apply in order. One with a `joint_limits` key is read as MoveIt reads it; any other maps joint names
+    straight to their limits, needs no `has_..._limits`, and must name only what exists. A leader's limits are narrowed
+    so that the joints that mimic it stay inside theirs.
     """
     table = {
         name: [
             max(joint.lower, joint.soft_lower) if soft else joint.lower,
             min(joint.upper, joint.soft_upper) if soft else joint.upper,
             joint.velocity,
-            math.inf,
-            math.inf,
+            joint.acceleration,
+            joint.jerk,
         ]
-        for name, joint in urdf.joints.items()
+        for name, joint in description.joints.items()
     }
-    entries = overrides.get("joint_limits", overrides) or {}
-    if not isinstance(entries, Mapping):
-        raise ConfigError("joint_limits must map joint names to their limits")
-    for name, entry in entries.items():
-        if name not in table:
-            raise UnknownNameError("joint", name, names)
-        _override(name, entry, table[name])
-    for name, joint in urdf.joints.items():
+    names = [name for name, joint in description.joints.items() if joint.type != "fixed" and not joint.mimic]
+    for entries in overrides:
+        if (section := _moveit_section(entries)) is not None:
+            entries = _applied_by_moveit(section["joint_limits"] or {}, table, warnings)
+        for name, entry in entries.items():
+            if name not in table:
+                raise UnknownNameError("joint", name, names)
+            _override(name, entry, table[name])
+    for name, joint in description.joints.items():
         if joint.mimic and joint.mimic.multiplier:
-            _narrow(table[joint.mimic.leader], table[name], joint.mimic.multiplier, joint.mimic.offset)
+            warnings += _narrow(table[joint.mimic.leader], table[name], name, joint.mimic)
     for name in names:
         if table[name][0] > table[name][1]:
             raise ConfigError(f"joint {name!r}: its lower limit {table[name][0]} is above its upper {table[name][1]}")
-    columns = np.array([table[name] for name in names]).reshape(-1, 5).T.copy()
-    columns.flags.writeable = False
-    return Limits(*columns[:4]), columns[4]
+    return np.array([table[name] for name in names]).reshape(-1, 5).T
+
+
+def _moveit_section(content: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """The mapping that holds `joint_limits`: the top one, or that of a ROS parameter file."""
+    nodes = [node for node in content.values() if isinstance(node, Mapping) and "ros__parameters" in node]
+    sections = [content, *(node["ros__parameters"] for node in nodes)]
+    sections += [each.get("robot_description_planning") for each in sections if isinstance(each, Mapping)]
+    return next((each for each in sections if isinstance(each, Mapping) and "joint_limits" in each), None)
+
+
+def _applied_by_moveit(entries: Any, joints: Mapping[str, Any], warnings: list[str]) -> dict[str, dict[str, Any]]:
+    """The part of a `joint_limits` section that takes effect in MoveIt, with a warning for the rest."""
+    if not isinstance(entries, Mapping):
+        raise ConfigError("joint_limits must map joint names to their limits")
+    if absent := [str(name) for name in entries if str(name) not in joints]:
+        hint = suggestion(absent[0], joints) if len(absent) == 1 else ""
+        warnings.append(f"joint_limits names joints that the model lacks: {', '.join(absent)}{hint}")
+    result: dict[str, dict[str, Any]] = {}
+    for name, entry in entries.items():
+        if str(name) in joints and entry is not None:
+            _require_mapping(name, entry)
+            result[str(name)] = {}
+            for key, value in entry.items():
+                if key not in _KEYS:
+                    warnings.append(f"joint {name!r}: the unknown limit {key!r} is ignored{suggestion(key, _KEYS)}")
+                elif key in _SWITCHES and "position" not in key and _SWITCHES[key] not in entry:
+                    warnings.append(f"joint {name!r}: {key} is ignored, as in MoveIt, without {_SWITCHES[key]}: true")
+                else:
+                    result[str(name)][key] = value
+    return result
+
+
+def _require_mapping(name: str, entry: Any) -> None:
+    if not isinstance(entry, Mapping):
+        raise ConfigError(f"the limits of joint {name!r} must be a mapping, such as {{max_velocity: 1.0}}")
 
 
 def _override(name: str, entry: Any, limits: list[float]) -> None:
-    if not isinstance(entry, Mapping):
-        raise ConfigError(f"the limits of joint {name!r} must be a mapping, such as {{max_velocity: 1.0}}")
-    known = [*_SWITCHES, *_SWITCHES.values(), *_UNUSED]
+    _require_mapping(name, entry)
     for key in entry:
-        if key not in known:
-            raise ConfigError(f"joint {name!r}: unknown limit {key!r}{suggestion(key, known)}")
+        if key not in _KEYS:
+            raise ConfigError(f"joint {name!r}: unknown limit {key!r}{suggestion(key, _KEYS)}")
     for index, (key, switch) in enumerate(_SWITCHES.items()):
-        # A limit that is switched off leaves the URDF's in force: an override never removes one.
+        # A limit that is switched off leaves the model's in force: an override never removes one.
         if key in entry and str(entry.get(switch, True)).lower() not in ("false", "0"):
             try:
                 limits[index] = float(entry[key])
@@ -118,9 +157,18 @@ def _override(name: str, entry: Any, limits: list[float]) -> None:
                 raise ConfigError(f"joint {name!r}: {key} must be {wanted}, not {entry[key]!r}")
 
 
-def _narrow(leader: list[float], follower: list[float], multiplier: float, offset: float) -> None:
-    low, high = sorted((bound - offset) / multiplier for bound in follower[:2])
+def _narrow(leader: list[float], follower: list[float], name: str, mimic: Mimic) -> list[str]:
+    """Narrow a leader's limits to what the mimic joint `name` allows, and return a warning if that changes them."""
+    before = leader.copy()
+    low, high = sorted((limit - mimic.offset) / mimic.multiplier for limit in follower[:2])
     # A follower whose range leaves its leader none is a placeholder, not a limit.
     if max(low, leader[0]) < min(high, leader[1]):
         leader[:2] = max(low, leader[0]), min(high, leader[1])
-    leader[2:] = (min(own, other / abs(multiplier)) for own, other in zip(leader[2:], follower[2:], strict=True))
+    leader[2:] = (min(own, other / abs(mimic.multiplier)) for own, other in zip(leader[2:], follower[2:], strict=True))
+    changes = [
+        f"{key} from {old:.4g} to {new:.4g}"
+        for key, old, new in zip(_SWITCHES, before, leader, strict=True)
+        if abs(old - new) > _NEGLIGIBLE
+    ]
+    warning = f"the limits of mimic joint {name!r} narrow those of {mimic.leader!r}: {', '.join(changes)}"
+    return [f"{warning}; override the limits of {name!r} to widen them"] * bool(changes)

@@ -1,15 +1,14 @@
-"""Find descriptions and meshes: paths, `package://` URLs, xacro, and the example robots by name."""
+"""Find model files and meshes: paths, `package://` URLs, and the example robots by name."""
 
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
 
 from wbik_core.errors import ModelError
 from wbik_core.extras import install_command
-from wbik_core.files import PathLike, read_bytes
+from wbik_core.files import PathLike
 
 _EXAMPLES = "package://example-robot-data/robots/"
 
@@ -63,23 +62,10 @@ def resolve(location: PathLike, package_dirs: Iterable[PathLike] = ()) -> Path:
     return Path(text.removeprefix("file://")).expanduser()
 
 
-def read_description(path: Path, package_dirs: Sequence[PathLike], xacro_args: Mapping[str, str] | None) -> str | bytes:
-    """The text of a URDF or SRDF, expanded if it is xacro."""
-    text = read_bytes(path, ModelError)
-    if ".xacro" not in path.name.lower() and b"<xacro:" not in text:
-        return text
-    import xacro
-    from xacro import substitution_args
-
-    def find(package: str) -> str:
-        return str(find_package(package, package_dirs))
-
-    try:
-        # xacro looks packages up only in a sourced ROS, and has no option for it.
-        with mock.patch.object(substitution_args, "_eval_find", find):
-            return str(xacro.process_file(str(path), mappings=dict(xacro_args or {})).toxml())
-    except Exception as error:  # xacro evaluates the file's expressions, which can raise anything
-        raise ModelError(f"xacro failed: {error}") from error
+def search_folders(package_dirs: Sequence[PathLike] | PathLike, file: Path | None) -> list[PathLike]:
+    """The user's package folders, then those around a model's file, where its own package usually is."""
+    given = list(package_dirs) if isinstance(package_dirs, list | tuple) else [Path(str(package_dirs))]
+    return [*given, *(file.parents if file else ())]
 
 
 def _listed(variable: str) -> list[str]:

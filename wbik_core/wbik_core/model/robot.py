@@ -1,9 +1,11 @@
-"""The robot: names, limits, groups and kinematics."""
+"""The robot: its kinematics, limits, groups and named states, and how it is loaded."""
 
 import fnmatch
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import astuple
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,221 +13,255 @@ from numpy.typing import ArrayLike
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError, ModelError, UnknownNameError
 from wbik_core.files import PathLike, read_yaml
-from wbik_core.kernels.math import kinematics
-from wbik_core.model.limits import BaseLimits, joint_limits
-from wbik_core.model.locate import EXAMPLE_ROBOTS, read_description, resolve
+from wbik_core.model.description import Description
+from wbik_core.model.elements import Keyframe, Payload
+from wbik_core.model.formats.mjcf import read_mjcf
+from wbik_core.model.formats.pinocchio import read_pinocchio
+from wbik_core.model.formats.pinocchio_writer import PinocchioMap, write_pinocchio
+from wbik_core.model.frozen import FrozenDict, content_hash, read_only
+from wbik_core.model.kinematics import BASES, Kinematics
+from wbik_core.model.limits import BaseLimits, Limits, joint_limits
+from wbik_core.model.loading import read_model_file, read_model_text, read_srdf_text
+from wbik_core.model.locate import EXAMPLE_ROBOTS, resolve, search_folders
 from wbik_core.model.srdf import Group, Semantics, parse_srdf
-from wbik_core.model.tree import Frame, build_tree
-from wbik_core.model.urdf import parse_urdf
-from wbik_core.transforms import as_offset, as_pose, as_vector, inverse, quaternion_of
+from wbik_core.transforms import as_array, as_offset, as_vector
 
-MAX_JOINTS = 1000
-BASES = {"fixed": kinematics.FIXED, "planar": kinematics.PLANAR, "floating": kinematics.FLOATING}
-_BASE_NAMES = {"fixed": (), "planar": ("x", "y", "yaw"), "floating": ("x", "y", "z", "rx", "ry", "rz")}
+__all__ = ["BASES", "Robot"]
+
+LimitOverrides = Mapping[str, Any] | PathLike
 
 
-class Robot:
-    """A kinematic model. It never changes, so solvers and threads can share one.
+class _Definition(NamedTuple):
+    """All that a `Robot` is computed from, with every file read."""
+
+    description: Description
+    base: str
+    locked: tuple[str, ...]
+    limits: Array  # (5, joints): lower, upper, velocity, acceleration, jerk
+    base_limits: BaseLimits
+    payloads: tuple[Payload, ...]
+    semantics: Semantics
+    path: Path | None
+    package_dirs: tuple[PathLike, ...]
+    warnings: tuple[str, ...]
+
+
+class Robot(Kinematics):
+    """A kinematic model. It is immutable, so solvers and threads can share one; `replace` makes a changed copy.
 
     A configuration `q` is the base (`x y z qx qy qz qw` if floating, `x y yaw` if planar, nothing
     if fixed), then one number for each of `joint_names`. A velocity is the base's twist in the
     world frame, linear first, then the joints. Units are SI.
 
     Args:
-        urdf: The URDF's text. `from_urdf` takes a path instead.
+        urdf: A URDF's text, or a `Description`. `from_urdf` and `from_mjcf` take a path instead.
         base: "fixed", "planar" or "floating".
-        srdf: An SRDF's path, URL or text, for groups and named states.
+        srdf: An SRDF's path, URL or text, for groups, named states and disabled collision pairs.
         package_dirs: Where to look for `package://` URLs before the ROS workspace.
-        locked: Joints that solvers leave where they are. They stay in `q`. "finger_*" names several.
-        limits: Limit overrides: the path of a MoveIt joint_limits.yaml, or a mapping like it.
+        locked: One or more joints that solvers leave where they are. They stay in `q`. "finger_*" names several.
+        limits: Limit overrides: the path of a MoveIt joint_limits.yaml, a mapping such as
+            `{"elbow": {"max_velocity": 1.0}}`, or a list of those, applied in order.
         soft_limits: Keep inside each joint's <safety_controller> range too.
         base_limits: Limits of a planar or floating base; it has none by default.
         path: Where the URDF came from, to find meshes near it.
+
+    Attributes:
+        loop_closures: The `LoopClosure`s that hold frames of the tree together.
+        states: Joint positions by name, from an SRDF's group states and an MJCF's keyframes.
+        disabled_pairs: The pairs of links that are never checked for collision.
+        has_collision_matrix: Whether an SRDF chose the pairs, so that every other pair is meant to be checked.
     """
 
     def __init__(
         self,
-        urdf: str | bytes,
+        urdf: str | bytes | Description,
         *,
         base: str = "fixed",
         srdf: PathLike | None = None,
         package_dirs: Sequence[PathLike] | PathLike = (),
-        locked: Iterable[str] = (),
-        limits: Mapping[str, Any] | PathLike | None = None,
+        locked: Iterable[str] | str = (),
+        limits: LimitOverrides | list[LimitOverrides] | None = None,
         soft_limits: bool = False,
         base_limits: BaseLimits | None = None,
         path: Path | None = None,
     ) -> None:
-        if base not in BASES:
-            raise UnknownNameError("base", base, BASES)
-        self.base, self.path, self.package_dirs = base, path, _folders(package_dirs, path)
-        self.description = parse_urdf(urdf)
-        self.name, self.root_link = self.description.name, self.description.root
-        movable = [joint for joint in self.description.joints.values() if joint.type != "fixed"]
-        if len(movable) > MAX_JOINTS:
-            raise ModelError(f"<robot> has more than {MAX_JOINTS} movable joints")
-        self.joint_names = [joint.name for joint in movable if joint.mimic is None]
-        self.mimics = {joint.name: joint.mimic for joint in movable if joint.mimic}
-        self.link_names = list(self.description.links)
-        self._indices = {name: index for index, name in enumerate(self.joint_names)}
+        if not isinstance(urdf, str | bytes | Description):
+            raise InputError(f"Robot takes a URDF's text, not a {type(urdf).__name__}; Robot.from_urdf takes a path")
+        description = urdf if isinstance(urdf, Description) else read_model_text(urdf)
+        folders, warnings = tuple(search_folders(package_dirs, path)), list(description.warnings)
+        sources = [] if limits is None else limits if isinstance(limits, list) else [limits]
+        overrides = [each if isinstance(each, Mapping) else read_yaml(resolve(each, folders)) for each in sources]
+        table = joint_limits(description, overrides, soft_limits, warnings)
+        semantics = Semantics() if srdf is None else parse_srdf(read_srdf_text(srdf, folders), description)
+        notes, base_limits = (*warnings, *semantics.warnings), base_limits or BaseLimits()
+        self._build(
+            _Definition(description, base, _names(locked), table, base_limits, (), semantics, path, folders, notes)
+        )
 
-        self.tree, self._frames = build_tree(self.description, self.joint_names, BASES[base])
-        self.joint_start = kinematics.joint_start(self.tree.base)
-        self.nq, self.nv = (size + len(self.joint_names) for size in (self.joint_start, self.tree.base))
-        self.velocity_names = [f"base/{name}" for name in _BASE_NAMES[base]] + self.joint_names
-        self.mass = float(self.tree.bodies["mass"][1:].sum())
-
-        self.locked = tuple(name for pattern in locked for name in self._matching(pattern))
-        if limits is not None and not isinstance(limits, Mapping):
-            limits = read_yaml(resolve(limits, self.package_dirs))
-        self.limits, self.jerk_limits = joint_limits(self.description, self.joint_names, limits or {}, soft_limits)
-        self.base_limits = base_limits or BaseLimits()
-
-        semantics = Semantics() if srdf is None else parse_srdf(self._srdf_text(srdf), self.description)
-        self.groups, self.states, self.disabled_pairs = semantics.groups, semantics.states, semantics.disabled_pairs
-        self.warnings = self.description.warnings + semantics.warnings
+    def _build(self, definition: _Definition) -> None:
+        description, semantics = definition.description, definition.semantics
+        super().__init__(description, definition.base, definition.payloads)
+        self._definition, self.path, self.base_limits = definition, definition.path, definition.base_limits
+        self.locked = tuple(name for pattern in definition.locked for name in self._matching(pattern))
+        table = read_only(definition.limits)
+        self.limits, self.jerk_limits = Limits(*table[:4]), table[4]
+        self._keyframes = {**description.keyframes, **{name: Keyframe(each) for name, each in semantics.states.items()}}
+        self.groups, self.states = (
+            semantics.groups,
+            FrozenDict({name: key.joints for name, key in self._keyframes.items()}),
+        )
+        self.disabled_pairs = semantics.disabled_pairs | (description.excluded_pairs - semantics.enabled_pairs)
+        self.has_collision_matrix = bool(semantics.disabled_pairs)
 
     @classmethod
     def from_urdf(cls, path: PathLike, *, xacro_args: Mapping[str, str] | None = None, **options: Any) -> "Robot":
-        """Load a URDF or xacro file by path or `package://` URL, or an example robot by name ("g1")."""
+        """Load a URDF, xacro or MJCF file by path or `package://` URL, or an example robot by name ("g1")."""
         if example := EXAMPLE_ROBOTS.get(path.lower() if isinstance(path, str) else ""):
             path, options["srdf"] = example.urdf, options.get("srdf") or example.srdf
-        folders = _folders(options.get("package_dirs", ()), None)
-        file = resolve(path, folders).absolute()
-        if not file.exists() and str(path).isidentifier():
+        folders = search_folders(options.get("package_dirs", ()), None)
+        if not (file := resolve(path, folders).absolute()).exists() and str(path).isidentifier():
             raise UnknownNameError("robot", path, EXAMPLE_ROBOTS)
-        try:
-            return cls(read_description(file, _folders(folders, file), xacro_args), path=file, **options)
-        except ModelError as error:
-            raise ModelError(f"{file.name}: {error}") from error
+        folders = search_folders(folders, file)
+        return cls._from_file(file, lambda: read_model_file(file, folders, xacro_args), {"base": "fixed"} | options)
+
+    @classmethod
+    def from_mjcf(cls, path: PathLike, *, root: str | None = None, **options: Any) -> "Robot":
+        """Load an MJCF file; it needs MuJoCo. Unless `base` is given, the base floats if the robot has a free joint.
+
+        `root` names the top-level body that is the robot, in a scene with several.
+        """
+        file = resolve(path, search_folders(options.get("package_dirs", ()), None)).absolute()
+        return cls._from_file(file, lambda: read_mjcf(file, root), options)
+
+    @classmethod
+    def from_pinocchio(cls, model: Any, collision_model: Any = None, **options: Any) -> "Robot":
+        """Convert a `pinocchio.Model` and its `GeometryModel`. Unless `base` is given, the root joint decides it."""
+        description = read_pinocchio(model, collision_model)
+        return cls(description, base=options.pop("base", description.base), **options)
 
     @classmethod
     def from_string(cls, urdf: str | bytes, **options: Any) -> "Robot":
-        """Load a URDF from its text."""
+        """Load a URDF from its text. xacro is not run."""
         return cls(urdf, **options)
+
+    @classmethod
+    def _from_file(cls, file: Path, read: Callable[[], Description], options: dict[str, Any]) -> "Robot":
+        try:
+            description = read()
+            return cls(description, base=options.pop("base", description.base), path=file, **options)
+        except ModelError as error:
+            raise ModelError(f"{file.name}: {error}") from error
+
+    def replace(
+        self,
+        *,
+        base: str | None = None,
+        locked: Iterable[str] | str | None = None,
+        limits: Limits | None = None,
+        jerk_limits: ArrayLike | None = None,
+        base_limits: BaseLimits | None = None,
+        payloads: Iterable[Payload | tuple[Any, ...]] | None = None,
+    ) -> "Robot":
+        """A copy in which the given attributes have new values.
+
+        Args:
+            limits: Such as `robot.limits._replace(velocity=speeds)`.
+            payloads: Point masses as `(link, mass)` or `(link, mass, center in the link)`, in place of any earlier
+                ones. They count in `mass`, the centre of mass and `to_pinocchio`.
+        """
+        rows = [*(self.limits if limits is None else limits), self.jerk_limits if jerk_limits is None else jerk_limits]
+        table = as_array(rows, "the limits")
+        if table.shape != (5, len(self.joint_names)) or not ((table[0] <= table[1]) & (table[2:] > 0)).all():
+            raise InputError("each limit must have one number a joint, with lower <= upper and the others above zero")
+        definition = self._definition._replace(
+            base=self.base if base is None else base,
+            locked=self.locked if locked is None else _names(locked),
+            limits=table,
+            base_limits=base_limits or self.base_limits,
+            payloads=self.payloads if payloads is None else tuple(self._payload(*each) for each in payloads),
+        )
+        changed = object.__new__(type(self))
+        changed.__setstate__(self.__getstate__() | {"_definition": definition})
+        return changed
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "fingerprint"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._build(self._definition)
 
     def __repr__(self) -> str:
         return f"<Robot {self.name!r}: {len(self.joint_names)} joints, {self.base} base>"
 
-    def joint_index(self, name: str) -> int:
-        """A joint's place in `joint_names`. Add `joint_start` for its place in a configuration."""
-        if name in self.mimics:
-            raise InputError(f"joint {name!r} mimics {self.mimics[name].leader!r}; name that one instead")
-        if name not in self._indices:
-            raise UnknownNameError("joint", name, self.joint_names)
-        return self._indices[name]
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the description and of every option, for caches. It is the same in every process."""
+        semantics = (self.groups, self.states, self.disabled_pairs, self.has_collision_matrix)
+        options = (self.base, set(self.locked), self._definition.limits, astuple(self.base_limits), self.payloads)
+        return content_hash((self.description.fingerprint, semantics, options))
+
+    @property
+    def warnings(self) -> list[str]:
+        """What was assumed or left out in reading the model, its limits and its SRDF."""
+        return list(self._definition.warnings)
+
+    @property
+    def package_dirs(self) -> list[PathLike]:
+        return list(self._definition.package_dirs)
 
     def group(self, name: str) -> Group:
         if name not in self.groups:
             raise UnknownNameError("group", name, self.groups)
         return self.groups[name]
 
-    def frame(self, link: str, offset: ArrayLike | None = None) -> Frame:
-        """Where a link, or a tool `offset` from it, sits in `tree`."""
-        if link not in self._frames:
-            raise UnknownNameError("link", link, self.link_names)
-        frame = self._frames[link]
-        return frame if offset is None else Frame(frame.body, frame.offset @ as_offset(offset, "the offset"))
-
     def configuration(
         self, joints: Mapping[str, float] | str | None = None, *, base_pose: ArrayLike | None = None
     ) -> Array:
-        """A configuration from joint positions by name, or from an SRDF state ("ready", or "arm/ready").
+        """A configuration from joint positions by name, an SRDF state ("ready", or "arm/ready") or an MJCF keyframe.
 
-        The other joints are zero, moved inside their limits. `base_pose` is a 4x4 pose or a position.
+        The other joints are at zero, or at their MJCF `ref`, moved inside their limits. `base_pose` is a 4x4 pose or a
+        position; by default it is the keyframe's, or else the origin.
         """
         if isinstance(joints, str):
             if joints not in self.states:
                 raise UnknownNameError("state", joints, self.states)
-            joints = self.states[joints]
-        q = np.zeros(self.nq)
-        q[self.joint_start :] = np.clip(0.0, self.limits.lower, self.limits.upper)
+            keyframe = self._keyframes[joints]
+            joints, base_pose = keyframe.joints, keyframe.base_pose if base_pose is None else base_pose
+        q, references = np.zeros(self.nq), [self.description.joints[name].reference for name in self._indices]
+        q[self.joint_start :] = np.clip(references, self.limits.lower, self.limits.upper)
         for name, position in (joints or {}).items():
             q[self.joint_start + self.joint_index(name)] = as_vector([position], 1, f"the position of {name!r}")[0]
         self.set_base_pose(q, as_offset(base_pose, "base_pose"))
         return q
 
-    def set_base_pose(self, q: Array, pose: Array) -> None:
-        """Write as much of a 4x4 pose into `q` as the base can take."""
-        pose = as_pose(pose, "the base pose")
-        if self.base == "floating":
-            q[:3], q[3:7] = pose[:3, 3], quaternion_of(pose)
-        elif self.base == "planar":
-            q[:2], q[2] = pose[:2, 3], np.arctan2(pose[1, 0], pose[0, 0])
+    def to_pinocchio(self) -> Any:
+        """A new `pinocchio.Model` with the robot's inertias, payloads and limits, and a frame for each link.
 
-    def checked(self, q: ArrayLike, what: str = "the configuration") -> Array:
-        """A copy of `q` that is known to be a configuration of this robot."""
-        result = as_vector(q, self.nq, what)
-        if self.base == "floating" and not 1e-12 < result[3:7] @ result[3:7] < 1e12:
-            raise InputError(f"the base quaternion of {what} must have a length near one")
-        return result
+        A mimic joint is an ordinary joint in it. `pinocchio_map` converts configurations and velocities.
+        """
+        return write_pinocchio(self, self.limits)
 
-    def joint_positions(self, q: ArrayLike) -> dict[str, float]:
-        """Every movable joint's position by name, in the URDF's order, mimic joints included."""
-        positions = dict(zip(self.joint_names, self.checked(q)[self.joint_start :].tolist(), strict=True))
-        positions |= {name: ratio * positions[leader] + shift for name, (leader, ratio, shift) in self.mimics.items()}
-        return {name: positions[name] for name in self.description.joints if name in positions}
+    def to_pinocchio_geometry(self, model: Any, kind: str = "collision") -> Any:
+        """A `pinocchio.GeometryModel` of the "collision" or "visual" geometry, for a model from `to_pinocchio`."""
+        from wbik_core.model.formats.pinocchio_geometry import write_geometry
 
-    def integrate(self, q: ArrayLike, velocity: ArrayLike, dt: float) -> Array:
-        """`q` after moving at `velocity` for `dt` seconds. Limits are not applied."""
-        result = self.checked(q)
-        kinematics.integrate(self.tree.base, result, as_vector(velocity, self.nv, "the velocity") * dt, result)
-        return result
+        return write_geometry(self, model, kind)
 
-    def placement(self, q: ArrayLike) -> kinematics.Placement:
-        """Where all the bodies of `tree` are."""
-        at = kinematics.new_placement(self.tree)
-        kinematics.place_all(self.tree, self.checked(q), at)
-        return at
-
-    def frame_poses(self, q: ArrayLike, links: Iterable[str]) -> list[Array]:
-        """The 4x4 world poses of several links, for the cost of one."""
-        bodies, poses = self.placement(q).pose, []
-        for body, offset in map(self.frame, links):
-            poses.append(pose := offset.copy())
-            pose[:3] = bodies[body] @ offset
-        return poses
-
-    def frame_pose(self, q: ArrayLike, link: str, *, reference: str | None = None) -> Array:
-        """A link's 4x4 pose in the world, or in the link `reference`."""
-        if reference is None:
-            return self.frame_poses(q, [link])[0]
-        origin, pose = self.frame_poses(q, [reference, link])
-        return np.asarray(inverse(origin) @ pose)
-
-    def frame_jacobian(self, q: ArrayLike, link: str, *, offset: ArrayLike | None = None) -> Array:
-        """The (6, nv) map from a velocity to the link origin's linear, then angular, velocity in the world."""
-        jacobian = np.zeros((6, self.nv))
-        kinematics.frame_jacobian(self.tree, self.placement(q), *self.frame(link, offset), jacobian)
-        return jacobian
-
-    def center_of_mass(self, q: ArrayLike) -> Array:
-        """The centre of mass in the world. Links that are fixed to the world do not count."""
-        self.require_mass()
-        return np.asarray(self.placement(q).load[0, :3] / self.mass)
-
-    def com_jacobian(self, q: ArrayLike) -> Array:
-        """The (3, nv) map from a velocity to that of the centre of mass."""
-        self.require_mass()
-        jacobian = np.zeros((3, self.nv))
-        kinematics.com_jacobian(self.tree, self.placement(q), jacobian)
-        return jacobian
-
-    def require_mass(self) -> None:
-        if self.mass <= 0:
-            raise ModelError(f"robot {self.name!r} has no centre of mass: no moving link has an <inertial>")
+    def pinocchio_map(self, model: Any = None) -> PinocchioMap:
+        """The conversion of configurations and velocities for a Pinocchio model, by default `to_pinocchio`'s."""
+        return PinocchioMap(self, self.to_pinocchio() if model is None else model)
 
     def _matching(self, pattern: str) -> list[str]:
         names = fnmatch.filter(self.joint_names, pattern) if "*" in pattern else []
         return names or [self.joint_names[self.joint_index(pattern)]]
 
-    def _srdf_text(self, srdf: PathLike) -> str | bytes:
-        if isinstance(srdf, str) and "<" in srdf:
-            return srdf
-        return read_description(resolve(srdf, self.package_dirs), self.package_dirs, None)
+    def _payload(self, link: str, mass: float, center: ArrayLike = (0, 0, 0)) -> Payload:
+        self.frame(link)
+        if (mass := float(as_vector([mass], 1, f"the payload of {link!r}")[0])) < 0:
+            raise InputError(f"the payload of {link!r} has a negative mass")
+        return Payload(link, mass, tuple(as_vector(center, 3, f"the centre of the payload of {link!r}").tolist()))
 
 
-def _folders(package_dirs: Sequence[PathLike] | PathLike, file: Path | None) -> list[PathLike]:
-    """The user's package folders, then those around the file, where its own package usually is."""
-    given = list(package_dirs) if isinstance(package_dirs, list | tuple) else [Path(str(package_dirs))]
-    return [*given, *(file.parents if file else ())]
+def _names(names: Iterable[str] | str) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

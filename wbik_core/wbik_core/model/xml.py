@@ -1,30 +1,97 @@
-"""XML parsing whose errors name the element."""
+"""XML parsing that accepts what urdfdom's parser accepts, with errors that name the element."""
 
+import codecs
 import math
-from collections.abc import Collection
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
-from xml.parsers.expat import errors
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from lxml import etree
 
 from wbik_core.errors import ModelError
 from wbik_core.files import MAX_TEXT_BYTES
 
+Element = Any  # lxml's
+
+# urdfdom has no namespaces: <drake:joint> is just another name, declared or not. This stands for the colon in lxml.
+COLON = "-.-"
+
+_DECLARATION = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*(<\?xml[^>]*\?>)?")
+_MARKUP = re.compile(
+    rb"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<[!?][^>]*>?"
+    rb"""|<(?P<closing>/?)\s*(?P<name>[^\s<>/"']*)(?P<rest>(?:[^<>"']+|"[^"]*"|'[^']*')*)(?P<end>>?)""",
+    re.DOTALL,
+)
+_ATTRIBUTE = re.compile(rb"""(?<![^\s"'])([^\s="']+)(\s*=\s*)("[^"]*"|'[^']*')""")
+_RAW_AMPERSAND = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)")
+_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+def top_tag(text: str | bytes) -> str:
+    """The name of a document's first element; empty if it has none."""
+    names = (match["name"] for match in _MARKUP.finditer(_as_bytes(text)))
+    return next(filter(None, names), b"").decode(errors="replace")
+
 
 def parse_robot(text: str | bytes, kind: str) -> Element:
-    """The <robot> element of a URDF or SRDF."""
+    """The <robot> element of a URDF or SRDF. No entity is expanded and nothing is fetched."""
     if len(text) > MAX_TEXT_BYTES:
         raise ModelError(f"the {kind} is larger than {MAX_TEXT_BYTES >> 20} MiB")
+    document = _as_bytes(text)
+    if not (well_formed := b"".join(_robot_markup(document))).strip():
+        found = f"its top element is <{tag}>" if (tag := top_tag(text)) else "it is not valid XML"
+        raise ModelError(f"the {kind} has no <robot>: {found}")
+    declaration = _DECLARATION.findall(document)[0] if document is text else b""  # for its encoding
     try:
-        root = ElementTree.fromstring(text.lstrip())
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        is_vague = errors.XML_ERROR_INVALID_TOKEN in str(error)
-        hint = "; look there for a stray character, or save the file as UTF-8" if is_vague else ""
-        raise ModelError(f"the {kind} is not valid XML: {error}{hint}") from error
+        root = etree.fromstring(declaration + well_formed, etree.XMLParser(resolve_entities=False, no_network=True))
+    except etree.XMLSyntaxError as error:
+        hint = "; save the file as UTF-8" if re.search("encoding|UTF-8", error.msg) else ""
+        raise ModelError(f"the {kind} is not valid XML: {error.msg.replace(COLON, ':')}{hint}") from error
     for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2] if "xacro" not in element.tag else element.tag
-    if root.tag != "robot":
-        raise ModelError(f"the {kind}'s top element is <{root.tag}>, not <robot>")
+        element.tag = etree.QName(element).localname
     return root
+
+
+def to_text(element: Element) -> str:
+    return str(etree.tostring(element, encoding="unicode")).replace(COLON, ":")
+
+
+def _as_bytes(text: str | bytes) -> bytes:
+    if isinstance(text, bytes) and text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = text.decode("utf-16", errors="replace")
+    return text.encode(errors="replace") if isinstance(text, str) else text
+
+
+def _robot_markup(document: bytes) -> Iterator[bytes]:
+    """The first top-level <robot> in pieces, on the same lines, with the flaws that urdfdom overlooks repaired.
+
+    Comments and declarations go; prefixes, raw ampersands and control characters are made legal. lxml's own recovery
+    would drop characters from names and accept a truncated file.
+    """
+    depth, position, inside = 0, 0, False
+    for match in _MARKUP.finditer(document):
+        between, position = document[position : match.start()], match.end()
+        yield _escaped(between).replace(b">", b"&gt;") if inside else b"\n" * between.count(b"\n")
+        inside |= depth == 0 and match["name"] == b"robot"
+        if inside and match["name"] is not None:
+            rest = _ATTRIBUTE.sub(_legal_attribute, match["rest"])
+            yield b"<" + match["closing"] + match["name"].replace(b":", COLON.encode()) + rest + match["end"]
+        else:
+            yield match[0] if inside and match[0].startswith(b"<![") else b"\n" * match[0].count(b"\n")
+        if match["name"] and not match["rest"].endswith(b"/"):
+            depth += -1 if match["closing"] else 1
+        if inside and depth == 0:
+            return
+
+
+def _legal_attribute(match: re.Match[bytes]) -> bytes:
+    name, equals, value = match.groups()
+    space = b"" if match.string[match.start() - 1 : match.start()].isspace() else b" "
+    return space + name.replace(b":", COLON.encode()) + equals + _escaped(value).replace(b"<", b"&lt;")
+
+
+def _escaped(text: bytes) -> bytes:
+    return _CONTROL.sub(b" ", _RAW_AMPERSAND.sub(b"&amp;", text))
 
 
 def lower_case(robot: Element, tags: Collection[str], attributes: Collection[str]) -> list[str]:

@@ -1,0 +1,1 @@
+"""One reader for each model format. Each returns a `Description`."""
