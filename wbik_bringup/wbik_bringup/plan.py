@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ class NodePlan:
     parameters: dict[str, Any] = field(default_factory=dict)  # these override the files
     remappings: list[tuple[str, str]] = field(default_factory=list)
     arguments: list[str] = field(default_factory=list)  # those that are not ROS's
+    namespace: str = ""  # absolute; empty leaves it to the launcher
+    name: str = ""  # empty keeps the node's own
 
     def command(self) -> list[str]:
         """How to start it without the ROS command line."""
@@ -31,7 +33,8 @@ class NodePlan:
             words += ["--params-file", file]
         for name, value in self.parameters.items():
             words += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
-        for source, target in self.remappings:
+        renamings = [(key, value) for key, value in (("__ns", self.namespace), ("__node", self.name)) if value]
+        for source, target in (*renamings, *self.remappings):
             words += ["-r", f"{source}:={target}"]
         return words
 
@@ -62,14 +65,19 @@ def plan_nodes(
     record: str = "",
     viewer: bool = False,
     rviz: bool = False,
+    namespace: str = "",
+    controller_node: str = "wbik",
 ) -> list[NodePlan]:
     """The controller, and whichever others are asked for. The config is checked before anything starts."""
     file = str(find_config(robot, config))
     model = {key: _absolute(value) for key, value in (("urdf", urdf), ("srdf", srdf)) if value}
-    parameters = read_parameter_file(file) | model
+    namespace = absolute_namespace(namespace)
+    parameters = read_parameter_file(file, f"{namespace}/{controller_node}") | model
     checked = Config(parameters)
     clock = {"use_sim_time": use_sim_time}
     nodes = [NodePlan("wbik_ros", "controller", [file], model | clock | ({"start_enabled": True} if sim else {}))]
+    nodes[0].name = controller_node
+    companion = {"config": file, "controller": controller_node} | model | clock
     if record:
         if (folder := Path(record).expanduser().absolute()).exists():
             raise ConfigError(f"cannot record to {record}: it exists already, and a bag is never overwritten")
@@ -77,18 +85,23 @@ def plan_nodes(
     if sim:
         if not (checked["urdf"] or checked["robot_description"]):
             raise ConfigError("the simulated robot needs a model: give urdf, in the config or as an argument")
-        nodes.append(NodePlan("wbik_bringup", "sim_robot", [], {"config": file, "urdf": checked["urdf"]} | clock))
+        nodes.append(NodePlan("wbik_bringup", "sim_robot", [], dict(companion)))
     if ik_server:
         nodes.append(plan_ik_server(parameters, move_group_names=move_group_names, **clock))
-        nodes[-1].remappings.append(("~/obstacles", "wbik/obstacles"))
-    watching = {"config": file} | model | clock
+        nodes[-1].remappings.append(("~/obstacles", f"{controller_node}/obstacles"))
     if viewer:
-        nodes.append(NodePlan("wbik_ros", "viewer", [], dict(watching)))
+        nodes.append(NodePlan("wbik_ros", "viewer", [], dict(companion)))
     if rviz:
         shown = ["-d", str(resolve(RVIZ_CONFIG)), "-f", checked["world_frame"]]
-        nodes.append(NodePlan("wbik_bringup", "markers", [], dict(watching)))
+        nodes.append(NodePlan("wbik_bringup", "markers", [], dict(companion)))
         nodes.append(NodePlan("rviz2", "rviz2", [], dict(clock), arguments=shown))
-    return nodes
+        nodes[-1].remappings.append(("/wbik/markers", f"{controller_node}/markers"))
+    return [replace(node, namespace=namespace) for node in nodes]
+
+
+def absolute_namespace(namespace: str) -> str:
+    """A namespace with a leading slash and no trailing one. The root namespace is the empty string."""
+    return "".join(f"/{part}" for part in namespace.split("/") if part)
 
 
 def plan_ik_server(config: dict[str, Any], *, move_group_names: bool = False, use_sim_time: bool = False) -> NodePlan:

@@ -18,8 +18,8 @@ from trajectory_msgs.msg import JointTrajectory
 from wbik_bringup.trajectory_controller import TrajectoryController
 from wbik_core.arrays import Array
 from wbik_core.config.build import Output, build_outputs, build_robot, rest_configuration
-from wbik_core.config.parameter import names, number, text
-from wbik_core.config.schema import Config, read_parameter_file
+from wbik_core.config.parameter import names, number
+from wbik_core.config.schema import Config
 from wbik_core.transforms import displaced
 from wbik_ros.cdr.reader import PositionReader
 from wbik_ros.cdr.template import MessageTemplate
@@ -28,12 +28,12 @@ from wbik_ros.conversions import xyz
 from wbik_ros.description import LATCHED
 from wbik_ros.loop import RateLoop
 from wbik_ros.messages import pose_message
+from wbik_ros.parameters import CONTROLLER
 from wbik_ros.polling import PollingNode, Take
 from wbik_ros.spin import run
 
 SCHEMA = {
-    "config": text("", "The controller's parameter file; it gives the model, the controllers and the rest posture."),
-    "urdf": text("", "Replaces the config's model."),
+    **CONTROLLER,
     "rate": number(500.0, "Cycles of its controllers, and joint_states, a second.", 1, 5000),
     "lag": number(0.01, "The time constant with which a joint follows its command, in seconds.", 0, 10),
     "delay": number(0.0, "How late the readings are, in seconds.", 0, 10),
@@ -57,7 +57,7 @@ class SimRobot(PollingNode):
     def __init__(self, states_qos: QoSProfile | int = 10) -> None:
         super().__init__("wbik_sim", SCHEMA)
         own = self.config
-        self._setup = Config(read_parameter_file(own["config"]) | ({"urdf": own["urdf"]} if own["urdf"] else {}))
+        self._setup = Config(self.controller_parameters())
         self._robot = robot = build_robot(self._setup)
         self._positions = rest_configuration(self._setup, robot)[robot.joint_start :]
         for name, position in own.under("start").items():

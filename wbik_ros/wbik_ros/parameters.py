@@ -1,6 +1,7 @@
 """Read a node's parameters through a schema, and declare them."""
 
 import math
+import posixpath
 from array import array
 from collections.abc import Mapping
 from typing import Any
@@ -8,8 +9,17 @@ from typing import Any
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
-from wbik_core.config.parameter import Parameter
-from wbik_core.config.schema import Config
+from wbik_core.config.parameter import Parameter, text
+from wbik_core.config.schema import Config, read_parameter_file
+from wbik_core.errors import ConfigError
+
+# The parameters of a node that works beside a controller.
+CONTROLLER = {
+    "config": text("", "The controller's parameter file, which gives the model and the tasks."),
+    "controller": text("wbik", "The controller node's name: relative to this node's namespace, or in full."),
+    "urdf": text("", "Replaces the config's model."),
+    "srdf": text("", "Replaces the config's SRDF."),
+}
 
 
 class ConfiguredNode(Node):
@@ -28,6 +38,14 @@ class ConfiguredNode(Node):
                 self.undeclare_parameter(key)
             value = self.config[key]
             self.declare_parameter(key, None if value == [] else value, _descriptor(parameter), ignore_override=True)
+
+    def controller_parameters(self) -> dict[str, Any]:
+        """The controller's parameters, for a node whose schema includes `CONTROLLER`."""
+        if not self.config["config"]:
+            raise ConfigError("set config to the controller's parameter file: --ros-args -p config:=FILE")
+        node = posixpath.join(self.get_namespace().removesuffix("/"), self.config["controller"])
+        models = {key: self.config[key] for key in ("urdf", "srdf") if self.config[key]}
+        return read_parameter_file(self.config["config"], node) | models
 
     def now(self) -> float:
         return self.nanoseconds() * 1e-9

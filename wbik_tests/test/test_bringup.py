@@ -9,9 +9,11 @@ from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
 
 from wbik_bringup.plan import NodePlan
+from wbik_core.model.locate import resolve
 from wbik_core.solver.warmup import PENDULUM
 from wbik_msgs.msg import Status, TaskGoalArray, TaskStatus
 from wbik_ros.description import LATCHED
+from wbik_ros.replay.testing import assert_replay
 from wbik_tests.needs import needs
 
 
@@ -56,6 +58,40 @@ def test_ros2_launch(graph, robot):
     wanted = Status.WAITING if robot == "hardware" else Status.ACTIVE
     graph.until(lambda: len(statuses) > 10 and statuses[-1].state == wanted)
     assert ("wbik_sim" in graph.node.get_node_names()) == (robot != "hardware")
+
+
+TWO_ARMS = """
+/left/arm: {ros__parameters: {tasks.left_tip.link: bob, status_rate: 30}}
+/right/arm: {ros__parameters: {tasks.right_tip.link: absent}}
+/**: {ros__parameters: {rate: 50, urdf: absent.urdf, start_enabled: false}}
+/camera/**: {ros__parameters: {exposure: 3}}
+"""
+INCLUDE = """
+from launch import LaunchDescription
+from launch.actions import IncludeLaunchDescription
+from launch_ros.actions import PushRosNamespace
+
+def generate_launch_description():
+    return LaunchDescription([PushRosNamespace("left"), IncludeLaunchDescription({!r})])
+"""
+
+
+@needs("launch_ros", "ros2launch")
+@pytest.mark.parametrize("pushed", [False, True])
+def test_ros2_launch_in_a_namespace_and_its_replay(graph, pushed):
+    urdf, config, bag, parent = (graph.folder / name for name in ("arm.urdf", "arms.yaml", "run", "parent.launch.py"))
+    urdf.write_text(PENDULUM)
+    config.write_text(TWO_ARMS)
+    parent.write_text(INCLUDE.format(str(resolve("package://wbik_bringup/launch/humanoid.launch.py"))))
+    arguments = [str(parent)] if pushed else ["wbik_bringup", "humanoid.launch.py", "namespace:=left"]
+    arguments += [f"config:={config}", f"urdf:={urdf}", f"record:={bag}", "controller_node:=arm", "ik_server:=false"]
+    statuses = graph.record(Status, "/left/arm/status")
+    launch = graph.run(["ros2", "launch", "--noninteractive", *arguments])
+    graph.until(lambda: sum(status.state == Status.ACTIVE for status in statuses) > 5)
+    assert [task.name for task in statuses[-1].tasks] == ["left_tip"]
+    launch.send_signal(signal.SIGINT)
+    assert launch.wait(60) == 0
+    assert_replay(bag, config=config, urdf=urdf, node="/left/arm", expect=bag, tolerance=0)
 
 
 @needs("launch_ros", "ros2launch")

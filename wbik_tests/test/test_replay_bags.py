@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from rosbags import rosbag1, rosbag2
+from rosbags.rosbag2.storage_mcap import zstd
 
 from wbik_ros.bags.definitions import typestore
 from wbik_ros.bags.reader import Bag
@@ -42,10 +43,10 @@ def write(folder, kind, entries=None):
     return path, path if ros1 else next(path.glob("run*"))
 
 
-@pytest.mark.parametrize("kind", [*FORMATS, "sqlite3 file", "sqlite3 message"])
+@pytest.mark.parametrize("kind", [*FORMATS, "sqlite3 file", "sqlite3 message", "mcap file", "mcap message"])
 def test_every_format_gives_the_same_commands(desk, kind):
     (bag, file), expected = write(desk.folder, kind), desk.bag()
-    for path in {bag, file} if kind in FORMATS else {bag}:
+    for path in {bag, file}:
         code, text = desk.replay(path, "--expect", expected, "--tolerance", 0)
         assert (code, f"{TICKS} with commands" in text) == (0, True), text
     assert desk.replay(expected, "--expect", bag, "--tolerance", 0).code == 0
@@ -62,6 +63,51 @@ def test_a_bag_in_several_files_and_one_of_them_missing(desk):
     code, text = desk.replay(bag)
     assert code == 1
     assert "FAIL  whole bag: late.mcap is missing" in text
+
+
+def read(path):
+    with Bag(path) as bag:
+        return [(topic, time, bytes(data)) for topic, time, data in bag.raw(bag.topics)], "; ".join(bag.damage)
+
+
+@pytest.mark.parametrize("kind", ["mcap", "sqlite3", "mcap message"])
+def test_a_split_compressed_bag_as_a_killed_recorder_or_a_player_leaves_it(tmp_path, kind):
+    entries, bag = [(STATES, at(n), bags.joint_state(at(n), ["a"], [n])) for n in range(24)], tmp_path / "bag"
+    bag.mkdir()
+    for index in range(12):
+        file = write(tmp_path / str(index), kind, entries[2 * index : 2 * index + 2])[1]
+        plain, packed = (bag / f"run_{index}{file.suffix}{end}" for end in ("", ".zstd"))
+        data = file.read_bytes()
+        if index != 11:  # which was still being written
+            packed.write_bytes(zstd.compress(data)[: 40 if index == 10 else None])
+        if index in (0, 1, 10, 11):
+            plain.write_bytes(data[: 99 if index == 1 else None])
+    whole, damage = read(bag)
+    assert whole == read(bags.write_bag(tmp_path / "plain", entries))[0]
+    assert (damage.count("metadata.yaml"), "run_" in damage) == (1, False)
+
+    moved = next(bag.glob("run_5*")).rename(tmp_path / f"RUN{file.suffix.upper()}.ZST")
+    assert read(moved) == (whole[10:12], "")
+    assert read(bag)[0] == whole[:10] + whole[12:]
+    assert "the part before run_6" in read(bag)[1]
+
+    names = [f"run_{index}{file.suffix}" for index in range(3)]
+    (bag / "metadata.yaml").write_text(
+        f"rosbag2_bagfile_information: {{message_count: 6, relative_file_paths: {names}}}"
+    )
+    assert read(bag) == (whole[:6], f"run_3{file.suffix}.zstd is not listed in metadata.yaml, and is not read")
+
+
+def test_a_truncated_compressed_file_gives_its_first_messages(tmp_path):
+    rng = np.random.default_rng(0)
+    entries = [(STATES, at(n), bags.joint_state(at(n), ["a"], rng.random(500))) for n in range(200)]
+    bag, file = write(tmp_path, "mcap file", entries)
+    whole = read(bag)[0]
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    found, damage = read(bag)
+    assert len(found) > 50
+    assert found == whole[: len(found)]
+    assert f"{file.name} is truncated" in damage
 
 
 @pytest.mark.parametrize("kind", ["mcap", "sqlite3", "ros1", "ros1 lz4", "ros1 bz2"])
@@ -81,7 +127,7 @@ def test_a_truncated_bag_gives_what_can_be_read_and_does_not_pass(desk, kind):
     assert file.read_bytes() == cut
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", [*FORMATS, "mcap file", "sqlite3 file", "mcap message"])
 def test_a_cut_anywhere_never_passes_and_spoilt_bytes_never_crash(desk, kind):
     rng, (_, file) = np.random.default_rng(0), write(desk.folder, kind, arm_run()[1:60])
     data = file.read_bytes()

@@ -1,29 +1,28 @@
 """Read a bag of any kind as a stream of messages, and say what is wrong with it."""
 
 import struct
-import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rosbags import rosbag1, rosbag2
-from rosbags.rosbag2.storage_mcap import McapReader
+from rosbags import rosbag1
+from rosbags.rosbag2.storage_mcap import McapReader, zstd
 from rosbags.serde import SerdeError
 
 from wbik_core.errors import InputError
-from wbik_core.files import PathLike, read_yaml
+from wbik_core.files import PathLike
 from wbik_ros.bags.definitions import decode_cdr, typestore
-from wbik_ros.bags.recovery import recover
+from wbik_ros.bags.recovery import MAX_RECORD
+from wbik_ros.bags.storage import open_storage
 from wbik_ros.cdr.reader import PositionReader
 from wbik_ros.cdr.types import JOINT_STATE, STRING, TRAJECTORY
 
-SUFFIXES = (".mcap", ".db3", ".bag")
-SQLITE_PAGE = 512  # the least; every page size is a multiple
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no CDR message starts with it
 
 
-class Topic(NamedTuple):
+class TopicInfo(NamedTuple):
     type: str
     messages: int
 
@@ -41,20 +40,21 @@ class Bag:
         if self.path.name == "metadata.yaml":
             self.path = self.path.parent
         self.damage: list[str] = []
-        self.ros1 = self.path.suffix == ".bag" and self.path.is_file()
         with ExitStack() as self._stack:
-            self._parts = sorted(self._open_parts(), key=lambda part: int(part.start_time))
-            if not self._parts:
+            self._files = open_storage(self.path, self._stack, self._note)
+            if not self._files:
                 raise InputError(
                     f"{self.path} has no message that can be read" + "".join(f"; {d}" for d in self.damage)
                 )
             self._stack = self._stack.pop_all()
-        self.start, self.end = int(self._parts[0].start_time), max(int(part.end_time) - 1 for part in self._parts)
-        self.topics: dict[str, Topic] = {}
-        for connection in (c for part in self._parts for c in part.connections if c.msgcount):
-            before = self.topics.get(name := _absolute(connection.topic), Topic("", 0))
+        parts = [file.reader for file in self._files]
+        self.ros1 = isinstance(parts[0], rosbag1.Reader)
+        self.start, self.end = int(parts[0].start_time), max(int(part.end_time) - 1 for part in parts)
+        self.topics: dict[str, TopicInfo] = {}
+        for connection in (c for part in parts for c in part.connections if c.msgcount):
+            before = self.topics.get(name := _absolute(connection.topic), TopicInfo("", 0))
             kinds = dict.fromkeys([*before.type.split(" and "), connection.msgtype])
-            self.topics[name] = Topic(" and ".join(filter(None, kinds)), before.messages + connection.msgcount)
+            self.topics[name] = TopicInfo(" and ".join(filter(None, kinds)), before.messages + connection.msgcount)
 
     def __enter__(self) -> "Bag":
         return self
@@ -73,9 +73,9 @@ class Bag:
         return topic in self.topics
 
     def raw(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
-        """Topic, log time and bytes, by log time. Where a file cannot be read further, `damage` says so."""
+        """TopicInfo, log time and bytes, by log time. Where a file cannot be read further, `damage` says so."""
         latest = self.start
-        for part in self._parts:
+        for name, part in self._files:
             chosen = [c for c in part.connections if _absolute(c.topic) in topics]
             names, storage = {c.id: _absolute(c.topic) for c in chosen}, getattr(part, "storage", None)
             # rosbags refuses a file without an index whose messages are slightly out of order, as a recorder's are.
@@ -83,9 +83,11 @@ class Bag:
             try:
                 for connection, time, data in read(chosen) if chosen else ():
                     latest = min(max(latest, time), self.end)
+                    if data[:4] == ZSTD_MAGIC and not self.ros1:  # rosbag2's compression mode "message"
+                        data = _decompressed(data)
                     yield names[connection.id], latest, data
             except Exception as error:  # each storage and each codec has exceptions of its own
-                self._note(f"{part.path.name} is corrupt after {(latest - self.start) * 1e-9:.3f} s: {error}")
+                self._note(f"{name} is corrupt after {(latest - self.start) * 1e-9:.3f} s: {error}")
 
     def decoder(self, topic: str) -> Callable[[bytes], Any]:
         """`decode` for one topic. Of joint states and trajectories it gives only the `Positions`, which is quicker."""
@@ -117,51 +119,13 @@ class Bag:
         if damage not in self.damage:
             self.damage.append(damage)
 
-    def _open_parts(self) -> list[Any]:
-        if not self.path.exists():
-            raise InputError(f"there is no bag at {self.path}")
-        if not self.path.is_dir() and self.path.suffix not in SUFFIXES:
-            raise InputError(f"{self.path} is neither a bag's folder nor a file that ends in {', '.join(SUFFIXES)}")
-        files, promised = self._listed_files() if self.path.is_dir() else ([self.path], 0)
-        parts = [part for file in files if (part := self._open(file)) and part.message_count]
-        if (found := sum(part.message_count for part in parts)) < promised:
-            self._note(f"only {found} of the {promised} messages that metadata.yaml lists are there")
-        return parts
 
-    def _listed_files(self) -> tuple[list[Path], int]:
-        """A folder's files, and how many messages they should hold. A compressed bag is opened as a whole."""
-        present = sorted(file for file in self.path.iterdir() if file.suffix in SUFFIXES[:2])
-        if not (self.path / "metadata.yaml").exists():
-            if not present:
-                raise InputError(f"{self.path} is not a bag: it has no metadata.yaml and no .mcap or .db3 file")
-            self._note("there is no metadata.yaml, so the recording may be truncated; name a file to read it alone")
-            return present, 0
-        try:
-            metadata = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"]
-            files = [self.path / Path(name).name for name in metadata["relative_file_paths"]]
-            compressed = str(metadata.get("compression_mode")).lower() in ("file", "message")
-            return [self.path] if compressed else files, int(metadata["message_count"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{self.path / 'metadata.yaml'} is not a bag's metadata: {error!r}") from error
-
-    def _open(self, file: Path) -> Any:
-        reader = rosbag1.Reader if self.ros1 else rosbag2.Reader
-        if not file.exists():
-            return self._note(f"{file.name} is missing")
-        try:
-            if file.suffix == ".db3" and file.stat().st_size % SQLITE_PAGE:
-                raise ValueError("it ends inside a page")  # which SQLite would fill with zeros
-            return self._stack.enter_context(reader(file))
-        except Exception as error:  # as in `raw`
-            cause = str(error).rstrip(".") or type(error).__name__
-        try:
-            copy = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="wbik-"))) / f"copy{file.suffix}"
-            recover(file, copy)
-            part: Any = self._stack.enter_context(reader(copy))
-        except Exception:
-            return self._note(f"{file.name} cannot be read ({cause})")
-        self._note(f"{file.name} is truncated or damaged ({cause}); {part.message_count} messages were recovered")
-        return part
+def _decompressed(data: bytes) -> bytes:
+    decompressor = zstd.ZstdDecompressor()
+    message: bytes = decompressor.decompress(data, max_length=MAX_RECORD)
+    if not decompressor.eof:
+        raise ValueError(f"a compressed message is incomplete, or larger than {MAX_RECORD >> 20} MiB")
+    return message
 
 
 def _absolute(topic: str) -> str:

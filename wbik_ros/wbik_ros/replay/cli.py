@@ -4,7 +4,6 @@ It exits with 0 for a pass, 1 for a failed check and 2 for bad input.
 """
 
 import argparse
-import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -49,7 +48,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--config", metavar="FILE", help="the node's parameter file: a path or a package:// URL")
     add("-p", "--param", dest="parameters", type=parameter, action="append", metavar="NAME:=VALUE", help="override one")
     add("--urdf", metavar="FILE", help="the model; by default the config's, or else the bag's robot_description")
-    add("--node", metavar="NAME", help=f"the recorded node's name, with its namespace (default {ReplayOptions.node})")
+    add("--node", metavar="NAME", help="the recorded node's full name, for its topics and its config (default /wbik)")
     add(
         "-r",
         "--remap",
@@ -100,7 +99,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from wbik_ros.replay.reports import printable
             from wbik_ros.replay.run import replay
 
-            gc.freeze()  # or every full collection would go through all that was imported
             with _progress_bar() as progress:
                 if inspecting:
                     text, passed = _inspect(bag, given, progress)
@@ -122,7 +120,7 @@ def _inspect(path: str, given: dict[str, Any], progress: Callable[[float, float]
     from wbik_ros.replay.inspection import inspect
 
     node = given.get("node", ReplayOptions.node)
-    values = read_parameter_file(given["config"], node.rpartition("/")[2]) if "config" in given else {}
+    values = read_parameter_file(given["config"], node) if "config" in given else {}
     config = Config(values | ({"urdf": given["urdf"]} if "urdf" in given else {}))
     robot = build_robot(config) if config["urdf"] or config["robot_description"] else None
     with Bag(path) as bag:

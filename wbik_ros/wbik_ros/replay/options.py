@@ -16,7 +16,7 @@ class ReplayOptions:
     config: PathLike | Mapping[str, Any]
     parameters: Mapping[str, Any] = field(default_factory=dict)  # these override the config
     urdf: PathLike | None = None
-    node: str = "/wbik"
+    node: str = "wbik"
     remap: Mapping[str, str] = field(default_factory=dict)
     simulate: bool = False
     lag: float = 0.01

@@ -35,8 +35,8 @@ class BagPlayer:
         self._recorded_on, self._enabling = True, False
         self._simulation: SimulatedRobot | None = None
         handlers: dict[str, tuple[str, Handler]] = {entry.topic: (entry.type, entry.handle) for entry in setup.inputs}
-        handlers["/tf"] = TRANSFORMS, setup.frames.take
-        handlers["/tf_static"] = TRANSFORMS, partial(setup.frames.take, static=True)
+        handlers["/tf"] = TRANSFORMS, setup.transforms.add
+        handlers["/tf_static"] = TRANSFORMS, partial(setup.transforms.add, static=True)
         if setup.recorded_by_node:
             handlers[ENABLE] = "std_msgs/msg/Bool", self._take_enable
             handlers[REST] = "std_msgs/msg/Bool", lambda now, _: self._controller.go_to_rest(now)
@@ -99,7 +99,7 @@ class BagPlayer:
     def _tick(self, time: int) -> ReplayTick:
         now = (time - self._rewound) * 1e-9
         if now < self._last_now:
-            self._setup.frames.clear()
+            self._setup.transforms.clear()
         self._last_now = now
         if self._simulation:
             with suppress(WbikError):  # the status counts it

@@ -43,8 +43,8 @@ class ReplaySetup:
         self.recorded_by_node = bag.has(self.topics(TICK), "std_msgs/msg/Float64")
         self.config = config = self._read_config(self._survey_joint_states())
         description = "" if config["urdf"] or config["robot_description"] else self._description()
-        self.robot, self.frames = build_robot(config, description), TransformBuffer(config["world_frame"])
-        self.controller = build_controller(config, self.robot, lookup=self.frames.lookup)
+        self.robot, self.transforms = build_robot(config, description), TransformBuffer(config["world_frame"])
+        self.controller = build_controller(config, self.robot, lookup=self.transforms.lookup)
         self.outputs, self.inputs = build_outputs(config, self.robot), inputs_of(self.controller)
         self.notes += self.robot.warnings
         self._match_names()
@@ -65,8 +65,9 @@ class ReplaySetup:
 
     def _read_config(self, stamp_offset: float) -> Config:
         options, given = self.options, self.options.config
-        node = options.node.strip("/").rpartition("/")[2]
-        values: dict[str, Any] = flatten(given) if isinstance(given, Mapping) else read_parameter_file(given, node)
+        values: dict[str, Any] = (
+            flatten(given) if isinstance(given, Mapping) else read_parameter_file(given, options.node)
+        )
         values |= {"start_enabled": True} | flatten(options.parameters)
         if options.urdf:
             values["urdf"] = os.fspath(options.urdf)

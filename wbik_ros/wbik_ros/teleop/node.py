@@ -9,9 +9,9 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from wbik_core.config.parameter import number, text
-from wbik_core.config.schema import Config, read_parameter_file
+from wbik_core.config.schema import Config
 from wbik_core.control.goals import Goal
-from wbik_core.errors import ConfigError, InputError, WbikError
+from wbik_core.errors import InputError, WbikError
 from wbik_core.retarget import Clip
 from wbik_core.retarget.teleop.teleoperator import Teleoperator
 from wbik_core.solver.warmup import warm_up
@@ -20,13 +20,11 @@ from wbik_msgs.msg import BodyPoses, TaskGoal, TaskGoalArray
 from wbik_ros.conversions import xyz, xyzw
 from wbik_ros.description import LATCHED
 from wbik_ros.messages import duration_message, point_message
-from wbik_ros.parameters import ConfiguredNode
+from wbik_ros.parameters import CONTROLLER, ConfiguredNode
 from wbik_ros.spin import run
 
 SCHEMA = {
-    "config": text("", "The controller's parameter file, which names the robot and the tasks."),
-    "urdf": text("", "Replaces that file's robot. Required if it leaves that to the robot_description topic."),
-    "controller": text("wbik", "The controller node's name."),
+    **CONTROLLER,
     "rate": number(30.0, "Goals a second; at most the tracker's rate. Each follows the newest frame.", 1, 500),
     "calibration": number(1.0, "Seconds for which the human is measured, standing, before the first goals.", 0, 60),
     "mapping": text("", "A mapping file; what it leaves out is found by itself."),
@@ -37,14 +35,11 @@ SCHEMA = {
 class TeleopNode(ConfiguredNode):
     def __init__(self, **options: Any) -> None:
         super().__init__("wbik_teleop", SCHEMA, **options)
-        config = self.config
-        if not config["config"]:
-            raise ConfigError("set config to the controller's parameter file")
-        values = read_parameter_file(config["config"], config["controller"].rpartition("/")[2])
+        config, controller = self.config, Config(self.controller_parameters())
         self.get_logger().info("loading the kernels and shapes; the first time this takes a minute or two")
         warm_up()
         self._operator = Teleoperator(
-            Config(values | {"urdf": config["urdf"] or values.get("urdf")}),
+            controller,
             fps=config["rate"],
             mapping=config["mapping"] or None,
             calibration=config["calibration"],
