@@ -8,7 +8,7 @@
 
   <exec_depend>python3-collada</exec_depend>
   <exec_depend>python3-lxml</exec_depend>
-  <exec_depend>python3-numba</exec_depend>
+  <exec_depend version_gte="0.60" version_lt="0.69">python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>

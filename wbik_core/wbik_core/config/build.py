@@ -16,7 +16,7 @@ from wbik_core.control.controller import Controller
 from wbik_core.control.settings import BaseSettings, ControlSettings
 from wbik_core.control.world import Lookup
 from wbik_core.errors import ConfigError, ModelError, WbikError
-from wbik_core.files import PathLike, read_yaml
+from wbik_core.files import PathLike
 from wbik_core.model.limits import BaseLimits
 from wbik_core.model.locate import resolve
 from wbik_core.model.robot import Robot
@@ -53,18 +53,17 @@ def _at(key: str) -> Iterator[None]:
 def build_robot(config: Config, description: str = "") -> Robot:
     """The robot. `description` is the URDF's text, for a config that gives none."""
     folders = config["package_dirs"] or []
-    limits = read_yaml(resolve(config["limits.file"], folders)) if config["limits.file"] else {}
-    limits = limits.get("joint_limits", limits) or {}
+    limits: dict[str, dict[str, float]] = {}
     for key, value in config.under("limits.joints").items():
         joint, _, field = key.rpartition(".")
-        limits[joint] = {**limits.get(joint, {}), field: value, f"has_{field[4:]}_limits": True}
+        limits.setdefault(joint, {})[field] = value
     base = {key.removeprefix("max_"): value for key, value in config.under("base").items() if key.startswith("max_")}
     options: dict[str, Any] = {
         "base": config["base.type"],
         "srdf": config["srdf"] or None,
         "package_dirs": folders,
         "locked": config["locked_joints"] or (),
-        "limits": limits,
+        "limits": [config["limits.file"] or {}, limits],
         "soft_limits": config["limits.soft"],
         "base_limits": BaseLimits(**base),
     }

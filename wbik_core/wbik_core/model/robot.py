@@ -72,6 +72,8 @@ class Robot(Kinematics):
         has_collision_matrix: Whether an SRDF chose the pairs, so that every other pair is meant to be checked.
     """
 
+    _read_only: frozenset[str] = frozenset()  # the attributes that `_build` has set
+
     def __init__(
         self,
         urdf: str | bytes | Description,
@@ -100,9 +102,10 @@ class Robot(Kinematics):
 
     def _build(self, definition: _Definition) -> None:
         description, semantics = definition.description, definition.semantics
+        inherited = set(vars(self))
         super().__init__(description, definition.base, definition.payloads)
         self._definition, self.path, self.base_limits = definition, definition.path, definition.base_limits
-        self.locked = tuple(name for pattern in definition.locked for name in self._matching(pattern))
+        self.locked = tuple(dict.fromkeys(name for pattern in definition.locked for name in self._matching(pattern)))
         table = read_only(definition.limits)
         self.limits, self.jerk_limits = Limits(*table[:4]), table[4]
         self._keyframes = {**description.keyframes, **{name: Keyframe(each) for name, each in semantics.states.items()}}
@@ -112,6 +115,7 @@ class Robot(Kinematics):
         )
         self.disabled_pairs = semantics.disabled_pairs | (description.excluded_pairs - semantics.enabled_pairs)
         self.has_collision_matrix = bool(semantics.disabled_pairs)
+        self._read_only = frozenset({*vars(self), "_read_only", "fingerprint"} - inherited)
 
     @classmethod
     def from_urdf(cls, path: PathLike, *, xacro_args: Mapping[str, str] | None = None, **options: Any) -> "Robot":
@@ -185,11 +189,25 @@ class Robot(Kinematics):
         return changed
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "fingerprint"}
+        """The definition, and any attributes that a subclass or the user added. The rest is computed again."""
+        added = {name: value for name, value in vars(self).items() if name not in self._read_only}
+        return added | {"_definition": self._definition}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._build(self._definition)
+        vars(self).update({name: value for name, value in state.items() if name != "_definition"})
+        self._build(state["_definition"])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._check_writable(name)
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        self._check_writable(name)
+        super().__delattr__(name)
+
+    def _check_writable(self, name: str) -> None:
+        if name in self._read_only:
+            raise AttributeError(f"a Robot is immutable, so {name!r} cannot be set; use robot.replace or load it again")
 
     def __repr__(self) -> str:
         return f"<Robot {self.name!r}: {len(self.joint_names)} joints, {self.base} base>"

@@ -43,13 +43,10 @@ def parse_robot(text: str | bytes, kind: str) -> Element:
         raise ModelError(f"the {kind} has no <robot>: {found}")
     declaration = _DECLARATION.findall(document)[0] if document is text else b""  # for its encoding
     try:
-        root = etree.fromstring(declaration + well_formed, etree.XMLParser(resolve_entities=False, no_network=True))
+        return etree.fromstring(declaration + well_formed, etree.XMLParser(resolve_entities=False, no_network=True))
     except etree.XMLSyntaxError as error:
         hint = "; save the file as UTF-8" if re.search("encoding|UTF-8", error.msg) else ""
         raise ModelError(f"the {kind} is not valid XML: {error.msg.replace(COLON, ':')}{hint}") from error
-    for element in root.iter():
-        element.tag = etree.QName(element).localname
-    return root
 
 
 def to_text(element: Element) -> str:
@@ -86,6 +83,8 @@ def _robot_markup(document: bytes) -> Iterator[bytes]:
 
 def _legal_attribute(match: re.Match[bytes]) -> bytes:
     name, equals, value = match.groups()
+    if name == b"xmlns":  # a default namespace would rename every element
+        return b"\n" * match[0].count(b"\n")
     space = b"" if match.string[match.start() - 1 : match.start()].isspace() else b" "
     return space + name.replace(b":", COLON.encode()) + equals + _escaped(value).replace(b"<", b"&lt;")
 

@@ -1,6 +1,5 @@
 """Write a robot's limits into the kernels' table of degrees of freedom."""
 
-import copy
 import math
 from collections.abc import Iterable, Mapping
 from numbers import Real
@@ -63,14 +62,12 @@ def limit_jerk(robot: Robot, dofs: Array, dt: float, max_jerk: PerJoint) -> int:
 
 def unaccelerated(robot: Robot, speeds: Array) -> Robot:
     """The robot with these (nv,) speed limits in place of its own, and none on acceleration or jerk."""
-    twin, base, none = copy.copy(robot), robot.tree.base, np.full(len(robot.joint_names), math.inf)
-    twin.limits, twin.jerk_limits = robot.limits._replace(velocity=speeds[base:], acceleration=none), none
+    base, none = robot.tree.base, np.full(len(robot.joint_names), math.inf)
+    limits, base_limits = robot.limits._replace(velocity=speeds[base:], acceleration=none), robot.base_limits
     if base:
-        lower, upper = robot.base_limits.lower, robot.base_limits.upper
-        twin.base_limits = BaseLimits(
-            linear_velocity=speeds[0], angular_velocity=speeds[base - 1], lower=lower, upper=upper
-        )
-    return twin
+        lower, upper = base_limits.lower, base_limits.upper
+        base_limits = BaseLimits(linear_velocity=speeds[0], angular_velocity=speeds[base - 1], lower=lower, upper=upper)
+    return robot.replace(limits=limits, jerk_limits=none, base_limits=base_limits)
 
 
 def longest_steps(dofs: Array) -> tuple[float, float]:

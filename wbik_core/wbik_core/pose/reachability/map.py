@@ -142,7 +142,7 @@ class ReachabilityMap:
             raise InputError(f"its format version is {file['format_version']}, and this wbik reads {FORMAT_VERSION}")
         robot, settings = Robot(file["urdf"].item(), base=str(file["base"])), json.loads(str(file["settings"]))
         lower, upper = as_array(file["limits"], "limits").reshape(2, len(robot.joint_names))
-        robot.limits = robot.limits._replace(lower=lower, upper=upper)
+        robot = robot.replace(limits=robot.limits._replace(lower=lower, upper=upper))
         count = len(file["centers"])
         grid = {name: as_vector(file[name], count, name) for name in ("share", "manipulability")}
         grid["centers"] = as_vector(file["centers"].ravel(), 3 * count, "centers").reshape(count, 3)
