@@ -10,6 +10,8 @@ from wbik_core.control.surroundings import ObstacleChange
 from wbik_core.errors import ConfigError, InputError, ModelError, UnknownNameError, WbikError
 from wbik_core.model.limits import BaseLimits
 from wbik_core.model.robot import Robot
+from wbik_core.motion.check import check_motion
+from wbik_core.motion.report import MotionReport
 from wbik_core.motion.timing import TimedPath
 from wbik_core.planning.planner import PathPlanner, Plan
 from wbik_core.pose.chain.solver import PoseSolver
@@ -65,6 +67,7 @@ __all__ = [
     "LookAtTask",
     "ManipulabilityTask",
     "ModelError",
+    "MotionReport",
     "ObstacleChange",
     "OrientationTask",
     "PathPlanner",
@@ -88,5 +91,6 @@ __all__ = [
     "UnknownNameError",
     "WbikError",
     "WholeBodySolver",
+    "check_motion",
     "make_pose",
 ]

@@ -4,7 +4,7 @@ import io
 import math
 import zipfile
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,10 +14,13 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
+from wbik_core.model.robot import Robot
 from wbik_core.motion.contacts import Contact, contacts_from_arrays, contacts_to_arrays
+from wbik_core.transforms import as_array
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 2**30
+LARGEST = 1e9  # a greater coordinate counts as not finite
 
 
 class TriangleMesh(NamedTuple):
@@ -46,6 +49,7 @@ class Motion:
         object_poses: (frames, 7): its `x y z qx qy qz qw` in the motion's world.
         object_scale: The factor from the object's mesh file to `object_mesh`.
         figures: Named measurements, each with a first axis of frames. The file's keys are `figure_<name>`.
+        commands: (frames, joints): the set points that make position servos follow `q`.
     """
 
     fps: float
@@ -62,10 +66,11 @@ class Motion:
     object_poses: Array | None = None
     object_scale: float | None = None
     figures: dict[str, Array] = field(default_factory=dict)
+    commands: Array | None = None
 
     def to_arrays(self) -> dict[str, Any]:
         """The content of its NPZ file."""
-        plain = ("fps", "joint_names", "q", "human_positions", "human_parents", "human_names")
+        plain = ("fps", "joint_names", "q", "commands", "human_positions", "human_parents", "human_names")
         arrays = {key: getattr(self, key) for key in (*plain, "scene_transform", "object_poses", "object_scale")}
         arrays |= {"format_version": FORMAT_VERSION, "contacts": self.foot_contacts}
         arrays |= contacts_to_arrays(self.contacts) | {f"figure_{name}": value for name, value in self.figures.items()}
@@ -80,18 +85,44 @@ def load_motion(path: PathLike, *, fps: float = 30.0) -> Motion:
     if suffix not in (".npz", ".csv"):
         raise InputError(f"{path}: a motion is read from .npz or .csv; a pickle never is, since it could run code")
     motion = _from_arrays(read_arrays(path), path) if suffix == ".npz" else Motion(fps, [], _read_table(path))
-    q, motion.fps = motion.q, checked_rate(motion.fps, f"the frame rate of {path}")
-    if (
-        q.ndim != 2
-        or not len(q)
-        or q.shape[1] < 7
-        or (motion.joint_names and q.shape[1] != 7 + len(motion.joint_names))
-    ):
-        raise InputError(f"{path} must hold frames of x y z qx qy qz qw and then the joints, not shape {q.shape}")
-    good = np.isfinite(q).all(axis=1) & (np.abs(np.linalg.norm(q[:, 3:7], axis=1) - 1) < 0.01)
-    if not good.all():
-        raise InputError(f"{path}: frame {np.argmin(good)} is not finite, or its quaternion's length is not 1")
-    return motion
+    return checked_motion(motion, str(path))
+
+
+def checked_motion(motion: Motion, name: str = "the motion") -> Motion:
+    """A copy whose rate, frames and contacts are known to be sound."""
+    q, fps = as_array(motion.q, f"the frames of {name}"), checked_rate(motion.fps, f"the frame rate of {name}")
+    if q.ndim != 2 or not len(q) or q.shape[1] < 7 or len(motion.joint_names) not in (0, q.shape[1] - 7):
+        raise InputError(f"{name} must hold frames of x y z qx qy qz qw and then the joints, not shape {q.shape}")
+    if motion.object_poses is not None and np.shape(motion.object_poses) != (len(q), 7):
+        raise InputError(f"the object_poses of {name} must have shape {(len(q), 7)}")
+    for rows, what in ((q, "frame"), (motion.object_poses, "the object's pose in frame")):
+        if rows is not None:
+            good = np.asarray((np.abs(rows) < LARGEST).all(axis=1))
+            good[good] = np.abs(np.linalg.norm(rows[good, 3:7], axis=1) - 1) < 0.01
+            if not good.all():
+                raise InputError(f"{name}: {what} {np.argmin(good)} is not finite, or its quaternion's length is not 1")
+    if motion.object_mesh and motion.object_poses is None:
+        raise InputError(f"{name} has an object's mesh, but no object_poses")
+    if any(contact.stop > len(q) for contact in motion.contacts):
+        raise InputError(f"{name} has a contact that ends after its {len(q)} frames")
+    return replace(motion, fps=fps, q=q)
+
+
+def for_robot(motion: Motion, robot: Robot) -> Motion:
+    """A checked copy with the robot's joints, in its order. Continuous joints no longer wrap around."""
+    motion, names = checked_motion(motion), robot.joint_names
+    given = list(motion.joint_names) or names
+    if different := sorted(set(given) ^ set(names)):
+        raise InputError(f"only one of the motion and robot {robot.name!r} has the joints {', '.join(different)}")
+    if motion.q.shape[1] != 7 + len(names):
+        raise InputError(f"the motion has {motion.q.shape[1] - 7} joints, and robot {robot.name!r} has {len(names)}")
+    for contact in motion.contacts:
+        robot.frame(contact.link)
+    order = np.array([given.index(name) for name in names], int)
+    joints, wraps = motion.q[:, 7 + order], [robot.description.joints[name].type == "continuous" for name in names]
+    joints[:, np.flatnonzero(wraps)] = np.unwrap(joints[:, np.flatnonzero(wraps)], axis=0)
+    commands = None if motion.commands is None else motion.commands[:, order]
+    return replace(motion, joint_names=names, q=np.hstack([motion.q[:, :7], joints]), commands=commands)
 
 
 def checked_rate(fps: object, what: str) -> float:
@@ -176,9 +207,8 @@ def _read_contacts_and_scene(motion: Motion, arrays: dict[str, Array]) -> None:
     motion.contacts, motion.foot_contacts = contacts_from_arrays(arrays), optional("contacts", frames, 2)
     motion.scene_transform, motion.object_poses = optional("scene_transform", 4, 4), optional("object_poses", frames, 7)
     motion.object_scale = float(optional("object_scale")) if "object_scale" in arrays else None
+    motion.commands = optional("commands", frames, len(motion.joint_names))
     motion.terrain, motion.object_mesh = mesh("terrain"), mesh("object")
     motion.figures = {key.removeprefix("figure_"): value for key, value in arrays.items() if key.startswith("figure_")}
-    if any(contact.stop > frames for contact in motion.contacts) or any(
-        len(value) != frames for value in motion.figures.values()
-    ):
-        raise ValueError("the contacts or the figures do not match the frames")
+    if any(len(value) != frames for value in motion.figures.values()):
+        raise ValueError("the figures do not match the frames")
