@@ -1,6 +1,7 @@
 """A controller and a robot that follows it, in simulated time."""
 
 from collections import deque
+from functools import cached_property
 
 import numpy as np
 
@@ -40,7 +41,6 @@ class Rig:
     def __init__(self, config, changes=None, *, lookup=None, bias=0.0, delay=0.0, start=True):
         self.controller = build_controller(Config(config | (changes or {})), lookup=lookup)
         self.robot, self.dt = self.controller.robot, self.controller.solver.dt
-        self.judge = Judge(self.robot)
         self.joints = self.controller.solver.rest[self.robot.joint_start :]
         self.now, self.bias, self.silent = 100.0, bias, False
         self.follows = np.isin(self.robot.joint_names, self.controller.commanded)
@@ -50,6 +50,10 @@ class Rig:
             self.run(self.dt)
             self.controller.enable(self.now)
             self.run(self.dt)
+
+    @cached_property
+    def judge(self):
+        return Judge(self.robot)
 
     def run(self, seconds, each=None):
         """Returns the positions that were commanded."""

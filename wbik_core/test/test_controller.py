@@ -185,7 +185,7 @@ def test_a_lifted_foot_disturbs_neither_the_planted_one_nor_the_balance(lift):
     goal = Goal("right_foot", before.tasks["right_foot"].target[:3, 3] + lift, (0, 0, 0, 1))
     rig.controller.set_goals(rig.now, [goal], {FEET[1]: False})
     path = []
-    rig.run(3, lambda: path.append(rig.controller.glance().step.q))
+    rig.run(3, lambda: path.append(rig.controller.last_tick().step.q))
     assert max(pose_error(judge.pose(q, FEET[0]), judge.pose(path[0], FEET[0]))[0] for q in path) < 1e-4
     assert abs(judge.center_of_mass(path[-1])[1] - judge.pose(path[-1], FEET[0])[1, 3]) < 0.03  # over the sole
     assert rig.pose(FEET[1], FEET[0])[2, 3] > 0.05

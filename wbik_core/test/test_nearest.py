@@ -21,7 +21,7 @@ def surveyed(robot, watch, collision, q):
 @pytest.mark.parametrize("config", [G1, PANDA], ids=["g1", "panda"])
 def test_it_misses_no_pair_on_a_random_walk_among_moving_obstacles(config):
     rig, rng = Rig(config, {"collision": {"enabled": True}}), np.random.default_rng(0)
-    collision, q, pairs = rig.controller.solver.collision, rig.controller.glance().step.q, set()
+    collision, q, pairs = rig.controller.solver.collision, rig.controller.last_tick().step.q, set()
     watch = collision.watch(np.ones(rig.robot.nv, bool))
     centre = np.array([0.3, 0.1, 0.8])
     for count in range(300):

@@ -2,6 +2,8 @@
 
 from wbik_core.collision.obstacles import Box, Capsule, Ground, Sphere
 from wbik_core.collision.shapes import CollisionShapes
+from wbik_core.constraints.constraint import Constraint
+from wbik_core.constraints.joint_inequality import JointInequality
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.control.controller import Controller
 from wbik_core.control.goals import Goal
@@ -52,6 +54,7 @@ __all__ = [
     "ComTask",
     "ConeTask",
     "ConfigError",
+    "Constraint",
     "ControlSettings",
     "Controller",
     "DifferentialDriveTask",
@@ -62,6 +65,7 @@ __all__ = [
     "HalfSpaceTask",
     "InputError",
     "JointCouplingTask",
+    "JointInequality",
     "JointRangeTask",
     "LimitAvoidanceTask",
     "LookAtTask",

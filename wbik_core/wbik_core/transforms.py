@@ -1,6 +1,7 @@
 """Poses as 4x4 arrays: making, checking and blending them. Quaternions are xyzw."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,17 @@ from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError
-from wbik_core.kernels.math.linear import all_finite
-from wbik_core.kernels.math.matrices import displace, is_rigid, move_towards, write_pose
-from wbik_core.kernels.math.rotations import exp_quaternion, from_quaternion, log_rotation, to_quaternion
+from wbik_core.kernels import (
+    all_finite,
+    displace,
+    exp_quaternion,
+    from_quaternion,
+    is_rigid,
+    log_rotation,
+    move_towards,
+    to_quaternion,
+    write_pose,
+)
 
 _IDENTITY, _NO_TURN = np.eye(4), np.array([0.0, 0.0, 0.0, 1.0])
 
@@ -21,6 +30,21 @@ def as_array(value: Any, what: str) -> Array:
         return np.array(value, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be numbers: {error}") from error
+
+
+def as_finite(value: Any, what: str) -> Array:
+    """A checked copy of finite numbers, in any shape."""
+    numbers = as_array(value, what)
+    if not all_finite(numbers.reshape(-1)):
+        raise InputError(f"{what} is not finite")
+    return numbers
+
+
+def as_named_numbers(value: Any, what: str) -> dict[str, float]:
+    """A checked copy of a mapping from names to finite numbers; None is an empty one."""
+    if not isinstance(value := {} if value is None else value, Mapping):
+        raise InputError(f"{what} must be a mapping from names to numbers, not {value!r}")
+    return dict(zip(value, as_vector(list(value.values()), len(value), what).tolist(), strict=True))
 
 
 def as_vector(value: Any, size: int, what: str) -> Array:

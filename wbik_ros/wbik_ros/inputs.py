@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from wbik_core.control.controller import Controller
 from wbik_core.control.goals import Goal
-from wbik_core.tasks.builtin import PointTask, SpatialTask
 from wbik_core.tasks.posture import PostureTask
+from wbik_core.tasks.spatial import PointTask, SpatialTask
 from wbik_ros import conversions
 from wbik_ros.cdr.types import JOINT_STATE
 from wbik_ros.conversions import seconds

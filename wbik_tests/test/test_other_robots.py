@@ -9,6 +9,7 @@ from wbik_core.cli import main
 from wbik_core.config.build import build_controller
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.testing import Judge
+from wbik_core.transforms import quaternion_of
 from wbik_tests.needs import DATA, needs_data
 
 
@@ -48,7 +49,7 @@ class Loop:
         """Returns how far the task's link ends from its goal, and how far any foot has moved."""
         link, feet = self.controller.solver.tasks[task].link, [self.pose(foot)[:3, 3] for foot in self.feet]
         start = self.pose(link)
-        self.controller.set_goals(self.now, [wbik.Goal(task, start[:3, 3] + offset, wbik.poses.quaternion_of(start))])
+        self.controller.set_goals(self.now, [wbik.Goal(task, start[:3, 3] + offset, quaternion_of(start))])
         self.run(seconds)
         slips = [np.linalg.norm(self.pose(foot)[:3, 3] - was) for foot, was in zip(self.feet, feet, strict=True)]
         return np.linalg.norm(self.pose(link)[:3, 3] - start[:3, 3] - offset), max(slips, default=0.0)

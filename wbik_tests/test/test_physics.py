@@ -5,6 +5,7 @@ import pytest
 
 import wbik_core as wbik
 from wbik_core.config.build import build_controller
+from wbik_core.transforms import quaternion_of
 from wbik_tests import scenes
 from wbik_tests.collision_scenes import shipped_config
 from wbik_tests.physics import Physics
@@ -24,7 +25,7 @@ def move_hands(offset, **changes):
     for now in 0.005 * np.arange(1, 2401):
         share = (1 - np.cos(np.pi * np.interp(now, (0.5, 4.5, 6.5, 10.5), (0, 1, 1, 0)))) / 2
         goals = [
-            wbik.Goal(name, start[:3, 3] + share * np.array(offset), wbik.poses.quaternion_of(start))
+            wbik.Goal(name, start[:3, 3] + share * np.array(offset), quaternion_of(start))
             for name, start in zip(("left_hand", "right_hand"), starts, strict=True)
         ]
         controller.measure_joints(now, robot.joint_names, physics.q[7:])

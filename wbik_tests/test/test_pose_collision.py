@@ -167,7 +167,7 @@ def test_the_branches_of_a_six_joint_arm_that_go_through_the_table_are_left_out(
 
 def test_random_goals_of_a_humanoid_s_hands():
     """Each goal comes from a configuration that is clear, and is one whose plain answer is not."""
-    (robot, judge), collision, seed = scenes.load(G1), g1_collision(), scenes.with_root_fixed(G1)
+    (robot, judge), collision, seed = scenes.load(G1), g1_collision(), scenes.standing(G1)
     ik, rng = wbik.PoseSolver(robot, tips=G1.hands, constraints=[collision]), np.random.default_rng(0)
     moved = [robot.joint_start + robot.joint_index(name) for name in ik.joint_names]
     blind, steered, patient = [], [], {"seed": seed, "timeout": 30, "max_attempts": 2000}
@@ -192,7 +192,7 @@ def test_random_goals_of_a_humanoid_s_hands():
 
 @pytest.mark.parametrize("posture", [False, True])
 def test_a_whole_body_query_ducks_and_stays_on_the_ground(posture):
-    (robot, judge), seed = scenes.load(G1), scenes.with_root_fixed(G1)
+    (robot, judge), seed = scenes.load(G1), scenes.standing(G1)
     collision = wbik.SelfCollision(margin=MARGIN, pairs=arm_pairs("rubber_hand"))
     beam = judge.pose(seed, "torso_link")[:3, 3] + (0, 0, 0.42)
     collision.add("floor", wbik.Ground(pose=(0, 0, judge.pose(seed, G1.feet[0])[2, 3] - 0.035)))
@@ -311,6 +311,6 @@ def test_a_server_that_lacks_a_mesh_says_that_it_cannot_check():
 
 
 def test_a_chain_that_would_carry_the_base_into_obstacles_is_refused():
-    scene = new_scene(scenes.load(G1)[0], scenes.with_root_fixed(G1))
+    scene = new_scene(scenes.load(G1)[0], scenes.standing(G1))
     with pytest.raises(UnsupportedError, match="use move_base"):
         ask(scene, IKTarget(link=G1.hands[0], hold=True), root=G1.feet[0], obstacles=[BALL])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wbik_core.config.parameter import Parameter
 from wbik_core.config.schema import MAX_PARAMETERS, SCHEMA
-from wbik_core.config.task_types import COMMON, FIELDS, TASK_TYPES
+from wbik_core.config.task_types import COMMON, CONSTRAINT_COMMON, CONSTRAINT_FIELDS, FIELDS, TASK_TYPES
 from wbik_core.files import replacing
 from wbik_tests.bench.table import table
 
@@ -40,6 +40,12 @@ def page() -> str:
         "The other fields depend on the type:",
         table(["type", "needs", "may have"], types),
         _table(FIELDS),
+        "## Constraints",
+        "These are under `constraints.<name>`, and the IK server reads them too. `type` is `joint_inequality`, or\n"
+        "[a class of your own](extending.md#in-a-parameter-file), as a task's may be. Every type takes:",
+        _table(CONSTRAINT_COMMON),
+        "`joint_inequality` needs coefficients, and one bound or both:",
+        _table(CONSTRAINT_FIELDS),
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -103,7 +103,7 @@ class Session:
         assert solver.rest is not None
         self.path, self.now = [solver.rest[self.robot.joint_start :]], 1.0
         self.run(solver.dt)
-        feet, rest = list(controller.settings.base.feet), controller.glance().step.q.copy()
+        feet, rest = list(controller.settings.base.feet), controller.last_tick().step.q.copy()
         self.tasks = {
             name: task
             for name, task in solver.tasks.items()

@@ -1,16 +1,19 @@
 """Make what a config describes."""
 
+import inspect
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from wbik_core.arrays import Array
 from wbik_core.collision.obstacles import make_obstacle
 from wbik_core.collision.shapes import CollisionShapes
+from wbik_core.config.plugins import load_class
 from wbik_core.config.schema import Config, flatten, read_parameter_file
-from wbik_core.config.task_types import TASK_TYPES
+from wbik_core.config.task_types import GROUPS
+from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.control.controller import Controller
 from wbik_core.control.settings import BaseSettings, ControlSettings
@@ -21,9 +24,12 @@ from wbik_core.model.limits import BaseLimits
 from wbik_core.model.locate import resolve
 from wbik_core.model.robot import Robot
 from wbik_core.solver.solver import Solver
-from wbik_core.tasks.builtin import SpatialTask
+from wbik_core.tasks.rows import Rows
+from wbik_core.tasks.spatial import SpatialTask
 from wbik_core.tasks.task import Task
 from wbik_core.transforms import as_offset, as_vector
+
+R = TypeVar("R", bound=Rows)
 
 DEFAULT_CONTROLLER = "joint_trajectory_controller"
 SHIPPED_CONFIGS = "package://wbik_bringup/config"
@@ -80,13 +86,30 @@ def rest_configuration(config: Config, robot: Robot) -> Array:
 
 
 def build_task(config: Config, name: str) -> Task:
-    options = config.under(f"tasks.{name}")
-    kind = TASK_TYPES[options.pop("type")]
-    del options["goal_timeout"]
+    return _build_rows(config, "tasks", name, Task)
+
+
+def build_constraints(config: Config, robot: Robot) -> list[Constraint]:
+    """Those under "constraints", each checked against the robot. `build_collision` makes the collision constraint."""
+    constraints = []
+    for name in config.names("constraints"):
+        constraints.append(constraint := _build_rows(config, "constraints", name, Constraint))
+        with _at(f"constraints.{name}"):
+            Solver(robot, constraints=[constraint])
+    return constraints
+
+
+def _build_rows(config: Config, group: str, name: str, base: type[R]) -> R:
+    options = config.under(f"{group}.{name}")
+    type_name = options.pop("type")
+    options.pop("goal_timeout", None)
     for key in [key for key in options if "." in key]:
         field, _, entry = key.partition(".")
         options.setdefault(field, {})[entry] = options.pop(key)
-    with _at(f"tasks.{name}"):
+    with _at(f"{group}.{name}"):
+        if (kind := GROUPS[group].types.get(type_name)) is None:
+            given = {key: value for key, value in options.items() if config.is_given(f"{group}.{name}.{key}")}
+            return _build_users(load_class(type_name, group, base), name, given, GROUPS[group].common)
         if missing := [field for field in kind.required if field.removesuffix(".*") not in options]:
             raise ConfigError(f"it needs a {missing[0]}")
         if "value" in options:
@@ -95,7 +118,22 @@ def build_task(config: Config, name: str) -> Task:
             options["contacts"] = dict.fromkeys(options["contacts"]) | options.pop("points", {})
         if "target" in options and issubclass(kind.make, SpatialTask):
             options["target"] = as_offset(options["target"], "its target")
-        return kind.make(name=name, **options)
+        return cast(R, kind.make(name=name, **options))
+
+
+def _build_users(cls: type[R], name: str, options: dict[str, Any], common: Collection[str]) -> R:
+    """A user's task or constraint. The `common` options are assigned if its constructor does not name them."""
+    named = inspect.signature(cls.__init__).parameters
+    later = {key: options.pop(key) for key in common if key in options and key not in named}
+    if "name" in named:
+        options["name"] = name
+    try:
+        made = cls(**options)
+    except Exception as error:  # a user's class can raise anything
+        raise ConfigError(f"{cls.__name__}: {type(error).__name__}: {error}") from error
+    for key, value in (later | {"name": name}).items():
+        setattr(made, key, value)
+    return made
 
 
 def build_collision(config: Config, robot: Robot) -> SelfCollision:
@@ -121,9 +159,10 @@ def build_solver(config: Config, robot: Robot) -> Solver:
         raise ConfigError("there are no tasks: give at least one, as tasks.<name>.link")
     if config.names("obstacles") and not config["collision.enabled"]:
         raise ConfigError("obstacles need collision.enabled")
+    collision = [build_collision(config, robot)] if config["collision.enabled"] else []
     solver = Solver(
         robot,
-        constraints=[build_collision(config, robot)] if config["collision.enabled"] else [],
+        constraints=[*collision, *build_constraints(config, robot)],
         dt=1 / config["rate"],
         backend=config["backend"],
         max_velocity=config["limits.max_velocity"] or math.inf,

@@ -1,6 +1,7 @@
 """A declared parameter, and reading a value for it."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 from wbik_core.errors import ConfigError, suggestion
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+")
 
 
 @dataclass(frozen=True)
 class Parameter:
-    kind: str  # "number", "integer", "bool", "text", "numbers" or "names"
+    kind: str  # "number", "integer", "bool", "text", "numbers", "names" or "any"
     default: Any  # None leaves it to the class that takes it
     description: str
     low: float = -math.inf
@@ -44,6 +46,8 @@ class Parameter:
         return result
 
     def _convert(self, value: Any) -> Any:
+        if self.kind == "any":
+            return _plain(value)
         if self.kind == "bool":
             return _TRUTH[str(value).strip().lower()]
         if isinstance(value, bool | Mapping) or (self.kind == "text" and not isinstance(value, str)):
@@ -58,6 +62,15 @@ class Parameter:
         if self.kind == "integer" and number != int(number):
             raise ValueError
         return int(number) if self.kind == "integer" else number
+
+
+def _plain(value: Any) -> Any:
+    """A value as ROS reads it from a file. YAML alone takes `1e-3` for text."""
+    if isinstance(value, str):
+        return (
+            float(value) if re.fullmatch(r"[-+]?[\d.]*\d[\d.]*[eE][-+]?\d+", value) and value.count(".") < 2 else value
+        )
+    return [_plain(entry) for entry in value] if isinstance(value, list | tuple) else value
 
 
 def number(default: float | None, description: str, low: float = -math.inf, high: float = math.inf) -> Parameter:

@@ -6,7 +6,7 @@ from typing import Any
 
 from wbik_core.config.parameter import Parameter, flag, names, number, numbers, positive, text
 from wbik_core.config.parameter_file import MAX_PARAMETERS, flatten, read_parameter_file
-from wbik_core.config.task_types import TYPE, fields_of
+from wbik_core.config.task_types import fields_of
 from wbik_core.control.settings import BaseSettings as Base
 from wbik_core.control.settings import ControlSettings as Control
 from wbik_core.errors import ConfigError, suggestion
@@ -37,6 +37,7 @@ MODEL = {
     "obstacles.*.pose": numbers("In the world, or in the link that holds it: x y z, or x y z qx qy qz qw."),
     "obstacles.*.attached_to": text(None, "The link that holds it."),
     "obstacles.*.touch_links": names("Links that may touch it."),
+    "constraints.*.type": text(None, "A constraint that holds above every task; see Constraints below."),
     "rest_posture.*": number(None, "A joint's position at rest: where stuck tasks lean, and the simulator starts."),
 }
 
@@ -99,9 +100,9 @@ class Config:
         given = {key: value for key, value in flatten(mapping).items() if value is not None and key != "use_sim_time"}
         patterns = dict(schema)
         controls = "controllers.*.type" in schema  # other nodes share the model's parameters, and have no tasks
-        for task in _names_under("tasks", given) if controls else ():
-            kind = TYPE.read(f"tasks.{task}.type", given.get(f"tasks.{task}.type", TYPE.default))
-            patterns |= {f"tasks.{task}.{field}": parameter for field, parameter in fields_of(kind).items()}
+        for group in ["tasks"] * controls + ["constraints"] * ("constraints.*.type" in schema):
+            for name in _names_under(group, given):
+                patterns |= fields_of(group, name, given)
         for controller in _names_under("controllers", given) if controls else ():
             patterns[f"controllers.{controller}.type"] = schema["controllers.*.type"]
         self.declared = {key: parameter for key, parameter in patterns.items() if "*" not in key}
@@ -115,8 +116,12 @@ class Config:
     def __getitem__(self, key: str) -> Any:
         return self.values[key]
 
+    def is_given(self, key: str) -> bool:
+        """Whether the key, or one under it, was given and not left to its default."""
+        return any(each == key or each.startswith(f"{key}.") for each in self._given)
+
     def names(self, group: str) -> list[str]:
-        """The names under "tasks", "controllers" or "obstacles", in the order given."""
+        """The names under "tasks", "constraints", "controllers" or "obstacles", in the order given."""
         return _names_under(group, self._given)
 
     def under(self, prefix: str) -> dict[str, Any]:
@@ -143,6 +148,6 @@ def _find(key: str, patterns: Mapping[str, Parameter]) -> Parameter:
             return parameter
         depth = before.count(".")
         spelt.append(pattern.replace("*", "".join(key.split(".")[depth : depth + 1]) or "<name>"))
-    if key in ("tasks", "controllers"):
+    if key in ("tasks", "constraints", "controllers"):
         raise ConfigError(f"{key} must be a mapping from names to their fields; ROS cannot read a list of mappings")
     raise ConfigError(f"unknown parameter {key!r}{suggestion(key, spelt)}")

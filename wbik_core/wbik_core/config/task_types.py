@@ -1,8 +1,12 @@
-"""The kinds of task that a config can ask for, and their fields."""
+"""The kinds of task and constraint that a config can ask for, and their fields."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from wbik_core.config.parameter import Parameter, flag, names, number, numbers, positive, text
+from wbik_core.config.plugins import check_type_name
+from wbik_core.constraints.joint_inequality import JointInequality
+from wbik_core.errors import ConfigError
 from wbik_core.tasks.box import BoxTask
 from wbik_core.tasks.com import ComTask
 from wbik_core.tasks.cone import ConeTask
@@ -19,8 +23,8 @@ from wbik_core.tasks.orientation import OrientationTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.relative_frame import RelativeFrameTask
+from wbik_core.tasks.rows import Rows
 from wbik_core.tasks.support_polygon import SupportPolygonTask
-from wbik_core.tasks.task import Task
 
 COMMON = {
     "priority": Parameter("integer", 0, "0 is the highest. Equal priorities share by weight.", 0, 1000),
@@ -67,8 +71,24 @@ FIELDS = {
 }
 
 
+CONSTRAINT_COMMON = {
+    "gain": positive(None, "The rate at which an approach slows, in 1/s; 20 if left out."),
+    "max_speed": positive(None, "A cap on how fast it comes back from outside, in its own unit a second."),
+    "tolerance": positive(None, "The violation under which the status counts it as met."),
+    "enabled": flag(None, "Whether it is on; true if left out."),
+}
+
+CONSTRAINT_FIELDS = {
+    "coefficients.*": FIELDS["coefficients.*"],
+    "minimum": number(None, "The least value of the sum."),
+    "maximum": number(None, "The greatest value of the sum."),
+}
+
+USER_FIELD = Parameter("any", None, "A keyword argument of the class.")
+
+
 class TaskType(NamedTuple):
-    make: type[Task]
+    make: type[Rows]
     required: tuple[str, ...]
     optional: tuple[str, ...]
 
@@ -99,9 +119,34 @@ TASK_TYPES = {
     "manipulability": TaskType(ManipulabilityTask, ("link",), ("reference", "rotation", "value")),
 }
 
-TYPE = text("frame", "What kind of task it is.", *TASK_TYPES)
+CONSTRAINT_TYPES = {"joint_inequality": TaskType(JointInequality, ("coefficients.*",), ("minimum", "maximum"))}
 
 
-def fields_of(type_name: str) -> dict[str, Parameter]:
-    kind = TASK_TYPES[type_name]
-    return {"type": TYPE, **COMMON, **{field: FIELDS[field] for field in (*kind.required, *kind.optional)}}
+class TypeGroup(NamedTuple):
+    """What the parameters under "tasks" or "constraints" may be."""
+
+    types: Mapping[str, TaskType]
+    default: str | None
+    common: Mapping[str, Parameter]
+    fields: Mapping[str, Parameter]
+
+
+GROUPS = {
+    "tasks": TypeGroup(TASK_TYPES, "frame", COMMON, FIELDS),
+    "constraints": TypeGroup(CONSTRAINT_TYPES, None, CONSTRAINT_COMMON, CONSTRAINT_FIELDS),
+}
+
+
+def fields_of(group: str, name: str, given: Mapping[str, Any]) -> dict[str, Parameter]:
+    """The parameters of one task or constraint, by their full keys. A user's type takes any field."""
+    types, default, common, fields = GROUPS[group]
+    key, description = f"{group}.{name}.type", "A built-in type, an entry point, or a class as package.module:Class."
+    if key not in given and default is None:
+        raise ConfigError(f"{group}.{name} needs a type")
+    type_name = text(default, description).read(key, given.get(key, default))
+    if kind := types.get(type_name.lower()):
+        own = {"type": text(default, description, *types)} | {f: fields[f] for f in (*kind.required, *kind.optional)}
+    else:
+        check_type_name(key, type_name, group, types)
+        own = {"type": text(default, description), "*": USER_FIELD}
+    return {f"{group}.{name}.{field}": parameter for field, parameter in (dict(common) | own).items()}

@@ -1,1 +1,1 @@
-"""What must hold, above every task: keeping clear of the robot itself and of obstacles."""
+"""What must hold above every task; one constraint a file."""

@@ -20,7 +20,7 @@ class DiscreteCollision(SelfCollision):
     that is nearly every pair, and the robot lags. Here a step may enter a margin, and later steps leave it again.
     """
 
-    yields = True  # as the tasks of a foot do
+    preference = True  # as the tasks of a foot do
 
     def __init__(self, robot: Robot, scene: CollisionScene) -> None:
         super().__init__(gain=math.inf, max_speed=BACKING)

@@ -14,12 +14,11 @@ from wbik_core.collision.obstacles import Obstacle
 from wbik_core.collision.pairs import LinkPair, Pairs, choose_pairs
 from wbik_core.collision.scene import Clearance, CollisionScene
 from wbik_core.collision.shapes import CollisionShapes
+from wbik_core.constraints.constraint import Constraint
 from wbik_core.errors import InputError, UnknownNameError
 from wbik_core.files import PathLike
 from wbik_core.kernels.collision import pairs as collision
-from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.task import Slot, Task
 
 MAX_OBSTACLES = 1000
 
@@ -28,7 +27,7 @@ class GeometryWarning(UserWarning):
     """A link's visual geometry stands in for its collision geometry, or a mesh is missing."""
 
 
-class SelfCollision(Task):
+class SelfCollision(Constraint):
     """Keeps the robot's links `margin` from each other, and from any obstacles. It outranks every task.
 
     An approach slows to the margin, and a start inside it backs out. It never makes a step infeasible:
@@ -47,9 +46,7 @@ class SelfCollision(Task):
         max_speed: How fast it backs out, in m/s.
     """
 
-    kind = task_rows.COLLISION
-    one_sided = True
-    default_gain = 20.0
+    kind = "collision"
 
     def __init__(
         self,
@@ -77,7 +74,7 @@ class SelfCollision(Task):
         self._watch: CollisionScene | None = None
 
     @property
-    def margin(self) -> float:
+    def margin(self) -> float:  # type: ignore[override]
         return self._margin
 
     @property
@@ -167,9 +164,6 @@ class SelfCollision(Task):
 
     def rows(self, robot: Robot, q: Array) -> tuple[int, int]:
         return collision.MAX_ROWS, 0
-
-    def describe(self, robot: Robot, slot: Slot) -> None:
-        """The kernels learn of it through its `CollisionScene`."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_watch": None}

@@ -16,10 +16,10 @@ from wbik_core.control.status import Notices
 from wbik_core.control.world import World
 from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.builtin import PointTask, SpatialTask
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
+from wbik_core.tasks.spatial import PointTask, SpatialTask
 from wbik_core.tasks.task import Task
 from wbik_core.transforms import as_vector, blend, displaced, inverse, make_pose
 
@@ -62,7 +62,7 @@ class Checked(NamedTuple):
     in_world: bool = False  # else it is in the task's own terms
 
 
-class Follower:
+class GoalTracker:
     """Feeds one task. It glides along a stream of goals, so that their steps do not reach the joints.
 
     Attributes:

@@ -76,8 +76,8 @@ class Maneuvers:
         if not self.rounds:
             self._steady = self._met(enabled)
         self.rounds, revision = self.rounds + 1, self._obstacles()
-        for lowest in dict.fromkeys([max(task.priority for task in wanted if not task.yields), first]):
-            required = [task for task in enabled if task.priority < lowest + (not task.yields)]
+        for lowest in dict.fromkeys([max(task.priority for task in wanted if not task.preference), first]):
+            required = [task for task in enabled if task.priority < lowest + (not task.preference)]
             goals = [task for task in required if task.priority >= first]
             space.select(start := self.q.copy(), [task for task in required if task not in goals], goals)
             yield SELECTING

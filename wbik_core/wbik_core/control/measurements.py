@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.control.settings import ControlSettings
 from wbik_core.errors import InputError
-from wbik_core.kernels.joint_checks import FLAW, HEARD, NEWS, STAMP, take_readings
+from wbik_core.kernels import FLAW, HEARD, NEWS, STAMP, take_readings
 from wbik_core.model.robot import Robot
 
 SAME_CLOCK = 10.0  # a stamp further than this many seconds from now is on another clock, and says nothing of age
 REORDERING = 1.0  # a stamp further back than this is a publisher that restarted, not a message out of order
 STEADY = 0.5  # seconds that a joint must go without a jump before it is believed
+MAX_ORDERS = 64  # lists of joint names whose match is kept
 FLAWS = (
     "",
     "the readings are not finite",
@@ -42,7 +42,7 @@ class Measurements:
         self._names, self._settings, self._required = np.array(robot.joint_names), settings, required
         self._continuous = np.array([robot.description.joints[name].type == "continuous" for name in robot.joint_names])
         self._speeds = robot.limits.velocity
-        self._match = lru_cache(maxsize=64)(self._match_names)
+        self._matches: dict[tuple[str, ...], Array] = {}
         self.positions = defaults.copy()
         self.forget()
 
@@ -128,11 +128,15 @@ class Measurements:
         mask &= self._required
         return self._names[mask].tolist() if mask.any() else []
 
-    def _match_names(self, names: tuple[str, ...]) -> Array:
+    def _match(self, names: tuple[str, ...]) -> Array:
         """(2, n): the places of the names that are known, and their joints."""
-        index = {name: joint for joint, name in enumerate(self._names)}
-        pairs = [(entry, index[name]) for entry, name in enumerate(names) if name in index]
-        return np.array(pairs, dtype=np.int64).reshape(-1, 2).T.copy()
+        if (match := self._matches.get(names)) is None:
+            if len(self._matches) >= MAX_ORDERS:
+                self._matches.clear()
+            index = {name: joint for joint, name in enumerate(self._names)}
+            pairs = [(entry, index[name]) for entry, name in enumerate(names) if name in index]
+            match = self._matches[names] = np.array(pairs, dtype=np.int64).reshape(-1, 2).T.copy()
+        return match
 
 
 def listing(names: Sequence[str]) -> str:

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Collection
+from typing import Any
 
 from wbik_core.arrays import Array
-from wbik_core.control.goals import Follower
+from wbik_core.control.goals import GoalTracker
 from wbik_core.control.maneuvers import NOTICEABLE, Maneuvers, Phase
 from wbik_core.control.settings import ControlSettings
 from wbik_core.planning.forecast import Forecaster
@@ -24,24 +25,34 @@ class Replanner:
     The work is counted, not timed, so the same inputs give the same commands on every machine.
     """
 
-    def __init__(self, solver: Solver, followers: Collection[Follower], settings: ControlSettings) -> None:
-        self._solver, self._followers, self._settings = solver, followers, settings
-        self._rest = solver.robot.configuration() if solver.rest is None else solver.rest
+    def __init__(self, solver: Solver, settings: ControlSettings) -> None:
+        self._solver, self._settings, self._rest = solver, settings, solver.robot.configuration()
+        self._trackers: Collection[GoalTracker] = ()
         self._maneuvers: Maneuvers | None = None
         self._job: Sliced[None] | None = None
         self._loaded: tuple[PlanningSpace, Forecaster] | None = None
-        self._released: list[Follower] = []  # from their goals, on the way to the rest posture
+        self._released: list[GoalTracker] = []  # from their goals, on the way to the rest posture
         self._to_rest, self._seen, self._wait, self._credit = False, self._versions(), STILL, 0.0
-        if settings.planner:
-            self._load()  # now, and not in a tick
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A generator cannot be copied, so a copy plans again from where the robot is."""
+        return {**vars(self), "_job": None, "_maneuvers": None}
+
+    def follow_solver(self, trackers: Collection[GoalTracker]) -> None:
+        """Drop any plan, and take up the solver's tasks, constraints and limits as they are now."""
+        self._trackers, self._loaded = trackers, None
+        self._rest = self._rest if self._solver.rest is None else self._solver.rest
+        self._drop()
+        if self._settings.planner:
+            self._load()  # now, and not while the robot follows a goal
 
     @property
     def text(self) -> str:
         phase = self._maneuvers.phase if self._maneuvers else Phase.IDLE
         return phase.value + " to the rest posture" * (self._to_rest and phase is not Phase.IDLE)
 
-    def rehearse(self, q: Array) -> None:
-        """Do now what the first slices would take long over."""
+    def warm_up(self, q: Array) -> None:
+        """Load the kernels and allocate now what the first slices of planning would."""
         space, forecaster = self._load()
         space.select(q, ())
         forecaster.solver.step(q, only=())
@@ -60,11 +71,11 @@ class Replanner:
         """Drop the goals of all but the feet, the inequalities and what is above the tools, and plan to the rest."""
         self._drop()
         tasks = [
-            each.task for each in self._followers if each.task.enabled and (self._is_tool(each) or each.task.yields)
+            each.task for each in self._trackers if each.task.enabled and (self._is_tool(each) or each.task.preference)
         ]
         first = min((task.priority for task in tasks), default=math.inf)
-        for each in self._followers:
-            if each.task.yields or not (each.task.priority < first or each.task.one_sided or self._is_foot(each)):
+        for each in self._trackers:
+            if each.task.preference or not (each.task.priority < first or each.task.one_sided or self._is_foot(each)):
                 self._released.append(each)
                 if each.goal:
                     each.hold()
@@ -94,14 +105,14 @@ class Replanner:
         self._loaded = self._loaded or (PlanningSpace(self._solver, self._rest), Forecaster(self._solver))
         return self._loaded
 
-    def _is_foot(self, follower: Follower) -> bool:
-        return follower.link in self._settings.base.feet
+    def _is_foot(self, tracker: GoalTracker) -> bool:
+        return tracker.link in self._settings.base.feet
 
-    def _is_tool(self, follower: Follower) -> bool:
-        return bool(follower.link) and not self._is_foot(follower)
+    def _is_tool(self, tracker: GoalTracker) -> bool:
+        return bool(tracker.link) and not self._is_foot(tracker)
 
     def _versions(self) -> list[int]:
-        return [follower.moves + follower.task.revision for follower in self._followers]
+        return [tracker.moves + tracker.task.revision for tracker in self._trackers]
 
     def _drop(self) -> None:
         """Forget any plan, and start afresh once the goals stand still. A tool on its way to rest stays where it is."""
@@ -109,10 +120,10 @@ class Replanner:
         self._to_rest, self._credit = False, 0.0
         self.interrupt()
 
-    def _hold(self, followers: list[Follower]) -> None:
-        for follower in followers:
-            if follower.goal is None:
-                follower.hold()
+    def _hold(self, trackers: list[GoalTracker]) -> None:
+        for tracker in trackers:
+            if tracker.goal is None:
+                tracker.hold()
         self._released, self._seen = [], self._versions()
 
     def _begin(self) -> Maneuvers:
@@ -130,8 +141,10 @@ class Replanner:
         self._wait, reports = STILL, last.tasks
         unmet = {
             each: reports[each.name]
-            for each in self._followers
-            if each.goal and not each.task.yields and reports[each.name].status in (Status.MOVING, Status.OUT_OF_REACH)
+            for each in self._trackers
+            if each.goal
+            and not each.task.preference
+            and reports[each.name].status in (Status.MOVING, Status.OUT_OF_REACH)
         }
         if not unmet or any(map(self._is_foot, unmet)):
             return None
@@ -142,10 +155,10 @@ class Replanner:
 
     def _goal_job(self, maneuvers: Maneuvers, first: int, stalled: bool) -> Sliced[None]:
         paths = maneuvers.paths
-        yield from maneuvers.pursue([each.task for each in self._followers if each.goal], first, stalled)
+        yield from maneuvers.pursue([each.task for each in self._trackers if each.goal], first, stalled)
         self._wait = INTERVAL if maneuvers.paths == paths else STILL
 
     def _rest_job(self, maneuvers: Maneuvers) -> Sliced[None]:
-        kept = [each.task for each in self._followers if each.task.enabled and each not in self._released]
+        kept = [each.task for each in self._trackers if each.task.enabled and each not in self._released]
         arrived = yield from maneuvers.go_to_rest(kept)
         self._hold([each for each in self._released if arrived or self._is_tool(each)])

@@ -23,13 +23,18 @@ class Stance:
 
     def __init__(self, robot: Robot, tasks: Iterable[Task], feet: Iterable[str], world: World) -> None:
         self._robot, self._feet, self._world = robot, list(feet), world
-        self._tasks = list(tasks)
         self._priorities: dict[Task, int] = {}  # their own, of the tasks that have been moved down
-        self.balance = next((task for task in self._tasks if isinstance(task, SupportPolygonTask)), None)
-        self._known = list(dict.fromkeys([*self._feet, *(self.balance.contacts if self.balance else ())]))
+        self._known: list[str] = []
         self.active: list[str] = []
         self.unloading: set[str] = set()
-        self.restart()
+        self.set_tasks(tasks)
+
+    def set_tasks(self, tasks: Iterable[Task]) -> None:
+        """Take these tasks in place of the last. A contact that has been released stays so."""
+        self._tasks, released = list(tasks), set(self._known) - set(self.active)
+        self.balance = next((task for task in self._tasks if isinstance(task, SupportPolygonTask)), None)
+        self._known = list(dict.fromkeys([*self._feet, *(self.balance.contacts if self.balance else ())]))
+        self.apply([link for link in self._known if link not in released])
 
     def restart(self) -> None:
         self.apply(self._known)

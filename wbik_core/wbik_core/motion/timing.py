@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.kernels.math.timing import time_path
+from wbik_core.kernels import time_path
 
 MOST_ACCELERATION = 1e3  # stands in for no limit
 

@@ -28,11 +28,11 @@ class Forecast(NamedTuple):
 class _LongStepSolver(Solver):
     """Its steps could reach nearly every pair of shapes, so it only backs out of those that it has got into."""
 
-    _watches_motion = False
+    _swept = False
 
 
 class Forecaster:
-    """A solver's twin with a long time step and no acceleration limits. The two share their tasks."""
+    """Predicts a solver's motion with a second one that has a long time step and no acceleration limits."""
 
     def __init__(self, solver: Solver) -> None:
         robot, dofs = solver.robot, solver.dofs
@@ -42,7 +42,7 @@ class Forecaster:
         self.solver = _LongStepSolver(
             unaccelerated(robot, np.minimum(dofs["max_step"] / solver.dt, MOST_SPEED)),
             self._names,
-            constraints=[solver.collision] if solver.collision else [],
+            constraints=solver.constraints,
             dt=DT,
             locked=[*np.array(robot.joint_names)[locked], *["base"] * bool(dofs["locked"][: robot.tree.base].any())],
             rest=solver.rest,
@@ -82,10 +82,7 @@ class Forecaster:
     def settle(self, q: Array, steps: int) -> Sliced[Array]:
         """Give the lower levels some steps to take what freedom the upper ones leave."""
         self.solver.reset()
-        for _ in range(steps):
-            step = self.solver.step(q)
+        for step in self.solver.steps(q, steps):
             yield self._cost
             q = step.q
-            if step.status is Status.CONVERGED:
-                break
         return q

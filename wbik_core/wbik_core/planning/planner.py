@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
-from wbik_core.constraints.self_collision import SelfCollision
+from wbik_core.attributes import Fixed, as_names, guarded, refusing
+from wbik_core.constraints.constraint import Constraint
 from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
 from wbik_core.motion.coordinates import aligned, difference
@@ -20,11 +21,11 @@ from wbik_core.planning.goal_search import find_goals
 from wbik_core.planning.rrt import find_way
 from wbik_core.planning.space import PlanningSpace, Sliced, T
 from wbik_core.planning.tracking import Tracker, make_tracker
-from wbik_core.pose.avoidance import given_collision
-from wbik_core.pose.chain.selection import as_names
+from wbik_core.pose.avoidance import bind_collisions
 from wbik_core.pose.options import MAX_RANDOM_SEED, seconds, whole_number
 from wbik_core.pose.result import Cause
-from wbik_core.pose.task_searcher import Found
+from wbik_core.pose.task_searcher import SearchResult
+from wbik_core.solver.arguments import Constrained, as_robot
 from wbik_core.solver.limits import PerJoint
 from wbik_core.solver.solver import Solver
 from wbik_core.tasks.holding import holding_targets
@@ -32,6 +33,7 @@ from wbik_core.tasks.task import Task
 
 DESCENTS, SAMPLES = 100, 300  # of one round of the search; each further round has twice the samples
 ARRIVED, STOPPED = 1e-6, 1e-4  # rad or m; the same a second
+ARRIVED_IN_LOOPS = 1e-4  # since a path's end closes them only to their tolerance
 MAX_POINTS = 1_000_000
 
 
@@ -51,7 +53,8 @@ class _OutOfTimeError(Exception):
     pass
 
 
-class PathPlanner:
+@refusing("give it to the constructor", ("dt", "max_velocity", "max_acceleration", "max_jerk", "locked", "rest"))
+class PathPlanner(Constrained):
     """Plans timed paths for a whole robot. One planner serves one thread.
 
     A path is a sequence of a `Solver`'s steps, `dt` apart and from rest to rest, so every edge keeps the
@@ -61,18 +64,20 @@ class PathPlanner:
         robot: The model. Its limits always hold.
         tasks: What holds all along a path, such as the feet and the balance. One with no target holds where the
             start has it. Preferences, such as a posture, play no part.
-        constraints: A `SelfCollision`, with its obstacles.
+        constraints: Any `Constraint`s, such as a `SelfCollision` with its obstacles.
         dt: The seconds between two configurations of a path.
         max_velocity, max_acceleration, max_jerk, locked: As for `Solver`.
         rest: The posture that a path to goal tasks ends near; by default the start.
     """
+
+    robot = Fixed()
 
     def __init__(
         self,
         robot: Robot,
         tasks: Iterable[Task] = (),
         *,
-        constraints: Iterable[SelfCollision] = (),
+        constraints: Iterable[Constraint] | Constraint = (),
         dt: float = 0.005,
         max_velocity: PerJoint = math.inf,
         max_acceleration: PerJoint = 10.0,
@@ -80,11 +85,10 @@ class PathPlanner:
         locked: Iterable[str] = (),
         rest: ArrayLike | None = None,
     ) -> None:
-        self.robot, self.collision = robot, given_collision(robot, constraints)
+        self.robot, self.constraints = as_robot(robot), constraints
         self._new_solver = partial(
             Solver,
             robot,
-            constraints=[self.collision] if self.collision else [],
             dt=dt,
             max_velocity=max_velocity,
             max_acceleration=max_acceleration,
@@ -92,7 +96,16 @@ class PathPlanner:
             locked=as_names(locked, "locked"),
             rest=rest,
         )
-        self.tasks = self._new_solver([tasks] if isinstance(tasks, Task) else tasks).tasks
+        self._tasks = self._new_solver(tasks, constraints=self.constraints).tasks.copy()
+        self._apply()
+
+    @property
+    def tasks(self) -> dict[str, Task]:
+        """The tasks by name."""
+        return guarded(self._tasks, self, "tasks")  # type: ignore[no-any-return]
+
+    def _apply(self) -> None:
+        bind_collisions(self.robot, self.constraints)
 
     def plan(
         self, start: ArrayLike, goal: ArrayLike | Task | Iterable[Task], *, timeout: float = 10.0, random_seed: int = 0
@@ -110,16 +123,16 @@ class PathPlanner:
         entries: list[Any] = list(goal) if isinstance(goal, Iterable) else [goal]
         goals = [entry for entry in entries if isinstance(entry, Task) and entry.enabled]
         end = None if goals else aligned(robot, robot.checked(entries, "the goal"), start)
-        kept = [task for task in self.tasks.values() if task.enabled and not task.yields and task not in goals]
-        solver = self._new_solver(kept + goals)
+        kept = [task for task in self.tasks.values() if task.enabled and not task.preference and task not in goals]
+        solver = self._new_solver(kept + goals, constraints=self.constraints)
         solver.plant(task for task in kept if task.priority == 0 and not task.one_sided)
         with holding_targets(robot, kept + goals, start):
-            space = PlanningSpace(solver, start if solver.rest is None else solver.rest)
+            space = PlanningSpace(solver, start if solver.rest is None else solver.rest.copy())
             space.select(start, kept, goals)
-            return _Query(space, start, rng, time.monotonic() + limit).answer(end)
+            return _PathQuery(space, start, rng, time.monotonic() + limit).answer(end)
 
 
-class _Query:
+class _PathQuery:
     """One call of `plan`: rounds of finding ends, a way and its steps, until one succeeds or the time is up."""
 
     def __init__(self, space: PlanningSpace, start: Array, rng: np.random.Generator, deadline: float) -> None:
@@ -158,7 +171,7 @@ class _Query:
     def _failure(self, cause: Cause, message: str) -> Plan:
         return Plan(np.zeros(1), self._start[None], False, message, cause)
 
-    def _fault(self, q: Array, found: Found, name: str, depth: float) -> tuple[Cause, str] | None:
+    def _fault(self, q: Array, found: SearchResult, name: str, depth: float) -> tuple[Cause, str] | None:
         """Why no path can pass through q, where it may be `depth` inside a margin."""
         space, robot = self._space, self._space.robot
         names = ["the base"] * robot.joint_start + robot.joint_names
@@ -166,8 +179,9 @@ class _Query:
             return Cause.JOINT_LIMITS, f"the {name} has {names[np.argmax(outside)]} outside its limits"
         if (moved := ~space.free & (np.abs(q - self._start) > ARRIVED)).any():
             return Cause.JOINT_LIMITS, f"the {name} moves {names[np.argmax(moved)]}, which is locked"
-        if (collision := space.solver.collision) and found.depth > max(collision.tolerance, depth):
-            return Cause.COLLISION, f"at the {name}, {space.worst_pair(q)}"
+        for constraint, violation in zip(space.constraints, found.violations, strict=True):
+            if violation > max(constraint.tolerance, depth):
+                return space.cause(found), f"at the {name}, {space.violation(found)}"
         for task, errors in zip(space.solver.tasks.values(), found.errors, strict=True):
             if task in space.kept and (errors > (task.tolerance, task.angular_tolerance)).any():
                 return Cause.OUT_OF_REACH, f"the {name} misses task {task.name!r} by {errors.max():.2g}"
@@ -180,7 +194,8 @@ class _Query:
             raise InputError(f"the path would have over {MAX_POINTS} configurations; use a longer dt")
         solver.reset()
         moved, depth = math.inf, space.measure(self._start).depth  # a start inside a margin may only back out
-        while not tracker.blocked and not (tracker.arrived(ARRIVED) and moved < STOPPED * solver.dt):
+        near = ARRIVED_IN_LOOPS if space.robot.loop_closures else ARRIVED
+        while not tracker.blocked and not (tracker.arrived(near) and moved < STOPPED * solver.dt):
             step = solver.follow(path[-1], tracker.velocity(path[-1]), keep=space.kept)
             found = space.measure(step.q)
             if step.failure or self._fault(step.q, found, "step", depth + ARRIVED) or len(path) > MAX_POINTS:

@@ -15,7 +15,7 @@ BODY_SPREAD = 0.15  # how far some samples move the rest of the robot, against 1
 SHORTCUTS, SMOOTHINGS = 45, 3
 
 
-class Tree:
+class SearchTree:
     """Configurations, each joined to its parent by a checked edge."""
 
     def __init__(self, space: PlanningSpace, roots: Sequence[Array]) -> None:
@@ -55,7 +55,7 @@ def find_way(
     space: PlanningSpace, start: Array, ends: Sequence[Array], rng: np.random.Generator, samples: int
 ) -> Sliced[list[Array] | None]:
     """Checked points from `start` to one of `ends`, the earlier ones first; None if that many samples find none."""
-    trees = Tree(space, [start]), Tree(space, ends)
+    trees = SearchTree(space, [start]), SearchTree(space, ends)
     for end in ends[:STRAIGHT]:
         points, reached = yield from space.walk(start, end)
         if reached:

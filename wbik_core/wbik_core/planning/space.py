@@ -8,9 +8,10 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.collision.pairs import columns_between
+from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.model.limbs import find_trunk
 from wbik_core.motion.coordinates import aligned, levers, normalized, per_coordinate
-from wbik_core.pose.task_searcher import Found, TaskSearcher
+from wbik_core.pose.task_searcher import SearchResult, TaskSearcher
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.unwinding import at_rest
 from wbik_core.tasks.differential_drive import DifferentialDriveTask
@@ -35,10 +36,8 @@ def evaluation_cost(solver: Solver) -> int:
 
 def collision_cost(solver: Solver) -> int:
     """Of finding the pairs of shapes that are inside their margins, after a long step."""
-    if not (collision := solver.collision):
-        return 0
-    scene = collision.pairs.scene
-    return (len(scene.pairs) + 2 * len(scene.shapes) * len(collision.obstacles)) // 200
+    collisions = [(each.pairs.scene, each.obstacles) for each in solver.constraints if isinstance(each, SelfCollision)]
+    return sum(len(own.pairs) + 2 * len(own.shapes) * len(obstacles) for own, obstacles in collisions) // 200
 
 
 class PlanningSpace:
@@ -57,12 +56,16 @@ class PlanningSpace:
 
     def __init__(self, solver: Solver, rest: Array) -> None:
         self.solver, self.robot = solver, solver.robot
-        robot, dofs, dt = self.robot, solver.dofs, solver.dt
+        robot, dofs, dt = self.robot, solver.dofs.copy(), solver.dt
         self._tasks, self.rest_posture, base = list(solver.tasks.values()), rest, robot.tree.base
         self.rolls = any(isinstance(task, DifferentialDriveTask) for task in self._tasks) and not dofs["locked"][0]
         dofs["locked"][:base] |= self.rolls
-        self._searcher = TaskSearcher(robot, self._tasks, dofs, rest, solver.collision)
-        self._unobstructed = TaskSearcher(robot, self._tasks, dofs, rest, None) if solver.collision else self._searcher
+        self._searcher = self._unobstructed = TaskSearcher(robot, self._tasks, solver.constraints, dofs, rest)
+        if solver.collision:
+            others = [each for each in solver.constraints if not isinstance(each, SelfCollision)]
+            self._unobstructed = TaskSearcher(robot, self._tasks, others, dofs, rest)
+        self.constraints = self._searcher.constraints
+        self.cause, self.violation = self._searcher.cause, self._searcher.violation
         mobility, trunk = self._searcher.mobility, find_trunk(robot)
         mobility[:base], mobility[dofs["trunk"] != 0] = BASE_MOBILITY, TRUNK_MOBILITY
         self._unobstructed.mobility[:] = mobility
@@ -119,29 +122,28 @@ class PlanningSpace:
             root = 4 * (1 - min(float(q[3:7] @ self.rest[3:7]) ** 2, 1.0)) / TRUNK_MOBILITY**2
         return root + float(self._stiffness @ (q[start:] - self.rest[start:]) ** 2)
 
-    def miss(self, found: Found, tolerances: Array | None = None) -> float:
+    def miss(self, found: SearchResult, tolerances: Array | None = None) -> float:
         """The sum of the errors that are outside the tolerances, by default a path's end's, and of any overlap."""
         outside = found.errors > (self._at_end if tolerances is None else tolerances)
         return found.depth + float(np.sum(found.errors, where=outside))
 
-    def worst_task(self, found: Found) -> Task | None:
+    def worst_task(self, found: SearchResult) -> Task | None:
         """The task that is furthest outside its tolerance for a path's end, if any is."""
         misses = np.where(found.errors > self._at_end, found.errors, 0.0).sum(axis=1)
         return self._tasks[int(np.argmax(misses))] if misses.any() else None
 
-    def worst_pair(self, q: Array) -> str:
-        return self._searcher.worst_pair(q)
-
-    def measure(self, q: Array) -> Found:
-        """The tasks' errors and the depth of the deepest pair at q."""
+    def measure(self, q: Array) -> SearchResult:
+        """The tasks' errors and the constraints' violations at q."""
         return self._searcher.run(q, self._on_path, 1, math.inf, most_steps=0)
 
-    def project(self, q: Array, *, with_goals: bool = False, slices: int = 1, clear: bool = True) -> Sliced[Found]:
+    def project(
+        self, q: Array, *, with_goals: bool = False, slices: int = 1, clear: bool = True
+    ) -> Sliced[SearchResult]:
         """A configuration near q that meets the kept tasks and is `clear`, by weighted Gauss-Newton steps."""
         tolerances, start, before = self._at_end if with_goals else self._on_path, q, math.inf
         searcher, cost = (self._searcher, sum(self._costs)) if clear else (self._unobstructed, self._costs[0])
         for _ in range(slices):
-            found = searcher.run(start, tolerances, 1, math.inf, most_steps=SLICE)
+            found = searcher.run(start, tolerances, 1, math.inf, most_steps=SLICE, slack=0.0 if with_goals else ROUGH)
             yield CALL_COST + cost * (found.iterations + 1)
             if found.met or not found.timed_out or (missed := self.miss(found, tolerances)) > 0.9 * before:
                 break

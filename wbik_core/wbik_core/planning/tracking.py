@@ -8,7 +8,7 @@ from wbik_core.arrays import Array
 from wbik_core.motion.coordinates import difference
 from wbik_core.motion.timing import Timing
 from wbik_core.planning.space import CALL_COST, PlanningSpace, Sliced
-from wbik_core.tasks.builtin import SpatialTask
+from wbik_core.tasks.spatial import SpatialTask
 from wbik_core.transforms import displacement
 
 VELOCITY, ACCELERATION = 0.95, 0.6  # the shares of the limits that the reference takes; the rest is for catching up

@@ -8,8 +8,8 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.collision.obstacles import Ground
 from wbik_core.collision.tables import by_group_pair, eased, survey
+from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.errors import InputError
 from wbik_core.kernels.collision.pairs import GROUND, CollisionTables
 from wbik_core.model.robot import Robot
 from wbik_core.pose.chain.extract import random_positions
@@ -18,12 +18,11 @@ SOLE = 0.02  # how far the shapes of a link that stands on the ground may reach 
 SPREAD = 0.2, 0.45, 0.6, 0.9  # of the joints' ranges: a link that is on the ground at all of these stays there
 
 
-def given_collision(robot: Robot, constraints: Iterable[SelfCollision]) -> SelfCollision | None:
-    """The one constraint that there may be, with its pairs chosen."""
-    given = list(constraints) if isinstance(constraints, Iterable) else [None]
-    if len(given) > 1 or not all(isinstance(entry, SelfCollision) for entry in given):
-        raise InputError("constraints takes a list of one SelfCollision, which holds the obstacles too")
-    return bound(robot, given[0]) if given and given[0] else None
+def bind_collisions(robot: Robot, constraints: Iterable[Constraint]) -> None:
+    """Choose the pairs of the collision constraints among these."""
+    for constraint in constraints:
+        if isinstance(constraint, SelfCollision):
+            bound(robot, constraint)
 
 
 def bound(robot: Robot, collision: SelfCollision) -> SelfCollision:

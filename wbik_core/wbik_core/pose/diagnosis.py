@@ -20,8 +20,8 @@ def explain(searcher: Searcher, goals: Array, seed: Array, result: PoseResult) -
     lifted = {"mode": "first", "max_attempts": probes, "max_distance": math.inf, "bounds": None}
     lifted |= {"method": "lm", "rest": None}
 
-    def probe(asker: Searcher) -> Array | None:
-        answer = asker.run(goals, seed, PROBE_TIMEOUT)
+    def probe(variant: Searcher) -> Array | None:
+        answer = variant.run(goals, seed, PROBE_TIMEOUT)
         return answer.q[searcher.indices] if answer.success else None
 
     def named(mask: Array) -> tuple[str, ...]:
@@ -64,6 +64,7 @@ def describe(result: PoseResult, tolerances: Sequence[Sequence[float]] | Array) 
         Cause.JOINT_LIMITS: f"stopped by the limits of {joints}",
         Cause.MAX_DISTANCE: f"too far from the seed for {joints}",
         Cause.COLLISION: "every solution that was found collides",
+        Cause.CONSTRAINT: "every solution that was found violates a constraint",
         Cause.REJECTED: "every solution that was found was rejected",
         Cause.TIMEOUT: "a solution exists, but the search ran out of time or attempts",
     }[result.cause or Cause.OUT_OF_REACH]

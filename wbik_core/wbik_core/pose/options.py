@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError, UnknownNameError
 from wbik_core.kernels.search import chain_search as search
-from wbik_core.kernels.search.descent import Chain
+from wbik_core.kernels.search.chain import Chain
 from wbik_core.transforms import as_array, as_vector
 
 TOLERANCE = 1e-5

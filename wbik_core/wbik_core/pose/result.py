@@ -13,7 +13,8 @@ class Cause(str, Enum):
     OUT_OF_REACH = "out_of_reach"  # no joint values would do, even without limits
     JOINT_LIMITS = "joint_limits"
     MAX_DISTANCE = "max_distance"  # there is a solution, further from the seed, or from a path's line, than was allowed
-    COLLISION = "collision"  # solutions were found, and none could be steered clear
+    COLLISION = "collision"  # solutions were found, and none could be moved clear
+    CONSTRAINT = "constraint"  # the same for a constraint other than collision
     REJECTED = "rejected"  # solutions were found, and `accept` refused them all
     TIMEOUT = "timeout"  # there is a solution, which the search did not get to
 

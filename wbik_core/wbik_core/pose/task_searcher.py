@@ -1,13 +1,14 @@
-"""Run the whole-body search kernel on a list of tasks."""
+"""Run the whole-body search kernel on a list of tasks and constraints."""
 
-import ctypes
 import math
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wbik_core.arrays import Array
+from wbik_core.constraints.closed_loop import closed_loops
+from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError
 from wbik_core.kernels.search import task_search as kernels
@@ -15,55 +16,76 @@ from wbik_core.model.robot import Robot
 from wbik_core.model.tree import Frame
 from wbik_core.pose.avoidance import rest_on_ground, worst_pair
 from wbik_core.pose.chain.extract import cut_chain
+from wbik_core.pose.result import Cause
 from wbik_core.solver.program import TaskProgram
 from wbik_core.tasks.task import Task
 
-MAX_ROWS = 2000
+MAX_ROWS = 4000
+ROUNDING = 1e-12  # by which an inequality may be violated, so that one with equal bounds can be met
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     met: bool
     q: Array  # the solution, or else the nearest miss
     errors: Array  # (tasks, 2) linear, angular
     attempts: int
     iterations: int
     timed_out: bool
-    depth: float  # of the pair that is deepest inside its margin at q; zero if q is clear
+    violations: Array  # (constraints,) by how much each is violated at q; zero if it holds
+
+    @property
+    def depth(self) -> float:
+        """The largest violation."""
+        return float(self.violations.max(initial=0.0))
 
 
 class TaskSearcher:
-    """The tasks packed for the kernel, which keeps inside `dofs["lower"]` and `dofs["upper"]`."""
+    """Tasks and constraints packed for the search kernel.
+
+    Attributes:
+        constraints: Those given, then the robot's loops.
+        dofs: Its own table of limits. The search keeps inside `dofs["lower"]` and `dofs["upper"]`.
+        mobility: (nv,) how readily each entry of a step moves.
+    """
 
     def __init__(
-        self, robot: Robot, tasks: Sequence[Task], dofs: Array, q: Array, collision: SelfCollision | None
+        self, robot: Robot, tasks: Sequence[Task], constraints: Sequence[Constraint], dofs: Array, q: Array
     ) -> None:
-        self._robot, self._collision, self._count = robot, collision, len(tasks)
-        self._program = TaskProgram(robot, [*tasks, collision] if collision else tasks, q, 1.0, watches_motion=False)
-        problem = self._program.problem
-        if (rows := len(problem.rows.error)) > MAX_ROWS:
-            raise InputError(f"the tasks of a whole-body query may have at most {MAX_ROWS} rows, not {rows}")
-        problem.dofs[:] = dofs
-        self.dofs = problem.dofs
+        self.constraints = constraints = [*constraints, *closed_loops(robot, dofs["locked"] == 0)]
+        self._robot, self._count = robot, len(tasks)
+        self.dofs, self.mobility = dofs.copy(), np.ones(robot.nv)
+        self._program = TaskProgram(robot, tasks, constraints, self.dofs, q, 1.0, swept=False)
         bodies = [Frame(body, np.eye(4)) for body in range(robot.tree.base, len(robot.tree.bodies))]
-        length = cut_chain(robot, robot.frame(robot.root_link), bodies, ()).length
-        self._system = kernels.new_system(length, len(problem.tasks), rows, robot.nq, robot.nv)
-        self.mobility = self._system.mobility  # (nv,): how readily each entry of a step moves
-        self._system_handle = kernels.system_handle(self._system)
-        self._stance: tuple[int, bytes] | None = None  # all that decides which links stand on a ground
-        self._fault: BaseException | None = None
-        self._callback = ctypes.CFUNCTYPE(ctypes.c_int64)(self._serve)
-        problem.state["callback"] = ctypes.cast(self._callback, ctypes.c_void_p).value
-        kernels.search_tasks(self._program.handle, self._system_handle, q, 0, 1, 0.0, -1)  # loads it; no task is on yet
+        self._length = cut_chain(robot, robot.frame(robot.root_link), bodies, ()).length
+        self._stances: dict[int, tuple[int, bytes]] = {}  # for each scene, what decides which links rest on a ground
+        self._allocate()
+        kernels.search_tasks(self._program.handle, self._handle, np.array(q), 0, 1, 0.0, -1)  # loads the kernel
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_work", "_handle")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._allocate()
 
     def refresh(self, q: Array, only: Collection[Task] | None = None) -> None:
-        """Take up the targets and options of the tasks, or of `only` some, and the obstacles, for a query from q."""
-        self._program.refresh(q, only)
-        if self._collision:
-            robot = self._robot
-            stance = self._collision.revision, (q if robot.base == "floating" else q[: robot.joint_start]).tobytes()
-            if stance != self._stance:
-                rest_on_ground(robot, self._collision, self._program.problem.scene, q)
-                self._stance = stance
+        """Take up the targets and options of the tasks, or of `only` some, and the constraints, for a query from q."""
+        program, robot = self._program, self._robot
+        program.refresh(q, only)
+        if len(program.problem.rows.error) != len(self._work.system.residual):
+            self._allocate()
+        for index, scene in program.scenes.items():
+            collision: Any = program.sources[index]
+            stance = collision.revision, (q if robot.base == "floating" else q[: robot.joint_start]).tobytes()
+            if stance != self._stances.get(index):
+                rest_on_ground(robot, collision, scene.scene, q)
+                self._stances[index] = stance
+        self._allowed = np.array(
+            [
+                (ROUNDING, ROUNDING) if each.one_sided else (each.tolerance, each.angular_tolerance)
+                for each in self.constraints
+            ]
+        ).reshape(-1, 2)
 
     def run(
         self,
@@ -73,35 +95,50 @@ class TaskSearcher:
         timeout: float,
         random_seed: int = 0,
         *,
-        clear: bool = True,
+        constrained: bool = True,
         most_steps: int = -1,
-    ) -> Found:
-        """Meet the (tasks, 2) `tolerances`; with `clear`, also every margin of the collision constraint."""
-        system, count = self._system, self._count
-        system.tolerances[:count], system.tolerances[count:] = tolerances, 0.0 if clear else math.inf
-        system.errors[:] = 0.0
-        handles = self._program.handle, self._system_handle
-        code, made, steps = kernels.search_tasks(*handles, seed, random_seed, attempts, timeout, most_steps)
+        slack: float = 0.0,
+    ) -> SearchResult:
+        """Meet the (tasks, 2) `tolerances`, and the constraints unless not `constrained`. Call `refresh` first.
+
+        `slack` is added to the tolerances of the equality constraints.
+        """
+        work, count, program = self._work, self._count, self._program
+        allowed = self._allowed + slack * (self._allowed > ROUNDING) if slack else self._allowed
+        work.tolerances[:count], work.tolerances[count:] = tolerances, allowed if constrained else math.inf
+        work.errors[:] = 0.0
+        code, made, steps = kernels.search_tasks(
+            program.handle, self._handle, seed, random_seed, attempts, timeout, most_steps
+        )
         if code == kernels.NOT_FINITE:
-            fault, self._fault = self._fault, None
-            culprit = self._program.tasks[self._program.problem.state["failed_task"][0]]
-            raise fault or InputError(f"the error of task {culprit.name!r} is too large to be finite")
-        errors, depth = system.best_errors[:count].copy(), float(system.best_errors[-1, 0]) if self._collision else 0.0
-        return Found(code == kernels.MET, system.best.copy(), errors, made, steps, code == kernels.OUT_OF_TIME, depth)
+            culprit = program.sources[program.problem.state["failed_task"][0]]._label()
+            raise InputError(program.callback.take_failure() or f"the error of {culprit} is too large to be finite")
+        errors = work.best_errors.copy()
+        violations = (errors[count:] * (errors[count:] > allowed)).max(axis=1)
+        return SearchResult(
+            code == kernels.MET, work.best.copy(), errors[:count], made, steps, code == kernels.OUT_OF_TIME, violations
+        )
 
     def last(self) -> Array:
         """Where the last run ended, which may be further off than the best that it found."""
         return self._program.problem.q.copy()
 
-    def worst_pair(self, q: Array) -> str:
-        assert self._collision
-        return worst_pair(self._robot, self._collision, self._program.problem.scene, q)
+    def cause(self, found: SearchResult) -> Cause:
+        """The kind of the constraint that a result violates most."""
+        collides = isinstance(self.constraints[int(np.argmax(found.violations))], SelfCollision)
+        return Cause.COLLISION if collides else Cause.CONSTRAINT
 
-    def _serve(self) -> int:
-        """Evaluate the users' own tasks for the kernel. An exception cannot cross it, so it is kept."""
-        try:
-            if flaw := self._program.evaluate_python_tasks(True):
-                raise InputError(flaw)
-        except BaseException as error:
-            self._fault = error
-        return self._fault is None
+    def violation(self, found: SearchResult) -> str:
+        """In words, the constraint that a result violates most."""
+        constraint = self.constraints[index := int(np.argmax(found.violations))]
+        if isinstance(constraint, SelfCollision):
+            return worst_pair(self._robot, constraint, self._program.scenes[self._count + index].scene, found.q)
+        return f"constraint {constraint.name!r} is violated by {found.depth:.3g}"
+
+    def _allocate(self) -> None:
+        problem, robot = self._program.problem, self._robot
+        if (rows := len(problem.rows.error)) > MAX_ROWS:
+            raise InputError(f"the tasks of a whole-body query may have at most {MAX_ROWS} rows, not {rows}")
+        work = kernels.new_task_work(self._length, len(problem.tasks), rows, robot.nq, robot.nv)
+        self._work = work._replace(mobility=self.mobility)
+        self._handle = kernels.work_handle(self._work)

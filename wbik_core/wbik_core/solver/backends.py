@@ -1,6 +1,6 @@
 """The QP back ends, and the QP that one level is for them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import daqp
@@ -70,7 +70,7 @@ def backends_for(backend: str | Backend) -> list[Backend]:
     return known[backend.lower()]
 
 
-def solve_level(problem: Problem, backends: list[Backend]) -> str:
+def solve_level(problem: Problem, backends: Sequence[Backend]) -> str:
     """Put the optimum of the level that the kernel has factored into `vectors.trial`.
 
     Returns why no back end could, or nothing. The answer is checked, since OSQP can overstep.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,13 @@ def time_step(dt: float) -> float:
     return float(dt)
 
 
+def as_per_joint(value: PerJoint, what: str) -> Any:
+    """A copy of a limit: one number, one for each joint, or a mapping by joint name."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    return limits if (limits := as_array(value, what)).ndim else float(limits)
+
+
 def dof_table(
     robot: Robot, dt: float, max_velocity: PerJoint, max_acceleration: PerJoint, locked: Iterable[str]
 ) -> Array:
@@ -42,7 +50,7 @@ def dof_table(
     dofs["max_step"] = np.r_[base.velocity, velocity] * dt
     dofs["max_change"] = np.r_[base.acceleration, acceleration] * dt * dt
     dofs["rest"], dofs["trunk"][list(find_trunk(robot).columns)] = math.nan, 1
-    lock(robot, dofs, (*robot.locked, *locked))
+    _lock(robot, dofs, (*robot.locked, *locked))
     return dofs
 
 
@@ -62,11 +70,11 @@ def limit_jerk(robot: Robot, dofs: Array, dt: float, max_jerk: PerJoint) -> int:
 
 def unaccelerated(robot: Robot, speeds: Array) -> Robot:
     """The robot with these (nv,) speed limits in place of its own, and none on acceleration or jerk."""
-    base, none = robot.tree.base, np.full(len(robot.joint_names), math.inf)
-    limits, base_limits = robot.limits._replace(velocity=speeds[base:], acceleration=none), robot.base_limits
+    base, none, base_limits = robot.tree.base, np.full(len(robot.joint_names), math.inf), robot.base_limits
     if base:
         lower, upper = base_limits.lower, base_limits.upper
         base_limits = BaseLimits(linear_velocity=speeds[0], angular_velocity=speeds[base - 1], lower=lower, upper=upper)
+    limits = robot.limits._replace(velocity=speeds[base:], acceleration=none)
     return robot.replace(limits=limits, jerk_limits=none, base_limits=base_limits)
 
 
@@ -80,7 +88,7 @@ def longest_steps(dofs: Array) -> tuple[float, float]:
     return cruise, min(cruise or math.inf, math.sqrt(2 * np.median(free["max_change"]))) if len(free) else 0.0
 
 
-def lock(robot: Robot, dofs: Array, names: Iterable[str]) -> None:
+def _lock(robot: Robot, dofs: Array, names: Iterable[str]) -> None:
     for name in names:
         is_base = name == "base" and name not in robot.joint_names
         dofs["locked"][slice(robot.tree.base) if is_base else robot.tree.base + robot.joint_index(name)] = 1

@@ -1,72 +1,88 @@
-"""Keep a kernel `Problem` in step with a robot's limits and a list of tasks."""
+"""Keep a kernel `Problem` up to date with a list of tasks and constraints."""
 
 from collections.abc import Collection, Sequence
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.collision.scene import CollisionScene
+from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError
+from wbik_core.kernels.collision.pairs import pin_tables
 from wbik_core.kernels.hierarchy.bounds import ROW_BRAKING
-from wbik_core.kernels.hierarchy.problem import Problem, make_handle, new_problem
-from wbik_core.kernels.rows import task_rows
+from wbik_core.kernels.hierarchy.problem import ERRORS_AND_JACOBIANS, SOLVE_QP, Problem, make_handle, new_problem
+from wbik_core.kernels.rows.registry import kernel_index
 from wbik_core.model.limbs import find_trunk
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.task import Slot, Task
+from wbik_core.solver.backends import Backend, solve_level
+from wbik_core.solver.callback import Callback
+from wbik_core.solver.levels import arrange
+from wbik_core.tasks.rows import Rows, Slot
+from wbik_core.tasks.task import Task
 
 MAX_ROWS = 100_000
 LEVER = 0.25  # metres from a joint to a shape, for deciding how early a pair needs a row to brake
-LEAST_WEIGHT = 1e-12
-PLACING = task_rows.FRAME, task_rows.POSITION
 
 
-class _Link:
-    """A task, and what the kernels last heard from it."""
+class _Entry:
+    """A task or a constraint, its slot, and what was last written there."""
 
-    __slots__ = ("aimless", "enabled", "revision", "slot", "target", "task", "velocity")
+    __slots__ = ("enabled", "has_no_target", "pinned", "revision", "slot", "source", "target", "velocity")
 
-    def __init__(self, task: Task, slot: Slot) -> None:
-        self.task, self.slot = task, slot
-        self.revision, self.aimless = -1, False  # aimless: its kind has no target
+    def __init__(self, source: Any, slot: Slot) -> None:
+        self.source, self.slot = source, slot
+        self.revision, self.has_no_target = -1, False
         self.enabled: bool | None = None
         self.target: Any = None
-        self.velocity: Array | None = None
+        self.velocity: bytes | None = b""
+        self.pinned: tuple[Any, Any] | None = None  # collision tables, and the handle that keeps their address valid
 
 
 class TaskProgram:
-    """The tasks' rows in a `Problem`. Tasks know nothing of it, so one can serve several solvers."""
+    """The rows of tasks and constraints in a `Problem`. They know nothing of it, so each can serve several solvers.
 
-    def __init__(self, robot: Robot, tasks: Sequence[Task], q: Array, dt: float, watches_motion: bool = True) -> None:
-        """Without `watches_motion` the steps are those of a search, and only pairs inside their margins get rows."""
-        self.robot, self.tasks, self.dt, self.watches_motion = robot, tasks, dt, watches_motion
+    Args:
+        dofs: The table of limits, which is shared and not copied.
+        swept: Give rows to the pairs of shapes that a step could reach, and not only to those inside their margins.
+
+    Attributes:
+        sources: The tasks, then the constraints.
+        scenes: This program's scene for each collision constraint, by its index in `sources`.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        tasks: Sequence[Task],
+        constraints: Sequence[Constraint],
+        dofs: Array,
+        q: Array,
+        dt: float,
+        *,
+        swept: bool = True,
+        backends: Sequence[Backend] = (),
+    ) -> None:
+        self.robot, self.sources = robot, list[Rows]([*tasks, *constraints])
+        self._task_count, self._dt, self._swept, self._backends = len(tasks), dt, swept, backends
+        self.scenes: dict[int, CollisionScene] = {}
         for task in tasks:
-            if task.kind == task_rows.PYTHON and task.target is None:
+            if task.kind is None and task.target is None:
                 task.target = task.current(robot, q)
-        shapes = np.array([task.rows(robot, q) for task in tasks], dtype=np.int64).reshape(-1, 2)
-        if shapes.sum() > MAX_ROWS:
-            raise InputError(f"the tasks have more than {MAX_ROWS} rows")
-        self.problem: Problem = new_problem(robot.tree, robot.nv, len(tasks), int(shapes.sum()))
-        records = self.problem.tasks
-        records["stop"] = self._stops = np.cumsum(shapes.sum(axis=1))
-        records["split"] = records["stop"] - shapes[:, 1]
-        records["start"] = records["split"] - shapes[:, 0]
-        self.problem.state["dt"] = dt
-        self._handle: Any = None
-        self._watch: CollisionScene | None = None
         self._only: Collection[Task] | None = None
-        self._guided = self._replanted = False
         self._planted: Collection[Task] = ()
-        self._links = self._link()
+        self._guided = False
+        self._handle: Any = None
+        self._allocate([source.rows(robot, q) for source in self.sources], dofs)
+        self.problem.state["dt"] = dt
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_links": None, "_handle": None}
+        return {name: value for name, value in vars(self).items() if name not in ("_entries", "_handle", "callback")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._links = self._link()  # a copy of a view is no view
+        self._connect()
 
     @property
     def handle(self) -> Any:
@@ -76,145 +92,167 @@ class TaskProgram:
         return self._handle
 
     def check(self) -> None:
-        """Raise if a task names what the robot lacks."""
-        for link in self._links:
-            self._describe(link)
-            if link.task._target is not None:
-                link.task.write_target(self.robot, link.slot)
+        """Raise if a task or a constraint names what the robot lacks."""
+        for entry in self._entries:
+            self._describe(entry)
+            if isinstance(task := entry.source, Task) and task._target is not None:
+                task.write_target(self.robot, entry.slot)
 
     def plant(self, tasks: Collection[Task]) -> None:
-        """Rank these tasks above the collision constraint, from the next `refresh` on."""
-        self._planted, self._replanted = tasks, True
+        """Rank these tasks above collision avoidance, from the next `refresh` on."""
+        self._planted, self._arranged = tasks, False
 
     def refresh(self, q: Array, only: Collection[Task] | None = None, guided: bool = False) -> None:
-        """Pass on what has changed in the tasks. With `only`, the others are off; or just measured, if `guided`."""
-        rearrange = only is not self._only or guided != self._guided or self._replanted
-        for link in self._links:
-            task = link.task
-            if only is not None and not guided and task not in only and not isinstance(task, SelfCollision):
+        """Write what has changed in the sources. With `only`, other tasks are off, or just measured if `guided`."""
+        if only != self._only or guided != self._guided:
+            self._only, self._guided, self._arranged = only, guided, False
+        for index, entry in enumerate(self._entries):
+            source, is_task = entry.source, index < self._task_count
+            if is_task and only is not None and not guided and source not in only:
                 continue  # so that a task that is broken cannot keep the robot from stopping
-            if task.revision != link.revision:
-                rearrange |= self._watch_for(task, link, q) if isinstance(task, SelfCollision) else True
-                self._describe(link)
-            if task._target is not link.target or (link.target is None and task.enabled and not link.aimless):
-                self._retarget(link, q)
-            if task._velocity is not link.velocity:
-                self._feed_forward(link)
-        if rearrange:
-            self._only, self._guided, self._replanted = only, guided, False
-            self._arrange()
+            if source.revision != entry.revision:
+                if source.kind is not None and (shape := source.rows(self.robot, q)) != self._shapes[index]:
+                    self._resize(index, shape)
+                    return self.refresh(q, only, guided)
+                self._revise(index, entry, q)
+            if is_task:
+                if source._target is not entry.target or (
+                    entry.target is None and source.enabled and not entry.has_no_target
+                ):
+                    self._retarget(entry, q)
+                if source._velocity is not None or entry.velocity is not None:
+                    self._feed_forward(entry)
+        if not self._arranged:
+            infos = [entry.slot.info for entry in self._entries]
+            running = arrange(self.problem, self.sources, infos, only, self._planted, guided)
+            self._in_python = {i: self._unmasked(i) for i in running if self.sources[i]._runs_in_python()}
+            self.problem.state["python_tasks"], self._arranged = bool(self._in_python), True
+        return None
 
-    def evaluate_python_tasks(self, derive: bool) -> str:
-        """Fill the rows of the users' tasks that the kernel asked for. Returns what is wrong, or nothing."""
-        problem = self.problem
-        first, last = problem.state["requested"][0]
-        for index in problem.order[first:last]:
-            task, record = self.tasks[index], problem.tasks[index]
-            if task.kind != task_rows.PYTHON:
-                continue
-            rows = slice(record["start"], record["stop"])
-            parts = [("error", task.error, problem.rows.error[rows])]
-            parts += [("Jacobian", task.jacobian, problem.rows.jacobian[rows])] * derive
-            for what, method, out in parts:
-                value = np.array(method(self.robot, problem.q.copy()), dtype=float, ndmin=out.ndim)
-                if value.shape != out.shape:
-                    raise InputError(f"the {what} of task {task.name!r} has shape {value.shape}, not {out.shape}")
-                if not np.isfinite(value).all():
-                    return f"the {what} of task {task.name!r} is not finite"
-                out[...] = value
-        return ""
+    def _allocate(self, shapes: list[tuple[int, int]], dofs: Array) -> None:
+        self._shapes, sizes = shapes, np.array(shapes, dtype=np.int64).reshape(-1, 2)
+        if sizes.sum() > MAX_ROWS:
+            raise InputError(f"the tasks have more than {MAX_ROWS} rows")
+        self.problem: Problem = new_problem(self.robot.tree, dofs, len(shapes), int(sizes.sum()))
+        records = self.problem.tasks
+        records["stop"] = np.cumsum(sizes.sum(axis=1))
+        records["split"] = records["stop"] - sizes[:, 1]
+        records["start"] = records["split"] - sizes[:, 0]
+        self._arranged, self._in_python = False, dict[int, Array]()
+        self._connect()
 
-    def _link(self) -> list[_Link]:
+    def _resize(self, index: int, shape: tuple[int, int]) -> None:
+        state = self.problem.state
+        self._allocate([*self._shapes[:index], shape, *self._shapes[index + 1 :]], self.problem.dofs)
+        self.problem.state[:] = state
+        self.problem.state["callback"] = self.callback.address
+
+    def _connect(self) -> None:
+        """Make what a copy cannot share: the views of the problem's arrays, and the addresses that it holds."""
         records, rows = self.problem.tasks, self.problem.rows
-        spans = [slice(start, stop) for start, stop in zip(records["start"], self._stops, strict=True)]
-        return [
-            _Link(task, Slot(records[i], rows.info[span], rows.jacobian[span], records["target"][i]))
-            for i, (task, span) in enumerate(zip(self.tasks, spans, strict=True))
-        ]
+        self._entries: list[_Entry] = []
+        for index, (source, shape) in enumerate(zip(self.sources, self._shapes, strict=True)):
+            span = slice(records["start"][index], records["start"][index] + sum(shape))
+            slot = Slot(records[index], rows.info[span], rows.jacobian[span], records["target"][index])
+            self._entries.append(_Entry(source, slot))
+        for index, scene in self.scenes.items():
+            self._pin(self._entries[index], scene)
+        self._handle = None
+        self.callback = Callback(self._serve)
+        self.problem.state["callback"] = self.callback.address
 
-    def _watch_for(self, task: SelfCollision, link: _Link, q: Array) -> bool:
-        """Bring the scene up to date. False if obstacles are all that changed, as they may at every step."""
-        dofs, q = self.problem.dofs, self.robot.checked(q)
-        if self._watch is None:
-            self._watch = task.bind(self.robot, q).watch(dofs["locked"] == 0)
+    def _revise(self, index: int, entry: _Entry, q: Array) -> None:
+        """Take up a source's changed settings. Obstacles may change at every step, and leave the levels as they are."""
+        source = entry.source
+        if collides := isinstance(source, SelfCollision):
+            q = self.robot.checked(q)
+            if index not in self.scenes:
+                self.scenes[index] = source.bind(self.robot, q).watch(self.problem.dofs["locked"] == 0)
+            self.scenes[index].update(source.obstacles, q)
+            self._pin(entry, self.scenes[index])
+        self._arranged &= collides and entry.enabled == source.enabled
+        self._describe(entry)
+
+    def _pin(self, entry: _Entry, scene: CollisionScene) -> None:
+        """Point a collision constraint's record to its scene's tables."""
+        if entry.pinned is None or entry.pinned[0] is not scene.scene:
+            record, dofs = entry.slot.record, self.problem.dofs
+            handle, record["tables"] = pin_tables(scene.scene)
+            entry.pinned = scene.scene, handle
             change = ROW_BRAKING * LEVER * dofs["max_change"][dofs["locked"] == 0].min(initial=np.inf)
-            link.slot.record["numbers"][:2] = self.watches_motion, 0.5 / change
-        self._watch.update(task.obstacles, q)
-        if self.problem.scene is not self._watch.scene:
-            self.problem, self._handle = self.problem._replace(scene=self._watch.scene), None
-        was_on, link.enabled = link.enabled, task.enabled
-        return was_on != task.enabled
+            record["swept"], record["braking"] = self._swept, 0.5 / change
 
-    def _describe(self, link: _Link) -> None:
-        task, record = link.task, link.slot.record
-        record["kind"], record["yields"] = task.kind, task.yields
-        record["gain"] = min(1.0, task.gain * self.dt)
-        record["max_step"] = task.max_speed * self.dt, task.max_angular_speed * self.dt
-        record["tolerance"] = task.tolerance, task.angular_tolerance
-        record["one_sided"] = link.slot.info["one_sided"] = task.one_sided
-        link.slot.info["weight"] = 1.0
-        task.describe(self.robot, link.slot)
-        placed = task.kind in PLACING and not task.yields
+    def _describe(self, entry: _Entry) -> None:
+        source, (record, info, jacobian, _) = entry.source, entry.slot
+        record["kind"], record["preference"] = kernel_index(source.kind), source.preference
+        record["constraint"] = isinstance(source, Constraint)
+        record["cartesian"], record["places"] = source.cartesian, source.places_link
+        record["keeps_jacobian"] = source.constant_jacobian or isinstance(source, SelfCollision)
+        record["gain"] = min(1.0, source.gain * self._dt)
+        record["max_step"] = source.max_speed * self._dt, source.max_angular_speed * self._dt
+        record["tolerance"] = source.tolerance, source.angular_tolerance
+        record["one_sided"] = info["one_sided"] = source.one_sided
+        info["weight"] = 1.0
+        if source.constant_jacobian:
+            jacobian[...] = 0.0
+        source.describe(self.robot, entry.slot)
+        placed = source.places_link and not source.preference
         record["on_arm"] = placed and record["body"] in find_trunk(self.robot).arms
-        link.slot.info["share"] = task.weight * link.slot.info["weight"]
-        link.revision = task.revision
+        info["share"] = getattr(source, "weight", 1.0) * info["weight"]
+        entry.revision, entry.enabled = source.revision, source.enabled
 
-    def _retarget(self, link: _Link, q: Array) -> None:
-        task = link.task
+    def _retarget(self, entry: _Entry, q: Array) -> None:
+        task, slot = entry.source, entry.slot
         if task._target is None and task.enabled:
             task.target = task.current(self.robot, self.robot.checked(q))
-            link.slot.record["seen"], link.aimless = 0, task._target is None
-        elif link.target is None and isinstance(task._target, dict) and not link.slot.record["seen"]:
-            link.slot.info["target"] = task.current(self.robot, self.robot.checked(q))  # for joints that it leaves out
+            slot.record["ran"], entry.has_no_target = 0, task._target is None
+        elif entry.target is None and isinstance(task._target, dict) and not slot.record["ran"]:
+            slot.info["target"] = task.current(self.robot, self.robot.checked(q))  # for joints that it leaves out
         try:
             if task._target is not None:
-                task.write_target(self.robot, link.slot)
+                task.write_target(self.robot, slot)
         except BaseException:
-            task._target = link.target  # the last good target stands
+            task._target = entry.target  # the last good target stands
             raise
-        link.target = task._target
+        entry.target = task._target
 
-    def _feed_forward(self, link: _Link) -> None:
-        link.slot.record["fed_forward"] = link.task._velocity is not None
-        if link.task._velocity is not None:
-            link.task.write_velocity(self.robot, link.slot)
-        link.velocity = link.task._velocity
+    def _feed_forward(self, entry: _Entry) -> None:
+        """Write a task's velocity, which may have been edited in place."""
+        task = entry.source
+        if (content := None if task._velocity is None else task._velocity.tobytes()) != entry.velocity:
+            if content is not None:
+                task.check_velocity(task._velocity)
+                task.write_velocity(self.robot, entry.slot)
+            entry.slot.record["fed_forward"], entry.velocity = content is not None, content
 
-    def _arrange(self) -> None:
-        """Sort the tasks that are on into levels. Weights count only against those of the same level."""
-        problem, tasks = self.problem, self.tasks
-        avoidance = [i for i, task in enumerate(tasks) if isinstance(task, SelfCollision) and task.enabled]
-        ranks = [-1 if i in avoidance else task.priority for i, task in enumerate(tasks)]
-        if avoidance:
-            top = min((rank for task, rank in zip(tasks, ranks, strict=True) if task.enabled and rank >= 0), default=0)
-            ranks = [
-                -2 if task in self._planted and rank == top else rank for task, rank in zip(tasks, ranks, strict=True)
-            ]
-        chosen = [self._only is None or i in avoidance or task in self._only for i, task in enumerate(tasks)]
-        problem.state["collision"] = avoidance[0] if avoidance else -1
-        running = sorted((i for i, task in enumerate(tasks) if task.enabled and chosen[i]), key=ranks.__getitem__)
-        levels = [list(members) for _, members in groupby(running, key=ranks.__getitem__)]
-        if self._guided:
-            levels.append([i for i, task in enumerate(tasks) if task.enabled and not chosen[i]])
-            running += levels[-1]
-        problem.order[: len(running)] = running
-        start = 0
-        for count, members in enumerate(levels):
-            infos = [self._links[i].slot.info for i in members]
-            largest = max((info["share"].max(initial=LEAST_WEIGHT) for info in infos), default=1.0)
-            for info in infos:
-                info["weight"] = info["share"] / largest
-            cartesian = any(task_rows.is_cartesian(tasks[i].kind) for i in members)
-            places = any(tasks[i].kind in PLACING for i in members)
-            problem.levels[["start", "stop", "cartesian", "places"]][count] = (
-                start,
-                start + len(infos),
-                cartesian,
-                places,
-            )
-            start += len(infos)
-        problem.state["levels"], problem.state["guided"] = len(levels), self._guided
-        problem.state["python_tasks"] = any(tasks[i].kind == task_rows.PYTHON for i in running)
-        for i in set(range(len(tasks))) - set(running):
-            record = problem.tasks[i]
-            record["seen"] = record["residual"] = record["stalled"] = record["unmet"] = 0
+    def _unmasked(self, index: int) -> Array:
+        """The rows that a source's `error` returns."""
+        slot = self._entries[index].slot
+        used = (slot.info["share"] > 0) | (self.sources[index].kind is None)
+        return np.asarray(slot.record["start"] + np.flatnonzero(used))
+
+    def _serve(self) -> str:
+        """Do what the kernel requests. Returns what is wrong, or nothing."""
+        problem, state = self.problem, self.problem.state[0]
+        if state["request"] == SOLVE_QP:
+            return solve_level(problem, self._backends)
+        first, last = state["requested"]
+        for index in problem.order[first:last].tolist():
+            if index in self._in_python and (flaw := self._evaluate(index, state["request"] == ERRORS_AND_JACOBIANS)):
+                return flaw
+        return ""
+
+    def _evaluate(self, index: int, derive: bool) -> str:
+        """Write the rows of a source that runs in Python, but not those that it masks."""
+        source, rows, table = self.sources[index], self._in_python[index], self.problem.rows
+        name = "margin" if isinstance(source, Constraint) else "error"
+        parts = [(name, source.error, table.error), ("Jacobian", source.jacobian, table.jacobian)]
+        for what, method, out in parts[: 1 + bool(derive)]:
+            value = np.array(method(self.robot, self.problem.q.copy()), dtype=float, ndmin=out.ndim)
+            shape = (len(rows), *out.shape[1:])
+            if value.shape != shape:
+                raise InputError(f"the {what} of {source._label()} has shape {value.shape}, not {shape}")
+            if not np.isfinite(value).all():
+                return f"the {what} of {source._label()} is not finite"
+            out[rows] = value
+        return ""

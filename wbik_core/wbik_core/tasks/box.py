@@ -6,28 +6,35 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
+from wbik_core.attributes import ContainerSetting
 from wbik_core.errors import InputError
-from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.builtin import RegionTask
-from wbik_core.tasks.task import Slot
+from wbik_core.tasks.rows import Slot
+from wbik_core.tasks.spatial import RegionTask
 from wbik_core.transforms import as_array, as_offset
 
 
 class BoxTask(RegionTask):
-    """lower <= p <= upper, with p in the target frame: by default the reference itself.
+    """Keeps a point p inside a box: lower <= p <= upper, with p in the target frame, by default the reference.
 
     Args:
         lower: Three numbers; -inf leaves a side open.
         upper: Three numbers; inf leaves a side open.
     """
 
-    kind = task_rows.PLANES
+    kind = "planes"
     shape = (6, 0)
+
+    lower = ContainerSetting(as_array)
+    upper = ContainerSetting(as_array)
 
     def __init__(self, link: str, *, lower: ArrayLike, upper: ArrayLike, **options: Any) -> None:
         super().__init__(link, **options)
-        low, high = as_array(lower, "lower"), as_array(upper, "upper")
+        self.lower, self.upper = lower, upper
+        self._apply()
+
+    def _apply(self) -> None:
+        low, high = self.lower, self.upper
         if not (low.shape == high.shape == (3,) and ((low <= high) & (low < np.inf) & (high > -np.inf)).all()):
             raise InputError(f"task {self.name!r}: lower and upper must be three numbers each, with lower <= upper")
         self._sides = np.concatenate([low, -high])

@@ -5,21 +5,22 @@ from typing import Any
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.kernels.rows import task_rows
+from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.builtin import PointTask, axis_mask, mask_weights
-from wbik_core.tasks.task import Slot
+from wbik_core.tasks.rows import Slot
+from wbik_core.tasks.spatial import PointTask, axis_mask, mask_weights
 from wbik_core.transforms import inverse
 
 
 class ComTask(PointTask):
-    """The error is the target point less the centre of mass, in metres.
+    """Puts the centre of mass at a point. The error is the target minus the centre of mass, in metres.
 
     Args:
         axes: The axes along which it counts; "xy" balances and leaves the height free.
     """
 
-    kind = task_rows.COM
+    kind = "com"
+    cartesian = True
     shape = (3, 0)
 
     axes = axis_mask()
@@ -27,6 +28,10 @@ class ComTask(PointTask):
     def __init__(self, *, axes: str = "xyz", name: str = "com", **options: Any) -> None:
         super().__init__(None, name=name, offset=None, **options)
         self.axes = axes
+
+    def _apply(self) -> None:
+        if not np.array_equal(self.offset, np.eye(4)):
+            raise InputError(f"task {self.name!r}: the centre of mass takes no offset")
 
     def current(self, robot: Robot, q: Array) -> Array:
         frame = inverse(self.reference_pose(robot, q))

@@ -6,27 +6,41 @@ from typing import Any
 import numpy as np
 
 from wbik_core.arrays import Array
+from wbik_core.attributes import ContainerSetting
 from wbik_core.errors import InputError
-from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.builtin import KernelTask
-from wbik_core.tasks.task import Slot
-from wbik_core.transforms import as_vector
+from wbik_core.tasks.rows import Slot
+from wbik_core.tasks.task import Task
+from wbik_core.transforms import as_named_numbers, as_vector
 
 
-class JointCouplingTask(KernelTask):
-    """The sum of coefficient * position over some joints is the target: {"a": 1, "b": -2} with 0 gives a = 2 b."""
+def as_coefficients(value: Any, what: str) -> dict[str, float]:
+    if not any((coefficients := as_named_numbers(value, what)).values()):
+        raise InputError(f"{what}: it needs a coefficient that is not zero")
+    return coefficients
 
-    kind = task_rows.LINEAR
+
+def coefficient_row(robot: Robot, coefficients: Mapping[str, float]) -> Array:
+    """The coefficients by joint name, as a row (nv,) of a Jacobian."""
+    row = np.zeros(robot.nv)
+    row[[robot.tree.base + robot.joint_index(name) for name in coefficients]] = list(coefficients.values())
+    return row
+
+
+class JointCouplingTask(Task):
+    """Couples joints: the sum of coefficient * position equals the target. {"a": 1, "b": -2} with 0 gives a = 2 b."""
+
+    kind = "linear"
+    constant_jacobian = True
+
+    coefficients = ContainerSetting(as_coefficients)
 
     def __init__(self, coefficients: Mapping[str, float], *, name: str = "coupling", **options: Any) -> None:
         super().__init__(name=name, **options)
-        self._joints, self._factors = list(coefficients), self._finite(list(coefficients.values()), "coefficients")
-        if not self._factors.any():
-            raise InputError(f"task {name!r} needs a coefficient that is not zero")
+        self.coefficients = coefficients
 
     def current(self, robot: Robot, q: Array) -> Array:
-        return np.array([self._factors @ [q[robot.joint_start + robot.joint_index(name)] for name in self._joints]])
+        return np.array([coefficient_row(robot, self.coefficients)[robot.tree.base :] @ q[robot.joint_start :]])
 
     def check_target(self, value: Any) -> Array:
         return as_vector(np.ravel(value), 1, f"the target of task {self.name!r}")
@@ -35,7 +49,7 @@ class JointCouplingTask(KernelTask):
         return 1, 0
 
     def describe(self, robot: Robot, slot: Slot) -> None:
-        slot.jacobian[0, [robot.tree.base + robot.joint_index(name) for name in self._joints]] = self._factors
+        slot.jacobian[0] = coefficient_row(robot, self.coefficients)
 
     def write_target(self, robot: Robot, slot: Slot) -> None:
         slot.info["target"] = self._target

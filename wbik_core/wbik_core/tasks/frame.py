@@ -3,15 +3,15 @@
 from typing import Any
 
 from wbik_core.arrays import Array
-from wbik_core.kernels.rows import task_rows
+from wbik_core.attributes import positive_setting
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.builtin import SpatialTask, axis_mask, mask_weights
-from wbik_core.tasks.task import Slot, positive
+from wbik_core.tasks.rows import Slot
+from wbik_core.tasks.spatial import SpatialTask, axis_mask, mask_weights
 from wbik_core.transforms import as_pose
 
 
 class FrameTask(SpatialTask):
-    """The error is (p_target - p, log(R_target R^T)), in metres and radians. The target is a 4x4 pose.
+    """Puts a frame at a 4x4 target pose. The error is (p_target - p, log(R_target R^T)), in metres and radians.
 
     Args:
         axes: The axes along which the position counts.
@@ -19,12 +19,13 @@ class FrameTask(SpatialTask):
         rotation_weight: The weight of a squared radian against that of a squared metre.
     """
 
-    kind = task_rows.FRAME
+    kind = "frame"
+    cartesian = places_link = True
     shape = (3, 3)
 
     axes = axis_mask()
     rotation_axes = axis_mask()
-    rotation_weight = positive(finite=True)
+    rotation_weight = positive_setting(finite=True)
 
     def __init__(
         self, link: str, *, axes: str = "xyz", rotation_axes: str = "xyz", rotation_weight: float = 1.0, **options: Any

@@ -13,7 +13,7 @@ from wbik_core.tasks.task import Task
 @contextmanager
 def holding_targets(robot: Robot, tasks: Iterable[Task], q: Array) -> Iterator[None]:
     """Take from q what the tasks' targets leave open, and leave it open again afterwards."""
-    given: dict[Task, Any] = {task: task.target for task in tasks}
+    given: dict[Task, Any] = {task: task._target for task in tasks}
     given = {task: target for task, target in given.items() if target is None or isinstance(target, dict)}
     try:
         for task, target in given.items():

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from wbik_core.arrays import Array
+from wbik_core.attributes import ContainerSetting
 from wbik_core.errors import InputError
-from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.builtin import KernelTask
-from wbik_core.tasks.task import Slot
+from wbik_core.tasks.rows import Slot
+from wbik_core.tasks.task import Task
+from wbik_core.transforms import as_named_numbers
 
 
-class JointRangeTask(KernelTask):
-    """Each named joint stays above its minimum and below its maximum, such as a knee that must not straighten.
+class JointRangeTask(Task):
+    """Keeps joints above a minimum or below a maximum, such as a knee that must not straighten.
 
     Unlike a joint limit it has a priority, and a joint that starts outside comes back at the task's gain.
 
@@ -22,10 +23,14 @@ class JointRangeTask(KernelTask):
         minimum, maximum: Positions by joint name.
     """
 
-    kind = task_rows.LINEAR
+    kind = "linear"
+    constant_jacobian = True
     one_sided = True
     takes_goals = False
     default_gain = 10.0
+
+    minimum = ContainerSetting(as_named_numbers)
+    maximum = ContainerSetting(as_named_numbers)
 
     def __init__(
         self,
@@ -36,19 +41,22 @@ class JointRangeTask(KernelTask):
         **options: Any,
     ) -> None:
         super().__init__(name=name, **options)
-        minimum, maximum = dict(minimum or {}), dict(maximum or {})
-        self._joints, self._signs = [*minimum, *maximum], np.repeat([1.0, -1.0], [len(minimum), len(maximum)])
-        self._bounds = self._finite([*minimum.values(), *maximum.values()], "ranges")
-        if not self._joints:
-            raise InputError(f"task {name!r} needs a minimum or a maximum")
+        self.minimum, self.maximum = minimum, maximum
+        self._apply()
+
+    def _apply(self) -> None:
+        minimum, maximum = self.minimum, self.maximum
+        if not (minimum or maximum):
+            raise InputError(f"task {self.name!r} needs a minimum or a maximum")
         for joint in minimum.keys() & maximum.keys():
             if minimum[joint] > maximum[joint]:
-                raise InputError(f"task {name!r}: the minimum of {joint!r} is above its maximum")
+                raise InputError(f"task {self.name!r}: the minimum of {joint!r} is above its maximum")
 
     def rows(self, robot: Robot, q: Array) -> tuple[int, int]:
-        return len(self._joints), 0
+        return len(self.minimum) + len(self.maximum), 0
 
     def describe(self, robot: Robot, slot: Slot) -> None:
-        columns = [robot.tree.base + robot.joint_index(name) for name in self._joints]
-        slot.jacobian[np.arange(len(columns)), columns] = self._signs
-        slot.info["target"] = self._signs * self._bounds
+        signs = np.repeat([1.0, -1.0], [len(self.minimum), len(self.maximum)])
+        columns = [robot.tree.base + robot.joint_index(name) for name in (*self.minimum, *self.maximum)]
+        slot.jacobian[np.arange(len(columns)), columns] = signs
+        slot.info["target"] = signs * [*self.minimum.values(), *self.maximum.values()]

@@ -6,33 +6,36 @@ from typing import Any
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.errors import InputError
-from wbik_core.kernels.rows import task_rows
+from wbik_core.attributes import Setting, as_names, optional, requiring
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.builtin import KernelTask
-from wbik_core.tasks.task import Slot
+from wbik_core.tasks.rows import Slot
+from wbik_core.tasks.task import Task
 
 
-class LimitAvoidanceTask(KernelTask):
-    """Each joint stays `margin` of its range clear of both stops, as far as the levels above allow.
+class LimitAvoidanceTask(Task):
+    """Keeps each joint `margin` of its range away from both limits, as far as the levels above allow.
 
     Args:
         margin: A share of each range, from 0 to 0.5.
-        joints: The joints to watch; by default all that have stops.
+        joints: By default all that have limits.
     """
 
-    kind = task_rows.LINEAR
+    kind = "linear"
+    constant_jacobian = True
     one_sided = True
-    yields = True
+    preference = True
     default_gain = 4.0
+
+    margin = requiring(
+        "a share of the range, from 0 to 0.5", lambda value: isinstance(value, int | float) and 0 <= value <= 0.5
+    )
+    joints = Setting(optional(as_names))
 
     def __init__(
         self, *, margin: float = 0.1, joints: Iterable[str] | None = None, name: str = "limits", **options: Any
     ) -> None:
         super().__init__(name=name, **options)
-        if not 0 <= margin <= 0.5:
-            raise InputError(f"task {name!r}: margin is a share of the range, from 0 to 0.5, not {margin!r}")
-        self._margin, self._joints = margin, None if joints is None else list(joints)
+        self.margin, self.joints = margin, joints
 
     def rows(self, robot: Robot, q: Array) -> tuple[int, int]:
         return 2 * len(self._indices(robot)), 0
@@ -42,11 +45,9 @@ class LimitAvoidanceTask(KernelTask):
         lower, upper = robot.limits.lower[indices], robot.limits.upper[indices]
         picks = np.eye(robot.nv)[robot.tree.base + indices]
         slot.jacobian[...] = np.vstack([picks, -picks])
-        slot.info["target"] = np.concatenate([lower, -upper]) + np.tile(self._margin * (upper - lower), 2)
+        slot.info["target"] = np.concatenate([lower, -upper]) + np.tile(self.margin * (upper - lower), 2)
 
     def _indices(self, robot: Robot) -> Array:
-        names = (
-            [name for name in robot.joint_names if name not in robot.locked] if self._joints is None else self._joints
-        )
+        names = [name for name in robot.joint_names if name not in robot.locked] if self.joints is None else self.joints
         indices = np.array([robot.joint_index(name) for name in names], dtype=np.int64)
         return np.asarray(indices[np.isfinite(robot.limits.upper - robot.limits.lower)[indices]])

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.builtin import SpatialTask, axis_mask, mask_weights
-from wbik_core.tasks.task import Slot
+from wbik_core.tasks.rows import Slot
+from wbik_core.tasks.spatial import SpatialTask, axis_mask, mask_weights
 from wbik_core.transforms import as_pose
 
 
 class OrientationTask(SpatialTask):
-    """The error is log(R_target R^T), in radians. The target is a 3x3 rotation, or a 4x4 pose.
+    """Turns a frame to the target: a 3x3 rotation or a 4x4 pose. The error is log(R_target R^T), in radians.
 
     Args:
         axes: The axes about which the rotation counts; "xy" leaves the heading free.
     """
 
-    kind = task_rows.ORIENTATION
+    kind = "frame"
+    cartesian = True
     shape = (0, 3)
     default_gain = 20.0
 

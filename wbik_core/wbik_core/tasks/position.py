@@ -3,20 +3,20 @@
 from typing import Any
 
 from wbik_core.arrays import Array
-from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.builtin import PointTask, axis_mask, mask_weights
-from wbik_core.tasks.task import Slot
+from wbik_core.tasks.rows import Slot
+from wbik_core.tasks.spatial import PointTask, axis_mask, mask_weights
 
 
 class PositionTask(PointTask):
-    """The error is p_target - p, in metres. The target is a point, or a 4x4 pose whose rotation is ignored.
+    """Puts a point of a link at the target: a point, or a 4x4 pose's origin. The error is p_target - p, in metres.
 
     Args:
         axes: The axes along which the position counts.
     """
 
-    kind = task_rows.POSITION
+    kind = "frame"
+    cartesian = places_link = True
     shape = (3, 0)
 
     axes = axis_mask()

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from wbik_core.arrays import Array
+from wbik_core.attributes import ContainerSetting, Setting, as_names, optional
 from wbik_core.errors import InputError, UnknownNameError
-from wbik_core.kernels.rows import task_rows
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.builtin import KernelTask
-from wbik_core.tasks.task import Slot
+from wbik_core.tasks.rows import Slot
+from wbik_core.tasks.task import Task
+from wbik_core.transforms import as_named_numbers
 
 
-class PostureTask(KernelTask):
-    """The error is the target less each joint's position. The base is no part of it.
+class PostureTask(Task):
+    """Draws joints towards a posture. The error is the target minus each joint's position, without the base.
 
     The target is a whole configuration, one number for each of the task's joints, or a mapping from
     names to positions; joints that a mapping leaves out keep the targets they had. Under other
@@ -25,9 +26,13 @@ class PostureTask(KernelTask):
         joint_weights: Weights by joint name; 1 for the others.
     """
 
-    kind = task_rows.POSTURE
+    kind = "posture"
+    constant_jacobian = True
     default_gain = 4.0
-    yields = True
+    preference = True
+
+    joints = Setting(optional(as_names))
+    joint_weights = ContainerSetting(as_named_numbers)
 
     def __init__(
         self,
@@ -39,10 +44,12 @@ class PostureTask(KernelTask):
         **options: Any,
     ) -> None:
         super().__init__(name=name, tolerance=tolerance, **options)
-        self.joints = None if joints is None else tuple(joints)
-        self.joint_weights = dict(joint_weights or {})
-        if (self._finite(list(self.joint_weights.values()), "joint_weights") < 0).any():
-            raise InputError(f"task {name!r}: joint_weights must not be negative")
+        self.joints, self.joint_weights = joints, joint_weights
+        self._apply()
+
+    def _apply(self) -> None:
+        if min(self.joint_weights.values(), default=0.0) < 0:
+            raise InputError(f"task {self.name!r}: joint_weights must not be negative")
 
     def joint_names(self, robot: Robot) -> list[str]:
         return list(robot.joint_names if self.joints is None else self.joints)
@@ -59,7 +66,7 @@ class PostureTask(KernelTask):
 
     def check_target(self, value: Any) -> Any:
         if isinstance(value, Mapping):
-            return dict(zip(value, self._finite(list(value.values()), "target").tolist(), strict=True))
+            return as_named_numbers(value, f"the target of task {self.name!r}")
         return self._finite(value, "target")
 
     def rows(self, robot: Robot, q: Array) -> tuple[int, int]:

@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
+from wbik_core.attributes import as_names, requiring
 from wbik_core.errors import InputError, UnknownNameError
-from wbik_core.kernels.rows import task_rows
 from wbik_core.model.geometry import sole_points
 from wbik_core.model.robot import Robot
-from wbik_core.tasks.builtin import KernelTask
-from wbik_core.tasks.task import Setting, Slot
+from wbik_core.tasks.rows import Slot
+from wbik_core.tasks.task import Task
 
 MAX_POINTS = 64
 
 
-class SupportPolygonTask(KernelTask):
-    """Seen from above, the centre of mass is at least `margin` inside the hull of the active contacts' points.
+class SupportPolygonTask(Task):
+    """Keeps the centre of mass, seen from above, `margin` inside the convex hull of the active contacts' points.
 
     It moves no foot by itself only if the feet have tasks of a higher priority.
 
@@ -28,11 +28,11 @@ class SupportPolygonTask(KernelTask):
         margin: In metres.
     """
 
-    kind = task_rows.SUPPORT
+    kind = "support_polygon"
     one_sided = True
     default_gain = 3.0  # braking faster than sqrt(g / height) would push the centre of pressure past the margin
 
-    margin = Setting("from 0 to 10 metres", lambda value: isinstance(value, int | float) and 0 <= value <= 10)
+    margin = requiring("from 0 to 10 metres", lambda value: isinstance(value, int | float) and 0 <= value <= 10)
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class SupportPolygonTask(KernelTask):
         **options: Any,
     ) -> None:
         super().__init__(name=name, max_speed=max_speed, **options)
-        given = contacts if isinstance(contacts, Mapping) else dict.fromkeys(contacts)
+        given = contacts if isinstance(contacts, Mapping) else dict.fromkeys(as_names(contacts, "contacts"))
         self._points = {link: None if points is None else self._as_points(points) for link, points in given.items()}
         self.margin, self._active = margin, tuple(given)
         if not given:
@@ -93,7 +93,7 @@ class SupportPolygonTask(KernelTask):
         for info, (link, point) in zip(slot.info, entries, strict=True):
             body, offset = robot.frame(link)
             info["column"], info["vector"], info["target"] = body, offset[:3] @ [*point, 1.0], link in self._active
-        slot.record["numbers"][0] = self.margin
+        slot.record["margin"] = self.margin
 
     def _soles(self, robot: Robot) -> dict[str, Array]:
         soles = {link: sole_points(robot, link) if points is None else points for link, points in self._points.items()}

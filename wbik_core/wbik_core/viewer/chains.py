@@ -8,8 +8,8 @@ from wbik_core.errors import WbikError
 from wbik_core.model.robot import Robot
 from wbik_core.pose.chain.solver import PoseSolver
 from wbik_core.solver.step import Status, TaskReport
-from wbik_core.tasks.builtin import SpatialTask
 from wbik_core.tasks.position import PositionTask
+from wbik_core.tasks.spatial import SpatialTask
 from wbik_core.transforms import inverse
 
 TIMEOUT = 0.05

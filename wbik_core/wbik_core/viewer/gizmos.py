@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.tasks.builtin import PointTask, SpatialTask
 from wbik_core.tasks.com import ComTask
+from wbik_core.tasks.spatial import PointTask, SpatialTask
 from wbik_core.transforms import make_pose
 from wbik_core.viewer.page import Page
 from wbik_core.viewer.snapshot import Snapshot, moves

@@ -10,8 +10,8 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.model.robot import Robot
 from wbik_core.solver.step import Status
-from wbik_core.tasks.builtin import PointTask, SpatialTask
 from wbik_core.tasks.com import ComTask
+from wbik_core.tasks.spatial import PointTask, SpatialTask
 from wbik_core.tasks.support_polygon import SupportPolygonTask
 from wbik_core.tasks.task import Task
 from wbik_core.viewer.looks import Color

@@ -48,7 +48,7 @@ class ControllerNode(PollingNode):
         self.get_logger().info("loading the kernels and shapes; the first time this takes a minute or two")
         warm_up()
         self.controller = build_controller(config, robot, lookup=self._tf.lookup if self._tf else None)
-        self.controller.rehearse()
+        self.controller.warm_up()
         collision = self.controller.solver.collision
         for note in collision.notes() if collision else ():
             self.get_logger().info(f"collision: {note}")

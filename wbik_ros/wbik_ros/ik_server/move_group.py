@@ -89,7 +89,7 @@ def compute_ik(
         avoided = (scene.collisions.prepare(seed, scene.poses_at(seed)).collision,) if query.avoid_collisions else ()
 
     with _error_code(MoveItCode.NO_IK_SOLUTION):
-        solver, links = _solver(robot, query.group_name, tuple(links), avoided)
+        solver, links = _solver(robot, query.group_name, tuple(links), (*avoided, *scene.constraints))
         into_root = inverse(robot.frame_pose(seed, group.root))
         goals = [into_root @ pose for pose in poses]
         result = solver.solve(
@@ -171,7 +171,7 @@ def _targets(query: PositionIKQuery) -> tuple[list[str], Sequence[PoseStamped]]:
 
 @lru_cache(CACHED_SOLVERS)
 def _solver(
-    robot: wbik.Robot, group: str, links: tuple[str, ...], avoided: Constraints
+    robot: wbik.Robot, group: str, links: tuple[str, ...], constraints: Constraints
 ) -> tuple[wbik.PoseSolver, list[str]]:
     """A solver for the links, then for the group's other tips, which hold. Also the links, with none left empty."""
     tips = robot.group(group).tips
@@ -184,7 +184,7 @@ def _solver(
             raise wbik.InputError(f"link {link!r} is not fixed to a tip of group {group!r}: {', '.join(tips)}")
     taken = {robot.frame(link).body for link in named}
     held = [tip for body, tip in others.items() if body not in taken]
-    return wbik.PoseSolver(robot, group=group, tips=named + held, constraints=avoided), named
+    return wbik.PoseSolver(robot, group=group, tips=named + held, constraints=constraints), named
 
 
 def _constrained(scene: PlanningScene, query: PositionIKQuery, solver: wbik.PoseSolver, seed: Array) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def plan_path(scene: PlanningScene, limits: RequestLimits, request: PlanPath.Req
     )
     if request.support:
         kept.append(wbik.SupportPolygonTask(request.support, priority=1 + max((t.priority for t in kept), default=0)))
-    constraints = []
+    constraints = list(scene.constraints)
     if not request.allow_collisions:
         check = scene.collisions.prepare(start, scene.poses_at(start), options.clearance, options.obstacles)
         constraints.append(check.collision)

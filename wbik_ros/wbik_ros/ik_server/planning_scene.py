@@ -8,7 +8,7 @@ import numpy as np
 from sensor_msgs.msg import JointState
 
 from wbik_core.arrays import Array
-from wbik_core.config.build import rest_configuration
+from wbik_core.config.build import build_constraints, rest_configuration
 from wbik_core.config.schema import Config
 from wbik_core.errors import InputError, WbikError
 from wbik_core.model.robot import Robot
@@ -35,7 +35,7 @@ class PlanningScene:
     def __init__(self, robot: Robot, config: Config, lookup: Callable[[str], Array]) -> None:
         self.robot, self._world, self._lookup = robot, config["world_frame"], lookup
         self.frame: str = robot.root_link if robot.base == "fixed" else self._world
-        self.collisions = CollisionWorld(robot, config)
+        self.collisions, self.constraints = CollisionWorld(robot, config), tuple(build_constraints(config, robot))
         self._indices = {name: robot.joint_start + index for index, name in enumerate(robot.joint_names)}
         self._latest = rest_configuration(config, robot)
 

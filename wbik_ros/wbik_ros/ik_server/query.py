@@ -56,7 +56,7 @@ class IKQuery:
         self.check: CollisionChecker | None = None
         if options.avoid_collisions or options.clearance or options.obstacles:
             self.check = scene.collisions.prepare(seed, scene.poses_at(seed), options.clearance, options.obstacles)
-        constraints = (self.check.collision,) if self.check else ()
+        constraints = (self.check.collision, *scene.constraints) if self.check else scene.constraints
         self.solver: wbik.PoseSolver | wbik.WholeBodySolver
         if is_chain_query(targets, selection) and not whole_body:
             self.solver = chain_solver(self.robot, targets, selection, constraints)

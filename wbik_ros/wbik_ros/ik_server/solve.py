@@ -21,6 +21,7 @@ CAUSES = {
     wbik.Cause.JOINT_LIMITS: Code.JOINT_LIMITS,
     wbik.Cause.MAX_DISTANCE: Code.MAX_DISTANCE,
     wbik.Cause.COLLISION: Code.IN_COLLISION,
+    wbik.Cause.CONSTRAINT: Code.NO_SOLUTION,
     wbik.Cause.TIMEOUT: Code.TIMEOUT,
 }
 

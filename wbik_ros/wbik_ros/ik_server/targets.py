@@ -19,7 +19,7 @@ CACHED_SOLVERS = 64  # solvers; making one costs far more than a query
 ON_A_LINK = (IKTarget.POSE, IKTarget.POSITION, IKTarget.ORIENTATION, IKTarget.POSE_WITH_FREE_AXIS)
 POINTS = (IKTarget.POSITION, IKTarget.CENTER_OF_MASS)
 
-Constraints = tuple[wbik.SelfCollision, ...]
+Constraints = tuple[wbik.Constraint, ...]
 
 
 class TargetSpec(NamedTuple):

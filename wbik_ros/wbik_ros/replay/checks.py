@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.control.motion import AT_REST
+from wbik_core.control.commands import AT_REST
 from wbik_core.errors import ConfigError, UnknownNameError
-from wbik_core.tasks.builtin import SpatialTask
+from wbik_core.tasks.spatial import SpatialTask
 from wbik_ros.replay.options import PerTask
 from wbik_ros.replay.setup import ReplaySetup
 from wbik_ros.replay.trace import Envelope, TickBlock, TickCollector

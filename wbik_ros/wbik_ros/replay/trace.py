@@ -46,7 +46,7 @@ class TickCollector:
 
     def add(self, tick: ReplayTick) -> TickBlock | None:
         """Returns a block when one is full. All that can wait until then does, since it is quicker in bulk."""
-        view, clearance = tick.command and self._controller.glance(), _UNKNOWN
+        view, clearance = tick.command and self._controller.last_tick(), _UNKNOWN
         if view and self._controller.nearest and not len(self._taken) % self._clearance_every:
             clearance = self._controller.nearest.at(view.step.q)
         self._taken.append((tick, view, clearance))

@@ -8,7 +8,7 @@ from std_msgs.msg import Bool, Header, String
 from wbik_core.arrays import Array
 from wbik_core.config.parameter import Parameter, flag, text
 from wbik_core.errors import InputError
-from wbik_core.tasks.builtin import PointTask
+from wbik_core.tasks.spatial import PointTask
 from wbik_core.viewer.gizmos import Gizmos
 from wbik_core.viewer.page import HOST, PORT, Page
 from wbik_core.viewer.view import FRAME_RATE, View

@@ -7,7 +7,7 @@ built without reference counting, so they can neither allocate nor return an arr
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, NoReturn, TypeVar, cast
 
 import numba
 from llvmlite import ir
@@ -16,6 +16,7 @@ from numba.experimental import structref
 from numba.extending import intrinsic
 
 from wbik_core.cache import cache_folder
+from wbik_core.errors import ConfigError
 from wbik_core.kernels._numba.cache import source_digest
 from wbik_core.kernels._numba.subroutine import register_subroutine
 
@@ -35,12 +36,18 @@ def kernel(function: F) -> F:
     source that the function can reach means that a stale kernel is never loaded.
     """
     config: Any = numba.config
+    if config.DISABLE_JIT:
+        return cast(F, _refuse_to_interpret)
     previous = config.CACHE_DIR
     config.CACHE_DIR = str(cache_folder() / "kernels" / source_digest(Path(function.__code__.co_filename)))
     try:
         return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     finally:
         config.CACHE_DIR = previous
+
+
+def _refuse_to_interpret(*_: Any) -> NoReturn:
+    raise ConfigError("wbik's kernels cannot run uncompiled: unset NUMBA_DISABLE_JIT")
 
 
 def inner(function: F) -> F:

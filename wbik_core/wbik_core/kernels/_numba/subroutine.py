@@ -6,15 +6,15 @@ stays unoptimised LLVM until an entry point takes it in.
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from typing import Any
 
-from numba.core import compiler, types
+from numba.core import cgutils, compiler, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.cpu_options import FastMathOptions
 from numba.core.registry import cpu_target
-from numba.extending import lower_builtin, type_callable
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 
 class _Unoptimised(JITCodeLibrary):
@@ -51,3 +51,27 @@ def register_subroutine(function: Callable[..., Any], *, fastmath: set[str], inl
 
     type_callable(function)(lambda _context: signature)
     lower_builtin(function, *[types.Any] * len(inspect.signature(function).parameters))(call)
+
+
+def switch(functions: Sequence[Callable[..., None]]) -> Any:
+    """A function for kernels: `call(index, arguments)` runs functions[index](*arguments), or returns False."""
+
+    @intrinsic
+    def call(typing_context: Any, index: Any, arguments: Any) -> Any:
+        callees = [typing_context.resolve_value_type(function) for function in functions]
+        signatures = [callee.get_call_type(typing_context, tuple(arguments), {}) for callee in callees]
+
+        def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            unpacked, end = cgutils.unpack_tuple(builder, values[1]), builder.append_basic_block()
+            cases = builder.switch(values[0], end)
+            for number, (callee, signature) in enumerate(zip(callees, signatures, strict=True)):
+                cases.add_case(number, block := builder.append_basic_block())
+                builder.position_at_end(block)
+                context.get_function(callee, signature)(builder, unpacked)
+                builder.branch(end)
+            builder.position_at_end(end)
+            return builder.icmp_unsigned("<", values[0], values[0].type(len(functions)))
+
+        return types.boolean(types.int64, arguments), generate
+
+    return call

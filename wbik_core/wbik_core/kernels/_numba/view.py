@@ -6,6 +6,7 @@ arrays that doubles the compile time, and slows every call. A view reads like th
 
 from typing import Any
 
+import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
@@ -77,3 +78,28 @@ def view(_typing_context: Any, handle: Any) -> Any:
         return builder.bitcast(context.nrt.meminfo_data(builder, meminfo), context.get_value_type(result))
 
     return result(handle), generate
+
+
+@intrinsic
+def address_of(_typing_context: Any, viewed: Any) -> Any:
+    """In a kernel, a view's address as an integer, which a record can hold."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(arguments[0], ir.IntType(64))
+
+    return types.int64(viewed), generate
+
+
+def view_at(example: Any) -> Any:
+    """A function for kernels that undoes `address_of`, for NamedTuples of the same types as `example`."""
+
+    @intrinsic
+    def viewed(_typing_context: Any, address: Any) -> Any:
+        result = _ViewType(numba.typeof(example))
+
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], context.get_value_type(result))
+
+        return result(types.int64), generate
+
+    return viewed

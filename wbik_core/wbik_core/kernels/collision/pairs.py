@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.kernels._numba.jit import inline, inner
+from wbik_core.kernels._numba.jit import Handle, inline, inner, kernel
+from wbik_core.kernels._numba.view import address_of, view, view_at
 from wbik_core.kernels.collision.distances import Nearest, segment_to_box, segment_to_ground, segment_to_segment
 from wbik_core.kernels.math.kinematics import Placement, Tree, point_velocity, step_inward
 from wbik_core.kernels.math.linear import fill
 from wbik_core.kernels.math.rotations import Vec, dot, load, load_pose, store, sub, transform
-from wbik_core.kernels.rows.task_rows import Rows
+from wbik_core.kernels.rows.table import RowTable
 
 CAPSULE, BOX, GROUND = range(3)
 MAX_ROWS = 256
@@ -66,6 +67,16 @@ def empty_tables() -> CollisionTables:
     return CollisionTables(*(np.zeros(0, dtype) for dtype in (SHAPE, GROUP, GROUP_PAIR, PAIR)))
 
 
+_tables_at = view_at(empty_tables())
+
+
+@kernel
+def pin_tables(tables: CollisionTables) -> Any:
+    """A handle of the tables, and their address for task["tables"], which is valid while the handle is kept."""
+    handle: Any = Handle(tables)
+    return handle, address_of(view(handle))
+
+
 @inner
 def follow(scene: CollisionTables, at: Placement, new_step: bool) -> None:
     """Move the capsules with their bodies, and count the travel."""
@@ -107,7 +118,7 @@ def _approach(first: Any, second: Any, normal: Vec) -> float:
 
 
 @inner
-def _add_row(tree: Tree, at: Placement, bodies: tuple[int, int], found: Nearest, task: Any, rows: Rows) -> None:
+def _add_row(tree: Tree, at: Placement, bodies: tuple[int, int], found: Nearest, task: Any, rows: RowTable) -> None:
     """Ask that the gap in `found` stay positive. When the rows are full, it replaces one with a wider gap."""
     gap, point, normal = found
     row = task["stop"]
@@ -128,15 +139,14 @@ def _add_row(tree: Tree, at: Placement, bodies: tuple[int, int], found: Nearest,
 
 
 @inner
-def collision_rows(tree: Tree, at: Placement, scene: CollisionTables, task: Any, rows: Rows, derive: bool) -> None:
+def collision_rows(tree: Tree, at: Placement, q: Array, task: Any, rows: RowTable, derive: bool) -> None:
     """With `derive`, make a row for each pair that could reach its margin. Without, only find the worst.
 
     The task's first row stands for the worst: its error is how deep that pair is inside its margin.
-    task["numbers"] holds: whether the motion since the last step counts, the braking distance per
-    squared stride, and (written here) the depth of the worst pair when the step began.
     """
+    scene = _tables_at(task["tables"])
     follow(scene, at, derive)
-    moving, braking, deepest = derive and task["numbers"][0] != 0.0, task["numbers"][1], -REACH
+    moving, braking, deepest = derive and task["swept"] != 0, task["braking"], -REACH
     if derive:
         task["stop"] = task["start"] + 1
     for both in scene.group_pairs:
@@ -158,16 +168,16 @@ def collision_rows(tree: Tree, at: Placement, scene: CollisionTables, task: Any,
             least = min(least, pair["budget"])
         both["budget"] = least
     if derive:
-        task["numbers"][2], rows.error[task["start"]] = deepest, -1.0
+        task["depth"], rows.error[task["start"]] = deepest, -1.0
     else:
         fill(rows.error[task["start"] : task["stop"]], 0.0)
         rows.error[task["start"]] = deepest
 
 
 @inner
-def went_too_far(scene: CollisionTables, task: Any, rows: Rows) -> bool:
+def went_too_far(task: Any, rows: RowTable) -> bool:
     """Whether the step cut into a margin by its curvature, or was long enough to reach a pair that had no row."""
-    hasty = rows.error[task["start"]] > max(task["numbers"][2], 0.0) + 2e-4
-    for group in scene.groups:
+    hasty = rows.error[task["start"]] > max(task["depth"], 0.0) + 2e-4
+    for group in _tables_at(task["tables"]).groups:
         hasty |= group["moved"] > 0.5 * REACH + GROWTH * group["stride"]
     return bool(hasty)

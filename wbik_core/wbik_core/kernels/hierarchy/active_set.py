@@ -17,7 +17,7 @@ from wbik_core.kernels._numba.jit import inline, inner
 from wbik_core.kernels._numba.simd import add_scaled, inner_product
 from wbik_core.kernels.hierarchy.nullspace import NullSpace, apply_inverse
 from wbik_core.kernels.math.linear import back_substitute, copy, fill, forward_substitute
-from wbik_core.kernels.rows.task_rows import Rows
+from wbik_core.kernels.rows.table import RowTable
 
 # The levels above can pin so many bounds that one point is left, which rounding then misses. Every
 # bound is eased by EASE to leave some room, and the answer is clipped.
@@ -80,7 +80,7 @@ def _along(bound: int, jacobian: Array, x: Array) -> float:
 
 
 @inline
-def _shortfall(bound: int, region: Region, rows: Rows, x: Array) -> float:
+def _shortfall(bound: int, region: Region, rows: RowTable, x: Array) -> float:
     """b - a . x."""
     nv = len(x)
     if bound < 2 * nv:
@@ -89,7 +89,7 @@ def _shortfall(bound: int, region: Region, rows: Rows, x: Array) -> float:
 
 
 @inner
-def worst_bound(region: Region, rows: Rows, listed: int, skip: Array, x: Array) -> tuple[int, float]:
+def worst_bound(region: Region, rows: RowTable, listed: int, skip: Array, x: Array) -> tuple[int, float]:
     """The bound that x falls furthest short of, and by how much, among the box and listed[:listed]."""
     nv, worst, most = len(x), -1, SATISFIED
     for i in range(nv):
@@ -106,7 +106,7 @@ def worst_bound(region: Region, rows: Rows, listed: int, skip: Array, x: Array) 
 
 
 @inner
-def _stage(bound: int, size: int, space: NullSpace, region: Region, rows: Rows, active: ActiveSet) -> bool:
+def _stage(bound: int, size: int, space: NullSpace, region: Region, rows: RowTable, active: ActiveSet) -> bool:
     """Write a bound into the slot after the members. False if it is not in force."""
     nv, softness = len(region.lower), 0.0
     if bound < 2 * nv:
@@ -172,7 +172,7 @@ def _advance(active: ActiveSet, size: int, longest: float, x: Array) -> tuple[in
 
 
 @inner
-def _settle(active: ActiveSet, size: int, region: Region, rows: Rows, x: Array) -> int:
+def _settle(active: ActiveSet, size: int, region: Region, rows: RowTable, x: Array) -> int:
     """Make the members hold exactly, dropping any that would have to pull. Returns how many stay."""
     while True:
         for i in range(size):
@@ -205,7 +205,7 @@ def _admit(active: ActiveSet, size: int, x: Array) -> tuple[int, bool]:
 
 
 @inner
-def project(space: NullSpace, region: Region, rows: Rows, active: ActiveSet, level: int, x: Array) -> bool:
+def project(space: NullSpace, region: Region, rows: RowTable, active: ActiveSet, level: int, x: Array) -> bool:
     """Move x from the level's unconstrained optimum to its constrained one. False if that fails."""
     remembered, size, done = active.remembered[level], 0, False
     for bound in remembered:
@@ -233,7 +233,7 @@ def project(space: NullSpace, region: Region, rows: Rows, active: ActiveSet, lev
 
 
 @inner
-def pull_inside(region: Region, rows: Rows, skip: Array, x: Array, goal: Array) -> None:
+def pull_inside(region: Region, rows: RowTable, skip: Array, x: Array, goal: Array) -> None:
     """Draw `goal` back towards x, which is inside the hard bounds, until it is too, but for ROUNDING."""
     for _ in range(len(x)):
         bound, outside = worst_bound(region, rows, region.counts[0], skip, goal)

@@ -13,7 +13,7 @@ from wbik_core.kernels._numba.jit import inner
 from wbik_core.kernels._numba.simd import add_scaled, inner_product
 from wbik_core.kernels.hierarchy.problem import Problem
 from wbik_core.kernels.math.linear import copy, fill
-from wbik_core.kernels.rows.task_rows import Rows, is_cartesian
+from wbik_core.kernels.rows.table import RowTable
 
 LEAST = 1e-6  # keeps the Hessian definite; weights are at most 1
 PER_RESIDUAL = 2.0
@@ -30,7 +30,7 @@ SHAKE = 0.01  # rad/s: a smaller change of velocity is no shaking
 
 
 @inner
-def _raise_to_influence(task: Any, rows: Rows, out: Array) -> None:
+def _raise_to_influence(task: Any, rows: RowTable, out: Array) -> None:
     """Raise `out` (nv,) to how much each joint moves the task, from 0 to 1.
 
     A one-sided row fades in as it nears its edge. Switched on and off there, it would keep the joints shaking.
@@ -44,7 +44,7 @@ def _raise_to_influence(task: Any, rows: Rows, out: Array) -> None:
 
 
 @inner
-def _hand_down(p: Problem, level: int, stuck: float) -> None:
+def _propagate_damping(p: Problem, level: int, stuck: float) -> None:
     """Add a stuck level's own damping, in `joint_damping`, to what it and the levels below get.
 
     The joints of the levels above bear the stuck task's force, so they are damped with it. The
@@ -109,7 +109,7 @@ def damp_level(p: Problem, level: int, stuck_above: float) -> float:
             if not info["one_sided"] or info["closing"] > 0.0:
                 stride += info["weight"] * (info["closing"] + info["motion"]) ** 2
         damping = PER_RESIDUAL * max(task["residual"] - REMOVED, 0.0)
-        if task["yields"]:
+        if task["preference"]:
             even += damping
         elif damping > 0.0:
             stuck += damping
@@ -117,7 +117,7 @@ def damp_level(p: Problem, level: int, stuck_above: float) -> float:
             _raise_to_influence(task, p.rows, p.vectors.force)
             add_scaled(damping, p.vectors.force, p.space.joint_damping)
     if stuck > 0.0:
-        _hand_down(p, level, stuck)
+        _propagate_damping(p, level, stuck)
     _stiffen_trunk(p, level)
     copy(p.vectors.carried, p.space.joint_damping)
     if p.levels[level]["cartesian"]:
@@ -127,7 +127,7 @@ def damp_level(p: Problem, level: int, stuck_above: float) -> float:
 
 
 @inner
-def note_residuals(p: Problem, level: int, pace: float) -> None:
+def record_residuals(p: Problem, level: int, pace: float) -> None:
     """Record what each task of the level misses at the step `trial`, as if at full pace.
 
     Damping itself makes a task miss a little. A Cartesian one's residual is therefore quadratic in the share that
@@ -148,13 +148,13 @@ def note_residuals(p: Problem, level: int, pace: float) -> None:
                     wanted += (info["weight"] * info["wanted"]) ** 2
                     asked += (info["weight"] * (info["closing"] + info["motion"])) ** 2
         task["residual"] = min(math.sqrt(missed) / pace, math.sqrt(asked))
-        if is_cartesian(task["kind"]) and not task["yields"]:
+        if task["cartesian"] and not task["preference"]:
             task["residual"] = min(task["residual"], math.sqrt(asked) * missed / wanted)
 
 
 @inner
-def note_shaking(p: Problem, step: Array) -> None:
-    """Calm the lower levels when the robot shakes, and let them recover otherwise.
+def detect_oscillation(p: Problem, step: Array) -> None:
+    """Lower the gains of the lower levels when the robot shakes, and let them recover otherwise.
 
     It shakes if the step's change has reversed twice running; or, under acceleration limits, which slow such
     a cycle down, if a joint has reversed three times in a moment while the targets stood still.
@@ -170,8 +170,8 @@ def note_shaking(p: Problem, step: Array) -> None:
         cycles |= reverses and dof["reversals"] > 2.0
     state["flips"] = state["flips"] + 1 if agreement < -((SHAKE * state["dt"]) ** 2) else 0
     if cycles and state["accelerated"]:
-        state["calm"] = max(state["calm"] / 10.0, 0.01)
+        state["gain_scale"] = max(state["gain_scale"] / 10.0, 0.01)
     elif state["flips"] >= 2:
-        state["calm"] = max(state["calm"] / 1.5, 0.01)
+        state["gain_scale"] = max(state["gain_scale"] / 1.5, 0.01)
     else:
-        state["calm"] = min(state["calm"] * 100.0 ** state["dt"], 1.0)
+        state["gain_scale"] = min(state["gain_scale"] * 100.0 ** state["dt"], 1.0)

@@ -7,7 +7,7 @@ from wbik_core.kernels._numba.jit import inner
 from wbik_core.kernels._numba.simd import add_scaled, inner_product
 from wbik_core.kernels.hierarchy.active_set import project, pull_inside, worst_bound
 from wbik_core.kernels.hierarchy.bounds import FULL_BOX, POSITION_BOX, VELOCITY_BOX, inside_box
-from wbik_core.kernels.hierarchy.damping import LEAST, damp_level, note_residuals
+from wbik_core.kernels.hierarchy.damping import LEAST, damp_level, record_residuals
 from wbik_core.kernels.hierarchy.nullspace import apply_inverse, factor_hessian, reset_basis, split_basis
 from wbik_core.kernels.hierarchy.pacing import pace_level, settling_pace, tools_have_arrived
 from wbik_core.kernels.hierarchy.problem import SOLVE_QP, Problem, ask_python, use_box
@@ -125,7 +125,7 @@ def _solve_level(p: Problem, level: int, pace: float) -> bool:
         if not optimize(p, 3 * level + box, pace, coasts):
             return False
         if box == first:
-            note_residuals(p, level, pace)
+            record_residuals(p, level, pace)
             copy(v.trial, v.unlimited)
         factor = _rescale(p) if box == VELOCITY_BOX and rescalings < RESCALINGS else 1.0
         if factor < 1.0:
@@ -195,8 +195,8 @@ def solve_levels(p: Problem) -> tuple[int, int]:
     for level in range(p.state[0]["levels"] - p.state[0]["guided"]):
         choose_rows(p, level, True)
         split_basis(p.space, p.rows.jacobian, level == p.state[0]["levels"] - 1)
-        calms = stuck > 0.0 or (top >= 0 and not p.levels[level]["cartesian"]) or (under_tools and p.state[0]["still"])
-        pace = p.state[0]["calm"] if calms else 1.0
+        scaled = stuck > 0.0 or (top >= 0 and not p.levels[level]["cartesian"]) or (under_tools and p.state[0]["still"])
+        pace = p.state[0]["gain_scale"] if scaled else 1.0
         stuck = damp_level(p, level, stuck)
         factor_hessian(p.space, p.rows.info, stuck + p.state[0]["stiffness"] == 0.0)
         if p.levels[level]["cartesian"] or (p.state[0]["accelerated"] and (span["rows"] > 0 or stuck > 0.0)):

@@ -3,18 +3,19 @@
 import math
 from typing import Any
 
+from wbik_core.arrays import Array
 from wbik_core.kernels._numba.jit import inline, inner
 from wbik_core.kernels._numba.simd import add_scaled, inner_product
 from wbik_core.kernels.hierarchy.nullspace import apply_inverse
 from wbik_core.kernels.hierarchy.problem import Problem
 from wbik_core.kernels.math.linear import copy
-from wbik_core.kernels.rows.task_rows import FRAME, POSITION
 
 ACCELERATION, DECELERATION = 0.7, 0.25  # the shares of the acceleration limits with which a level starts and stops
 CRUISE = 1.001  # the share of the velocity limits that its closing asks for: all of them, despite rounding
 SETTLING = 0.3  # and the share that is left to the motion around tools that have arrived
 GRACE, GRACE_STEPS = 0.6, 60  # the seconds, and the steps, without progress after which levels fade
 FADING, LEAST_PACE = 0.2, 0.005  # the time constant of that, and where it ends
+CONVERGING, TURN = 0.5, 0.2  # 1/s and seconds; see `idle_time`
 CURVATURE = 0.05  # the share of the damping that stands for true curvature; the rest is margin
 
 
@@ -70,7 +71,7 @@ def tools_have_arrived(p: Problem) -> bool:
     """Whether the targets stand still, and every task that places a link is at its own."""
     arrived = p.state[0]["still"] != 0
     for task in p.tasks:
-        arrived &= not ((task["kind"] == FRAME or task["kind"] == POSITION) and task["unmet"] and not task["yields"])
+        arrived &= not (task["places"] and task["unmet"] and not task["preference"])
     return arrived
 
 
@@ -79,6 +80,24 @@ def fading(state: Any) -> float:
     """The share of their pace that is left to the levels that make no progress."""
     overdue = state["idle"] - max(GRACE, GRACE_STEPS * state["dt"])
     return 1.0 if overdue <= 0.0 else max(math.exp(-overdue / FADING), LEAST_PACE)
+
+
+@inner
+def idle_time(p: Problem, step: Array) -> float:
+    """The seconds that a step adds to the time without progress. Call it before the step becomes `previous`.
+
+    Drift adds dt. A motion that converges, or that is leaving a saddle, keeps losing or gaining speed and adds
+    nothing. A limit cycle does both by turns, and each turn adds TURN.
+    """
+    state, now, before = p.state[0], inner_product(step, step), 0.0
+    for dof in p.dofs:
+        before += dof["previous"] ** 2
+    change = math.exp(2.0 * CONVERGING * state["dt"])
+    trend = (now > change * before) - (change * now < before)
+    if trend == 0 or fading(state) < 1.0:
+        return float(state["dt"])
+    turns, state["trend"] = trend != state["trend"], trend
+    return TURN if turns else 0.0
 
 
 @inner
@@ -94,7 +113,7 @@ def settling_pace(p: Problem, level: int) -> float:
     for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
         task = p.tasks[index]
         unmet |= task["unmet"] != 0 and not task["one_sided"]
-        if task["one_sided"] and task["yields"]:
+        if task["one_sided"] and task["preference"]:
             for info in p.rows.info[task["start"] : task["stop"]]:
                 info["wanted"] = min(info["wanted"], share * info["wanted"])
     return share if unmet else 1.0

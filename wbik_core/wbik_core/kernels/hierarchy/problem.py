@@ -6,13 +6,11 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.kernels._numba.jit import Handle, call_back, inline, kernel
-from wbik_core.kernels.collision.pairs import CollisionTables, empty_tables
 from wbik_core.kernels.hierarchy.active_set import ActiveSet, Region, new_active_set, new_region
-from wbik_core.kernels.hierarchy.bounds import DOF
 from wbik_core.kernels.hierarchy.nullspace import NullSpace, new_null_space
 from wbik_core.kernels.math.kinematics import Placement, Tree, joint_start, new_placement
 from wbik_core.kernels.math.linear import copy
-from wbik_core.kernels.rows.task_rows import TASK, Rows, new_rows
+from wbik_core.kernels.rows.table import TASK, RowTable, new_row_table
 
 # What a kernel can ask of Python in the middle of a step.
 ERRORS, ERRORS_AND_JACOBIANS, SOLVE_QP = range(3)
@@ -39,7 +37,7 @@ STATE = np.dtype(
         ("sudden", "i8"),  # a step can differ from the last by enough to surprise the collision rows
         ("cruise", "f8"),  # the longest finite max_step: the joints that are quick can make up for a slow one
         ("trunk_stiffness", "f8"),
-        ("collision", "i8"),  # the collision constraint's task while it is on, else -1
+        ("inequalities", "i8"),  # the level of the inequality constraints other than collision; -1 if there are none
         ("stride", "f8"),  # about the longest step that a joint takes
         ("python_tasks", "i8"),
         ("callback", "i8"),  # the address of a function that serves `request`, and returns 1 if it could
@@ -48,8 +46,9 @@ STATE = np.dtype(
         ("stiffness", "f8"),  # of the trunk, from the levels so far; see `damping.py`
         ("still", "i8"),  # no target has moved since the last step
         ("idle", "f8"),  # seconds for which no target has moved and no task has made progress
+        ("trend", "i8"),  # 1 or -1: whether the motion last gained or lost speed
         ("flips", "i8"),  # steps in a row whose change reversed
-        ("calm", "f8"),  # scales the gains under a level that is stuck
+        ("gain_scale", "f8"),  # scales the gains under a level that is stuck
         ("failed_task", "i8"),
     ],
     align=True,
@@ -81,32 +80,33 @@ class Problem(NamedTuple):
     tasks: Array  # of TASK
     order: Array  # the tasks that are on, by priority
     levels: Array  # of LEVEL
-    rows: Rows
+    rows: RowTable
     space: NullSpace
     boxes: Array  # (3, 2, nv); see `step_bounds`
     region: Region
     active: ActiveSet
     vectors: Vectors
-    scene: CollisionTables
 
 
-def new_problem(tree: Tree, nv: int, tasks: int, rows: int) -> Problem:
+def new_problem(tree: Tree, dofs: Array, tasks: int, rows: int) -> Problem:
+    nv = len(dofs)
     return Problem(
         np.zeros(1, STATE),
         tree,
         new_placement(tree),
         np.zeros(nv + joint_start(tree.base) - tree.base),
-        np.zeros(nv, DOF),
+        dofs,
         np.zeros(tasks, TASK),
         np.zeros(tasks, np.int64),
         np.zeros(tasks + 1, LEVEL),
-        new_rows(rows, nv),
+        new_row_table(rows, nv),
         new_null_space(rows, nv),
         np.zeros((3, 2, nv)),
         new_region(rows, nv),
-        new_active_set(rows, nv, 3 * (tasks + 1) + 1),  # one for each level in each box, and one for the corrections
+        new_active_set(
+            rows, nv, 3 * (tasks + 1) + 2
+        ),  # a warm start for each level in each box, and two for corrections
         Vectors(*np.zeros((len(Vectors._fields), nv))),
-        empty_tables(),
     )
 
 

@@ -7,7 +7,6 @@ from wbik_core.arrays import Array
 from wbik_core.kernels._numba.jit import inline, inner
 from wbik_core.kernels.hierarchy.pacing import fading
 from wbik_core.kernels.hierarchy.problem import Problem
-from wbik_core.kernels.rows.task_rows import COLLISION, FRAME, POSITION
 
 CONVERGED, MOVING, OUT_OF_REACH, FAILED, OFF = range(5)
 AT_POSITION, AT_VELOCITY, AT_ACCELERATION = 1, 2, 4
@@ -26,7 +25,7 @@ def _counted(one_sided: int, error: float) -> float:
 
 
 @inner
-def _judge_task(p: Problem, task: Any, limited: bool, out: Array) -> None:
+def _report_task(p: Problem, task: Any, limited: bool, out: Array) -> None:
     """out = the task's linear error, angular error and state. A target with a velocity has moved on by dt.
 
     However slowly it comes nearer, it has not stalled while its own cap, or a joint that is `limited`, sets the pace.
@@ -43,8 +42,8 @@ def _judge_task(p: Problem, task: Any, limited: bool, out: Array) -> None:
                 linear += _counted(info["one_sided"], info["after"])
             else:
                 angular += _counted(info["one_sided"], info["after"])
-    if task["kind"] == COLLISION:  # its rows change from step to step, so only the deepest overlap is compared
-        before = _counted(1, task["numbers"][2])
+    if task["tables"]:  # collision rows change from step to step, so only the deepest overlap is compared
+        before = _counted(1, task["depth"])
     out[0], out[1] = math.sqrt(linear), math.sqrt(angular)
     after = math.sqrt(linear + angular)
     met = out[0] <= task["tolerance"][0] and out[1] <= task["tolerance"][1]
@@ -52,8 +51,8 @@ def _judge_task(p: Problem, task: Any, limited: bool, out: Array) -> None:
     advances = gained > 0.05 * math.sqrt(asked) or (limited and gained > 0.0 and after < task["best"])
     stalled = not (met or advances) and gained < after * dt / HORIZON
     task["stalled"] = min(task["stalled"] + dt, 2 * PATIENCE) if stalled else max(task["stalled"] - dt, 0.0) * (not met)
-    task["seen"], task["unmet"] = 1, not met
-    least = 1e-5 if task["kind"] == FRAME or task["kind"] == POSITION else NEGLIGIBLE
+    task["ran"], task["unmet"] = 1, not met
+    least = 1e-5 if task["places"] else NEGLIGIBLE
     share = fading(p.state[0])
     advances |= share < 0.1 and gained > share * dt * (after / HORIZON + 5 * least)  # the way has become free
     lowest = task["best"] if advances and not met else (1 - PROGRESS) * task["best"] - least
@@ -63,20 +62,19 @@ def _judge_task(p: Problem, task: Any, limited: bool, out: Array) -> None:
 
 
 @inner
-def judge_tasks(p: Problem, at_rest: bool, limited: bool, out: Array) -> int:
+def report_tasks(p: Problem, at_rest: bool, limited: bool, out: Array) -> int:
     """Fill `out` (3 a task) and return the state of the whole.
 
-    A task that yields, with a level above it, is done once the robot rests.
+    A preference, with a level above it, is done once the robot rests.
     """
     overall = CONVERGED
-    p.state[0]["idle"] += p.state[0]["dt"]
     for i in range(len(p.tasks)):
         out[3 * i], out[3 * i + 1], out[3 * i + 2] = 0.0, 0.0, OFF
     for level in range(p.state[0]["levels"]):
         for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
             report = out[3 * index :]
-            _judge_task(p, p.tasks[index], limited, report)
-            if p.tasks[index]["yields"] and level > 0 and report[2] != CONVERGED:
+            _report_task(p, p.tasks[index], limited, report)
+            if p.tasks[index]["preference"] and level > 0 and report[2] != CONVERGED:
                 report[2] = CONVERGED if at_rest else MOVING
             overall = max(overall, int(report[2]))
     return overall

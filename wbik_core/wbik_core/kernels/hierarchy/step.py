@@ -9,13 +9,14 @@ from wbik_core.kernels._numba.simd import inner_product
 from wbik_core.kernels._numba.view import view
 from wbik_core.kernels.hierarchy.bounds import FULL_BOX, ROW_BRAKING, approach_step, step_bounds
 from wbik_core.kernels.hierarchy.correction import evaluate_tasks, take_step
-from wbik_core.kernels.hierarchy.damping import note_shaking
+from wbik_core.kernels.hierarchy.damping import detect_oscillation
 from wbik_core.kernels.hierarchy.levels import solve_levels
+from wbik_core.kernels.hierarchy.pacing import idle_time
 from wbik_core.kernels.hierarchy.problem import Problem
-from wbik_core.kernels.hierarchy.report import AT_REST, FAILED, flag_limits, judge_tasks
+from wbik_core.kernels.hierarchy.report import AT_REST, FAILED, flag_limits, report_tasks
 from wbik_core.kernels.math.kinematics import FLOATING, integrate, place
 from wbik_core.kernels.math.linear import copy, is_finite
-from wbik_core.kernels.rows.task_rows import Rows
+from wbik_core.kernels.rows.table import RowTable
 
 BAD_CONFIGURATION = -1
 STILL = 1e-7  # m or rad: a target that moves less in a step stands still
@@ -23,7 +24,7 @@ JUMP = 2.0  # strides: one that moves more has jumped
 
 
 @inner
-def _plan_one_sided(task: Any, rows: Rows, dofs: Array, accelerated: bool) -> None:
+def _bound_one_sided(task: Any, rows: RowTable, dofs: Array, accelerated: bool) -> None:
     """Bound how fast each row may approach its edge, or must come back over it.
 
     The approach slows at the task's gain. Under acceleration limits it also slows in time to stop,
@@ -45,7 +46,7 @@ def _plan_one_sided(task: Any, rows: Rows, dofs: Array, accelerated: bool) -> No
 
 
 @inner
-def _plan(task: Any, rows: Rows, state: Any) -> None:
+def _split_error(task: Any, rows: RowTable, state: Any) -> None:
     """Split what a task asks of this step into closing its error and following its target.
 
     Under acceleration limits the closing is slowed to brake in time, so the target's own motion has
@@ -55,8 +56,8 @@ def _plan(task: Any, rows: Rows, state: Any) -> None:
     shift = 0.0
     for row in range(task["start"], task["stop"]):
         shift = max(shift, abs(rows.error[row] - rows.info[row]["after"]) * (rows.info[row]["weight"] > 0.0))
-    glides = state["accelerated"] and task["seen"] and shift < JUMP * state["stride"]
-    if shift > STILL or task["fed_forward"] or not task["seen"]:
+    tracks = state["accelerated"] and task["ran"] and shift < JUMP * state["stride"]
+    if shift > STILL or task["fed_forward"] or not task["ran"]:
         state["still"], state["idle"], task["best"] = 0, 0.0, math.inf
     for half in range(2):
         first, last = (task["start"], task["split"]) if half == 0 else (task["split"], task["stop"])
@@ -66,7 +67,7 @@ def _plan(task: Any, rows: Rows, state: Any) -> None:
             info["before"], info["distance"], info["motion"] = error, error, 0.0
             if task["fed_forward"]:
                 info["motion"] = state["dt"] * info["velocity"]
-            elif glides:
+            elif tracks:
                 info["distance"], info["motion"] = info["after"], task["gain"] * (error - info["after"])
             info["closing"] = task["gain"] * info["distance"]
             if info["weight"] > 0.0:
@@ -90,9 +91,9 @@ def advance(p: Problem, q: Array) -> bool:
         return False
     for index in p.order[:count]:
         if p.tasks[index]["one_sided"]:
-            _plan_one_sided(p.tasks[index], p.rows, p.dofs, state["accelerated"] != 0)
+            _bound_one_sided(p.tasks[index], p.rows, p.dofs, state["accelerated"] != 0)
         else:
-            _plan(p.tasks[index], p.rows, state)
+            _split_error(p.tasks[index], p.rows, state)
     step_bounds(p.dofs, q, p.boxes)
     top, failed = solve_levels(p)
     if failed >= 0:
@@ -139,6 +140,7 @@ def step(handle: Handle[Problem], q: Array, out: Array) -> int:
             p.q[index] = min(max(p.q[index], min(dof["lower"], q[index])), max(dof["upper"], q[index]))
     copy(p.q, out)
     flag_limits(p.dofs, p.q, taken, out[nq + nv :])
-    note_shaking(p, taken)
-    state = judge_tasks(p, fastest < AT_REST, limited, out[nq + 2 * nv :])
+    p.state[0]["idle"] += idle_time(p, taken)
+    detect_oscillation(p, taken)
+    state = report_tasks(p, fastest < AT_REST, limited, out[nq + 2 * nv :])
     return state if solved else FAILED

@@ -177,6 +177,17 @@ def add_angular_jacobian(tree: Tree, at: Placement, body: int, reference: int, a
 
 
 @inner
+def add_wrench(
+    tree: Tree, at: Placement, body: int, reference: int, point: Vec, force: Vec, torque: Vec, row: Array
+) -> None:
+    """row (nv,) += force . v + torque . w, for the motion of `body` at `point` relative to `reference`."""
+    while body != reference:
+        b, sign, body, reference = step_inward(tree, body, reference)
+        power = dot(force, point_velocity(at.screw[b], point)) + dot(torque, load(at.screw[b], 3))
+        row[tree.bodies[b]["column"]] += sign * power
+
+
+@inner
 def center_of_mass(tree: Tree, at: Placement) -> Vec:
     """The centre of mass of all that can move; what is fixed to the world does not count. Fills `at.load`."""
     fill(at.load[0], 0.0)

@@ -52,6 +52,12 @@ def norm(a: Vec) -> float:
 
 
 @inline
+def unit(v: Vec) -> Vec:
+    """v / |v|, or zero."""
+    return scale(1.0 / max(norm(v), 1e-12), v)
+
+
+@inline
 def transpose(r: Rot) -> Rot:
     return ((r[0][0], r[1][0], r[2][0]), (r[0][1], r[1][1], r[2][1]), (r[0][2], r[1][2], r[2][2]))
 

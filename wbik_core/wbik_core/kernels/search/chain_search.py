@@ -1,7 +1,7 @@
-"""The pose search: a descent from the seed, then from repeatable random starts, until the time is up."""
+"""The chain's search: a descent from the seed, then from repeatable random starts, until the time is up."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,17 +14,24 @@ from wbik_core.kernels.math.kinematics import Placement, new_placement
 from wbik_core.kernels.math.linear import all_finite, copy, fill
 from wbik_core.kernels.math.matrices import is_rigid
 from wbik_core.kernels.math.rotations import load, norm
-from wbik_core.kernels.search.descent import (
+from wbik_core.kernels.search.chain import (
     TURN,
     Chain,
-    Work,
+    ChainWork,
     advance,
-    descend,
-    is_blocked,
-    least_squares,
+    descend_chain,
     linearize,
+    minimize_locally,
     reached,
-    settle,
+)
+from wbik_core.kernels.search.levenberg_marquardt import (
+    LeastSquares,
+    damped_step,
+    is_blocked,
+    least_squares_shapes,
+    random_position,
+    uniform,
+    with_restarts,
 )
 
 FIRST, NEAREST, MANIPULABILITY = 0, 1, 2
@@ -33,12 +40,12 @@ POLISH_STEPS = 20
 LINE = 16  # numbers in the two cache lines that a processor fetches together
 FARTHEST = 1e100  # metres to a goal; the square of its error must stay finite
 
-# -1, or the first question with a bad goal or seed; then the first report's solved, attempts, iterations and timed out.
+# -1, or the first query with a bad goal or seed; then the first report's solved, attempts, iterations and timed out.
 Outcome = tuple[int, bool, int, int, bool]
 
 
 class ChainQuery(NamedTuple):
-    """All of a question but its goals, seed and timeout."""
+    """All of a query but its goals, seed and timeout."""
 
     chain: Chain
     mode: int
@@ -56,10 +63,13 @@ class Points(NamedTuple):
     best: Array
     moved: Array
     slope: Array
+    scores: (
+        Array  # (3,) of the attempts so far: the least cost of a miss, the best merit, and the best before polishing
+    )
 
 
 class QueryBatch(NamedTuple):
-    """n questions and their answers. They lie on the workspace, since every array that a call passes costs time."""
+    """n queries and their answers. They are part of the workspace, since every array that a call passes costs time."""
 
     goals: Array  # (n, tips, 4, 4) in the root's frame
     q: Array  # (n, nq) holds the seeds, and receives the answers
@@ -67,24 +77,25 @@ class QueryBatch(NamedTuple):
 
 
 class SearchWorkspace(NamedTuple):
-    """A query with scratch space, for one thread at a time."""
+    """Preallocated arrays for one search. It serves one thread at a time."""
 
     query: ChainQuery
     batch: QueryBatch
     points: Points
-    work: Work
+    work: ChainWork
 
 
 def new_batch(goals: Array, q: Array) -> QueryBatch:
     return QueryBatch(goals, q, np.zeros((len(goals), ERRORS + 2 * goals.shape[1])))
 
 
-def new_workspace(query: ChainQuery, batch: QueryBatch) -> tuple[Handle[SearchWorkspace], Work]:
+def new_workspace(query: ChainQuery, batch: QueryBatch) -> tuple[Handle[SearchWorkspace], ChainWork]:
     chain = query.chain
     size, moving, rows = len(chain.joints), chain.moving, 6 * len(chain.tips)
-    shapes = moving, moving, (len(chain.tips), 2), rows, (size, rows), (rows, rows), rows, moving, size
-    work = Work(Placement(*map(_padded, new_placement(chain.tree))), *(_padded(np.zeros(shape)) for shape in shapes))
-    points = Points(*(_padded(np.zeros(length)) for length in (size, size, size, size, moving)))
+    system = LeastSquares(*(_padded(np.zeros(shape)) for shape in least_squares_shapes(moving, size, rows)))
+    at = Placement(*map(_padded, new_placement(chain.tree)))
+    work = ChainWork(at, system, _padded(np.zeros((len(chain.tips), 2))), _padded(np.zeros(size)))
+    points = Points(*(_padded(np.zeros(length)) for length in (size, size, size, size, moving, 3)))
     return _handle(SearchWorkspace(query, batch, points, work)), work
 
 
@@ -100,47 +111,30 @@ def _handle(workspace: SearchWorkspace) -> Handle[SearchWorkspace]:
     return Handle(workspace)
 
 
-@inline
-def uniform(random_seed: int, attempt: int, index: int) -> float:
-    """A number in [0, 1) that depends on the arguments alone: SplitMix64's mixing of a counter."""
-    z = np.uint64((random_seed << 40) + (attempt << 10) + index) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(z >> np.uint64(11)) * 2.0**-53
-
-
-@inline
-def random_position(fraction: float, lower: float, upper: float, seed: float) -> float:
-    """The point `fraction` along a joint's range, or along the turn around the seed if it has no ends."""
-    if upper - lower == math.inf:
-        lower, upper = max(lower, min(seed, upper) - math.pi), min(upper, max(seed, lower) + math.pi)
-    return min(lower + fraction * (upper - lower), upper)
-
-
 @inner
-def _accepts(chain: Chain, work: Work, x: Array) -> bool:
+def _accepts(chain: Chain, work: ChainWork, x: Array) -> bool:
     """Whether x, where `linearize` was last called, is a solution. Nothing else decides that."""
     inside = True
     for j in range(chain.moving):
-        inside &= work.lower[j] <= x[j] <= work.upper[j]
+        inside &= work.system.lower[j] <= x[j] <= work.system.upper[j]
     return inside and reached(chain, work)
 
 
 @inner
-def _unwind(chain: Chain, work: Work, seed: Array, x: Array) -> bool:
+def _unwind(chain: Chain, work: ChainWork, seed: Array, x: Array) -> bool:
     """Bring each joint as near the seed as whole turns inside the box can. True if that moves any."""
     moved = False
     for j in range(chain.moving):
         if chain.joints[j]["turns"] and abs(seed[j] - x[j]) > math.pi:
-            fewest, most = np.ceil((work.lower[j] - x[j]) / TURN), np.floor((work.upper[j] - x[j]) / TURN)
+            fewest, most = np.ceil((work.system.lower[j] - x[j]) / TURN), np.floor((work.system.upper[j] - x[j]) / TURN)
             turns = min(max(np.rint((seed[j] - x[j]) / TURN), fewest), most)
-            x[j] = min(max(x[j] + TURN * turns, work.lower[j]), work.upper[j])
+            x[j] = min(max(x[j] + TURN * turns, work.system.lower[j]), work.system.upper[j])
             moved |= turns != 0.0
     return moved
 
 
 @inner
-def _merit(query: ChainQuery, goals: Array, seed: Array, x: Array, work: Work) -> float:
+def _merit(query: ChainQuery, goals: Array, seed: Array, x: Array, work: ChainWork) -> float:
     """What the mode maximises: -|x - seed|^2 / 2, or log sqrt(det(J J^T))."""
     merit = 0.0
     if query.mode == NEAREST:
@@ -148,14 +142,14 @@ def _merit(query: ChainQuery, goals: Array, seed: Array, x: Array, work: Work) -
             merit -= 0.5 * (x[j] - seed[j]) ** 2
         return merit
     linearize(query.chain, goals, x, work)
-    least_squares(work, 1e-6)
-    for i in range(len(work.residual)):
-        merit -= math.log(work.gram[i, i])
+    damped_step(work.system, len(work.system.residual), 1e-6)
+    for i in range(len(work.system.residual)):
+        merit -= math.log(work.system.gram[i, i])
     return merit
 
 
 @inner
-def _uphill(query: ChainQuery, goals: Array, points: Points, work: Work, merit: float) -> None:
+def _uphill(query: ChainQuery, goals: Array, points: Points, work: ChainWork, merit: float) -> None:
     """`points.slope` = the merit's gradient at `points.x`, less what would move a tip or pass a stop."""
     x, slope = points.x, points.slope
     for j in range(len(slope)):
@@ -165,20 +159,20 @@ def _uphill(query: ChainQuery, goals: Array, points: Points, work: Work, merit: 
     linearize(query.chain, goals, x, work)
     blocked = True
     while blocked:
-        fill(work.residual, 0.0)
+        fill(work.system.residual, 0.0)
         for j in range(len(slope)):
-            add_scaled(slope[j], work.columns[j], work.residual)
-        least_squares(work, 1e-9)
+            add_scaled(slope[j], work.system.columns[j], work.system.residual)
+        damped_step(work.system, len(work.system.residual), 1e-9)
         blocked = False
         for j in range(len(slope)):
-            if is_blocked(work, x, j, slope[j] - work.step[j]):
-                fill(work.columns[j], 0.0)
+            if is_blocked(work.system, x, j, slope[j] - work.system.step[j]):
+                fill(work.system.columns[j], 0.0)
                 slope[j], blocked = 0.0, True
-    add_scaled(-1.0, work.step, slope)
+    add_scaled(-1.0, work.system.step, slope)
 
 
 @inner
-def _polish(query: ChainQuery, goals: Array, points: Points, work: Work, merit: float) -> float:
+def _polish(query: ChainQuery, goals: Array, points: Points, work: ChainWork, merit: float) -> float:
     """Raise the merit of the solution `points.x` by self-motion, which leaves the tips in place."""
     rate, stale = 1.0, True
     for _ in range(POLISH_STEPS):
@@ -188,11 +182,11 @@ def _polish(query: ChainQuery, goals: Array, points: Points, work: Work, merit: 
         if rate * steepness < 1e-3:
             break
         rate = min(rate, 0.5 / steepness)
-        fill(work.step, 0.0)
-        add_scaled(rate, points.slope, work.step)
+        fill(work.system.step, 0.0)
+        add_scaled(rate, points.slope, work.system.step)
         copy(points.x, points.moved)
         advance(query.chain, work, points.x, points.moved)
-        descend(query.chain, goals, points.moved, work, False)
+        descend_chain(query.chain, goals, points.moved, work, False)
         valid = _accepts(query.chain, work, points.moved)
         new = _merit(query, goals, points.seed, points.moved, work)
         stale = valid and new > merit
@@ -214,58 +208,64 @@ def _allowance(chain: Chain) -> float:
 
 
 @inner
+def _attempt(search: Any, number: int) -> bool:
+    """One descent, which replaces `points.best` if it ends better. True if no more are needed."""
+    query, goals, points, work, report = search
+    chain, x, scores, system = query.chain, points.x, points.scores, work.system
+    for j in range(chain.moving):
+        fraction = uniform(query.random_seed, number, j)
+        x[j] = random_position(fraction, system.lower[j], system.upper[j], points.seed[j]) if number else points.best[j]
+    cost, steps = descend_chain(chain, goals, x, work, False)
+    if not reached(chain, work) and cost < 2.0 * _allowance(chain):
+        report[ITERATIONS] += steps
+        cost, steps = descend_chain(chain, goals, x, work, True)
+    report[ITERATIONS] += steps
+    if _accepts(chain, work, x):
+        report[SOLVED] = 1.0
+        turned = _unwind(chain, work, points.seed, x)
+        if query.mode == FIRST:
+            copy(x, points.best)
+            if turned:
+                linearize(chain, goals, x, work)
+            return True
+        # Polishing costs several descents, so only a candidate that leads without it gets it.
+        merit = _merit(query, goals, points.seed, x, work)
+        if merit > scores[2] + 1e-4:
+            scores[2], merit = merit, _polish(query, goals, points, work, merit)
+            if merit > scores[1]:
+                scores[1] = merit
+                copy(x, points.best)
+    elif not report[SOLVED] and cost < scores[0]:
+        scores[0] = cost
+        copy(x, points.best)
+    return bool(report[SOLVED] and number + 1 >= query.candidates)
+
+
+@inner
 def _attempts(
-    query: ChainQuery, goals: Array, points: Points, work: Work, attempt: int, deadline: float, report: Array
+    query: ChainQuery, goals: Array, points: Points, work: ChainWork, first: int, deadline: float, report: Array
 ) -> None:
     """Leave the best solution, or else the nearest miss, in `points.best`, and `linearize` there."""
-    chain, x = query.chain, points.x
-    solved, least, best_merit, best_unpolished = False, math.inf, -math.inf, -math.inf
-    stale = True
-    while True:
-        for j in range(chain.moving):
-            fraction = uniform(query.random_seed, attempt, j)
-            x[j] = (
-                random_position(fraction, work.lower[j], work.upper[j], points.seed[j]) if attempt else points.best[j]
-            )
-        attempt += 1
-        cost, steps = descend(chain, goals, x, work, False)
-        if not reached(chain, work) and cost < 2.0 * _allowance(chain):
-            report[ITERATIONS] += steps
-            cost, steps = descend(chain, goals, x, work, True)
-        report[ITERATIONS] += steps
-        if _accepts(chain, work, x):
-            solved = True
-            turned = _unwind(chain, work, points.seed, x)
-            if query.mode == FIRST:
-                copy(x, points.best)
-                stale = turned
-                break
-            # Polishing costs several descents, so only a candidate that leads without it gets it.
-            merit = _merit(query, goals, points.seed, x, work)
-            if merit > best_unpolished + 1e-4:
-                best_unpolished, merit = merit, _polish(query, goals, points, work, merit)
-                if merit > best_merit:
-                    best_merit = merit
-                    copy(x, points.best)
-        elif not solved and cost < least:
-            least = cost
-            copy(x, points.best)
-        if attempt >= query.max_attempts or (solved and attempt >= query.candidates):
-            break
-        if now() > deadline:
-            report[TIMED_OUT] = 1.0
-            break
-    report[ATTEMPTS] = attempt
-    if not solved:
-        report[ITERATIONS] += settle(chain, goals, points.best, work)
-    if stale:
-        _unwind(chain, work, points.seed, points.best)
-        linearize(chain, goals, points.best, work)
+    points.scores[0], points.scores[1], points.scores[2] = math.inf, -math.inf, -math.inf
+    search = query, goals, points, work, report
+    report[ATTEMPTS], report[TIMED_OUT] = with_restarts(_attempt, search, first, query.max_attempts, deadline)
+    if not report[SOLVED]:
+        report[ITERATIONS] += minimize_locally(query.chain, goals, points.best, work)
+    if not report[SOLVED] or query.mode != FIRST:
+        _unwind(query.chain, work, points.seed, points.best)
+        linearize(query.chain, goals, points.best, work)
 
 
 @inner
 def _answer(
-    query: ChainQuery, goals: Array, q: Array, points: Points, work: Work, attempt: int, timeout: float, report: Array
+    query: ChainQuery,
+    goals: Array,
+    q: Array,
+    points: Points,
+    work: ChainWork,
+    attempt: int,
+    timeout: float,
+    report: Array,
 ) -> None:
     """Search from the robot's configuration q, write the answer into it, and check that answer."""
     chain, deadline = query.chain, now() + timeout
@@ -276,8 +276,8 @@ def _answer(
         seed = points.seed[j] = points.x[j] = points.best[j] = q[joint["index"]]
         if j < chain.moving:
             start = points.best[j] = min(max(seed, joint["lower"]), joint["upper"])
-            work.lower[j] = min(max(joint["lower"], seed - query.max_distance), start)
-            work.upper[j] = max(min(joint["upper"], seed + query.max_distance), start)
+            work.system.lower[j] = min(max(joint["lower"], seed - query.max_distance), start)
+            work.system.upper[j] = max(min(joint["upper"], seed + query.max_distance), start)
             near &= abs(start - seed) <= query.max_distance
     _attempts(query, goals, points, work, attempt, deadline, report)
     report[SOLVED] = near and _accepts(chain, work, points.best)
@@ -294,7 +294,7 @@ def outcome(bad: int, report: Array) -> Outcome:
 
 @kernel
 def search(workspace: Handle[SearchWorkspace], start: int, stop: int, attempt: int, timeout: float) -> Outcome:
-    """Answer the questions start:stop of the batch, each in `timeout` seconds. Attempt 0 is the one from the seed."""
+    """Answer the queries start:stop of the batch, each in `timeout` seconds. Attempt 0 is the one from the seed."""
     query, points, work = view(workspace).query, view(workspace).points, view(workspace).work
     goals, q, reports = view(workspace).batch
     for n in range(start, stop):
@@ -308,7 +308,7 @@ def search(workspace: Handle[SearchWorkspace], start: int, stop: int, attempt: i
 
 
 @kernel
-def look(workspace: Handle[SearchWorkspace], goals: Array, x: Array) -> bool:
+def check_solution(workspace: Handle[SearchWorkspace], goals: Array, x: Array) -> bool:
     """`linearize` at the chain's configuration x, for searches written in Python. True if x is a solution."""
     chain, work = view(workspace).query.chain, view(workspace).work
     linearize(chain, goals, x, work)

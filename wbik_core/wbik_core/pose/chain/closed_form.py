@@ -5,7 +5,7 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.extras import importing
 from wbik_core.kernels.math.kinematics import new_placement, place_all
-from wbik_core.kernels.search.descent import Chain
+from wbik_core.kernels.search.chain import Chain
 
 
 def branches(chain: Chain, goal: Array, seed: Array) -> Array | None:

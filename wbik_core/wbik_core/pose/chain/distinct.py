@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.kernels.search.descent import TURN
+from wbik_core.kernels.search.chain import TURN
 from wbik_core.pose.chain.closed_form import branches
 from wbik_core.pose.chain.extract import nearest_turns
 from wbik_core.pose.chain.filter import SolutionFilter

@@ -6,8 +6,8 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.kernels.math.kinematics import BODY, FIXED, Tree
+from wbik_core.kernels.search.chain import JOINT, TIP, TURN, Chain
 from wbik_core.kernels.search.chain_search import ChainQuery
-from wbik_core.kernels.search.descent import JOINT, TIP, TURN, Chain
 from wbik_core.model.robot import Robot
 from wbik_core.model.tree import Frame
 from wbik_core.transforms import inverse

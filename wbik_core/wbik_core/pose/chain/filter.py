@@ -1,4 +1,4 @@
-"""Queries whose solutions must pass more than the kernel checks: the user's `accept`, and collisions."""
+"""Queries whose solutions must pass more than the kernel checks: the user's `accept`, and constraints."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -7,28 +7,30 @@ from dataclasses import replace
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.pose.chain.repair import CollisionRepair
+from wbik_core.pose.chain.repair import ConstraintRepair
 from wbik_core.pose.chain.searcher import Searcher
 from wbik_core.pose.classic.chain_state import ChainState
 from wbik_core.pose.diagnosis import describe, explain, mark_approximate
 from wbik_core.pose.options import MAX_TIMEOUT
 from wbik_core.pose.result import Cause, PoseResult
+from wbik_core.pose.task_searcher import SearchResult
 
 
 class SolutionFilter:
-    """One query: goals (tips, 4, 4) and a seed (nq,)."""
+    """Repairs or rejects the solutions of one query, which has goals (tips, 4, 4) and a seed (nq,)."""
 
-    def __init__(self, searcher: Searcher, goals: Array, seed: Array, repair: CollisionRepair | None) -> None:
+    def __init__(self, searcher: Searcher, goals: Array, seed: Array, repair: ConstraintRepair | None) -> None:
         self.searcher, self.goals, self.seed, self._repair = searcher, goals, seed, repair
         self._refused: PoseResult | None = None  # the solution that came nearest to passing
         self._last: PoseResult  # the latest that the search gave
         self._depth, self._steps = np.inf, 0
+        self._violating: SearchResult | None = None  # what the repair made of `_refused`
         if repair:
             searcher.check(goals, "")
-            repair.aim(searcher, goals, seed)
+            repair.prepare(searcher, goals, seed)
 
     def passing(self, results: Iterable[PoseResult]) -> Iterator[PoseResult]:
-        """The solutions among `results` that pass, after repair if they need it."""
+        """The solutions among `results` that pass, repaired if they need it."""
         for result in results:
             self._last = result
             if result.success and (passed := self._passed(result)):
@@ -54,29 +56,29 @@ class SolutionFilter:
             explain(self.searcher, self.goals, self.seed, result)
         else:
             result.message = describe(result, self.searcher.query.chain.tips["tolerance"])
-        if self._repair and result.cause is Cause.COLLISION:
-            result.message += f"; in one solution {self._repair.worst_pair(result.q)}"
+        if self._repair and self._violating and result.cause in (Cause.COLLISION, Cause.CONSTRAINT):
+            result.message += f"; in one solution {self._repair.violation(self._violating)}"
         if options.approximate and result.cause is not Cause.REJECTED:
             self._approximate(result)
         return result
 
     def _passed(self, result: PoseResult) -> PoseResult | None:
-        cause, depth, accept = None, -1.0, self.searcher.options.accept
+        violating, accept = None, self.searcher.options.accept
         if self._repair:
             found = self._repair.repair(result.q)
             self._steps += found.iterations
-            if found.met and found.iterations:  # the chain's own kernel has the last word on the goals
-                again = self.searcher.local.run(self.goals, found.q, MAX_TIMEOUT)
-                if again.success and np.array_equal(again.q, found.q):
-                    result = replace(again, attempts=result.attempts, timed_out=result.timed_out)
-                else:
-                    cause, depth = Cause.COLLISION, found.depth
-            elif not found.met:
-                cause, depth = Cause.COLLISION, found.depth
-        if cause is None and (accept is None or accept(result.q)):
+            again = (
+                self.searcher.local.run(self.goals, found.q, MAX_TIMEOUT) if found.met and found.iterations else None
+            )
+            if again and np.array_equal(again.q, found.q):  # the chain's own kernel decides on the goals
+                result = replace(again, attempts=result.attempts, timed_out=result.timed_out)
+            elif found.iterations or not found.met:
+                violating = found if found.depth else self._repair.repair(result.q, most_steps=0)
+        if violating is None and (accept is None or accept(result.q)):
             return result
-        if depth < self._depth:
-            self._refused, self._depth = replace(result, success=False, cause=cause or Cause.REJECTED), depth
+        if (depth := violating.depth if violating else -1.0) < self._depth:
+            cause = self._repair.cause(violating) if self._repair and violating else Cause.REJECTED
+            self._refused, self._depth, self._violating = replace(result, success=False, cause=cause), depth, violating
         return None
 
     def _best(self, timeout: float, deadline: float) -> PoseResult | None:

@@ -1,11 +1,12 @@
 """The motion between the answers of `PoseSolver.solve_path`: its checks, and its timing."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from wbik_core.arrays import Array
+from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
@@ -34,27 +35,41 @@ class Curve:
 
 
 def first_fault(
-    robot: Robot, q: Array, collision: SelfCollision | None, deviation: Callable[[int, Array], float], most: float
+    robot: Robot, q: Array, constraints: Sequence[Constraint], deviation: Callable[[int, Array], float], most: float
 ) -> tuple[int, Cause, str] | None:
-    """The first edge, by the index of its end, on which the robot is inside a margin or the tool strays over `most`.
+    """The first edge, by the index of its end, on which a constraint is violated or the tool strays over `most`.
 
     Both the straight edge and the `Curve` are checked. `deviation` takes that index and a configuration.
     """
-    if len(q) < 2 or (collision is None and most == math.inf):
+    if len(q) < 2 or (not constraints and most == math.inf):
         return None
     curve, reach = Curve(q), levers(robot)
-    if collision:
-        watch = collision.watch(np.isin(np.arange(robot.nv), np.flatnonzero(np.ptp(q, axis=0)) - robot.nq + robot.nv))
-        watch.update(collision.obstacles, q[0])
-        rest_on_ground(robot, collision, watch.scene, q[0])
+    moving = np.isin(np.arange(robot.nv), np.flatnonzero(np.ptp(q, axis=0)) - robot.nq + robot.nv)
+    scenes = [(each, each.watch(moving)) for each in constraints if isinstance(each, SelfCollision)]
+    others = [each for each in constraints if not isinstance(each, SelfCollision) and each.one_sided]
+    for collision, scene in scenes:
+        scene.update(collision.obstacles, q[0])
+        rest_on_ground(robot, collision, scene.scene, q[0])
         held = [each for each in collision.obstacles.values() if each.attached_to]
         reach += max((np.linalg.norm(each.pose[:3, 3]) + np.linalg.norm(each.dimensions()) for each in held), default=0)
     for index in range(1, len(q)):
         shares = np.linspace(0, 1, 3 + int(reach @ np.abs(q[index] - q[index - 1]) / RESOLUTION))[1:-1]
         straight = q[index - 1] + shares[:, None] * (q[index] - q[index - 1])
         for between in (*straight, *curve(np.interp(shares, (0, 1), curve.places[index - 1 : index + 1]))):
-            if collision and watch.depth(between) > collision.tolerance:
-                return index, Cause.COLLISION, f"on the way to it, {worst_pair(robot, collision, watch.scene, between)}"
+            for collision, scene in scenes:
+                if scene.depth(between) > collision.tolerance:
+                    return (
+                        index,
+                        Cause.COLLISION,
+                        f"on the way to it, {worst_pair(robot, collision, scene.scene, between)}",
+                    )
+            for other in others:
+                if (depth := np.max(other.error(robot, between))) > other.tolerance:
+                    return (
+                        index,
+                        Cause.CONSTRAINT,
+                        f"on the way to it, constraint {other.name!r} is violated by {depth:.3g}",
+                    )
             if most < math.inf and (away := deviation(index, between)) > most:
                 return index, Cause.MAX_DISTANCE, f"on the way to it, the tool is {1e3 * away:.2f} mm off its line"
     return None

@@ -12,8 +12,8 @@ from wbik_core.arrays import Array
 from wbik_core.errors import InputError
 from wbik_core.kernels._numba.jit import Handle
 from wbik_core.kernels.search import chain_search as kernels
+from wbik_core.kernels.search.chain import Chain
 from wbik_core.kernels.search.chain_search import ERRORS, Outcome, QueryBatch
-from wbik_core.kernels.search.descent import Chain
 from wbik_core.pose.classic.search import ClassicSearch
 from wbik_core.pose.options import Options
 from wbik_core.pose.result import PoseResult
@@ -21,19 +21,22 @@ from wbik_core.transforms import as_pose
 
 
 class Searcher:
-    """A chain with its options packed. Goals are (tips, 4, 4), and seeds are the robot's `size` numbers."""
+    """The search of one chain under one set of options. Goals are (tips, 4, 4), and seeds are (`size`,)."""
 
     def __init__(self, chain: Chain, tips: tuple[str, ...], joints: Sequence[str], size: int, options: Options) -> None:
         self.chain, self.tips, self.joints, self.size, self.options = chain, tips, joints, size, options
         self.query = options.pack(chain, tips, joints)
         self.indices = chain.joints["index"][: chain.moving]
         self.filtered = bool(options.accept is not None or options.avoid_collisions or options.approximate)
-        self._idle = [self._new_place()]  # those that no thread is using
+        self._idle = [self._new_slot()]  # those that no thread is using
         self.search: Callable[[Any, int, int, int, float], Outcome]  # `kernels.search`, on what `workspace` gives
         if options.method == "lm":
             self.search = _compiled(self._idle[0][0])
         else:
             self.search = ClassicSearch(self.query, joints, options).search
+
+    def __reduce__(self) -> Any:
+        return Searcher, (self.chain, self.tips, self.joints, self.size, self.options)
 
     def varied(self, **changes: object) -> "Searcher":
         return Searcher(self.chain, self.tips, self.joints, self.size, self.options.updated(changes))
@@ -49,22 +52,22 @@ class Searcher:
         return self.varied(mode="first", max_attempts=1)
 
     def workspace(self, batch: QueryBatch) -> Any:
-        """Where one thread can search. The batch's arrays must be C-contiguous float64."""
+        """The workspace of one thread. The batch's arrays must be C-contiguous float64."""
         return kernels.new_workspace(self.query, batch)[0] if self.options.method == "lm" else batch
 
     def run(self, goals: Array, seed: Array, timeout: float, attempt: int = 0) -> PoseResult:
         """One call of the kernel, from the given attempt on. A failure is not explained yet."""
         try:
-            place = self._idle.pop()
+            slot = self._idle.pop()
         except IndexError:
-            place = self._new_place()
-        workspace, asked, q, errors = place
-        asked[...] = goals
+            slot = self._new_slot()
+        workspace, own_goals, q, errors = slot
+        own_goals[...] = goals
         q[...] = seed
         bad, solved, attempts, iterations, timed_out = self.search(workspace, 0, 1, attempt, timeout)
         linear, angular = errors.tolist()
         result = PoseResult(solved, q.copy(), self.tips, linear, angular, attempts, iterations, timed_out)
-        self._idle.append(place)
+        self._idle.append(slot)
         if bad >= 0:
             self.refuse(goals.reshape(-1, 4, 4), "")
         return result
@@ -87,19 +90,19 @@ class Searcher:
             result.iterations += iterations
 
     def check(self, goals: Array, where: str) -> None:
-        """Refuse one question's goals (tips, 4, 4) if the kernel would."""
+        """Refuse one query's goals (tips, 4, 4) if the kernel would."""
         for tip, goal in zip(self.tips, goals, strict=True):
             what = f"the pose of {tip!r}{where}"
             if not math.hypot(*as_pose(goal, what)[:3, 3]) < kernels.FARTHEST:
                 raise InputError(f"{what} is not finite, or is {kernels.FARTHEST:g} m away or more")
 
     def refuse(self, goals: Array, where: str) -> NoReturn:
-        """Say what the kernel found wrong with one question's goals or seed."""
+        """Say what the kernel found wrong with one query's goals or seed."""
         self.check(goals, where)
         raise InputError(f"the seed{where} is not finite")
 
-    def _new_place(self) -> tuple[Any, Array, Array, Array]:
-        """A workspace for one question, with views of its goals, its configuration and its (2, tips) errors."""
+    def _new_slot(self) -> tuple[Any, Array, Array, Array]:
+        """A workspace for one query, with views of its goals, its configuration and its (2, tips) errors."""
         batch = kernels.new_batch(np.zeros((1, len(self.tips), 4, 4)), np.zeros((1, self.size)))
         return self.workspace(batch), batch.goals.squeeze(), batch.q[0], batch.reports[0, ERRORS:].reshape(-1, 2).T
 

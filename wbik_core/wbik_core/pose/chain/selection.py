@@ -6,6 +6,7 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
+from wbik_core.attributes import as_names
 from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
 from wbik_core.pose.options import by_name
@@ -50,10 +51,3 @@ def movable_joints(robot: Robot, group: str | None, joints: Iterable[str] | None
     if joints is not None:
         movable &= {robot.joint_names[robot.joint_index(name)] for name in as_names(joints, "joints")}
     return movable - set(robot.locked)
-
-
-def as_names(value: str | Iterable[str], what: str) -> tuple[str, ...]:
-    names = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
-    if not all(isinstance(name, str) for name in names):
-        raise InputError(f"{what} must be names, not {value!r}")
-    return names

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import fields, replace
 from operator import length_hint
 from typing import Any
 
@@ -11,21 +11,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
+from wbik_core.attributes import Fixed, refusing
+from wbik_core.constraints.closed_loop import closed_loops
+from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
-from wbik_core.pose.avoidance import bound, given_collision
+from wbik_core.pose.avoidance import bind_collisions
 from wbik_core.pose.chain.batch import MAX_BATCH, solve_batch
 from wbik_core.pose.chain.distinct import distinct_solutions
 from wbik_core.pose.chain.extract import cut_chain
 from wbik_core.pose.chain.filter import SolutionFilter
 from wbik_core.pose.chain.path import first_fault, time_curve
-from wbik_core.pose.chain.repair import RepairPool
+from wbik_core.pose.chain.repair import RepairPool, moving_columns
 from wbik_core.pose.chain.searcher import Searcher
 from wbik_core.pose.chain.selection import select
 from wbik_core.pose.diagnosis import explain
 from wbik_core.pose.options import MAX_TIMEOUT, Options, by_name, positive, seconds, whole_number
 from wbik_core.pose.result import BatchResult, PathResult, PoseResult
+from wbik_core.solver.arguments import Constrained, as_robot, copy_sharing
 from wbik_core.solver.limits import PerJoint, time_step
 from wbik_core.transforms import as_array, as_pose, inverse
 
@@ -35,23 +39,31 @@ MAX_REMEMBERED = 64
 Poses = ArrayLike | Mapping[str, ArrayLike]
 
 
-class PoseSolver:
+@refusing(
+    "give it to the constructor, or to a query",
+    ("tip", "group", "joints", "offset", "timeout", *(field.name for field in fields(Options))),
+)
+class PoseSolver(Constrained):
     """Inverse kinematics of a chain, or of a tree with several tips. Threads can share one.
 
     Poses are 4x4, in the root's frame. Seeds and answers are configurations of the whole robot, in
     which the base and every joint that the solver does not move stay exactly as they were.
 
     Args:
-        robot: The model. Its position limits always hold.
+        robot: The model. Its position limits and its loop closures always hold.
         tip: The link to place.
         tips: Several links to place at once.
         root: Any link; by default the group's root, or else the robot's.
         group: An SRDF group: only its joints move, and its ends are the default tips.
         joints: Move only these of the joints between the root and the tips.
         offset: A tool frame in the tip (a point, `x y z qx qy qz qw` or a pose), or a mapping from tips to theirs.
-        constraints: A `SelfCollision`, with its obstacles, that every answer keeps clear of while it is enabled.
+        constraints: What every answer keeps: any `Constraint`s, such as a `SelfCollision` with its obstacles.
         options: Defaults for every query; see `Options`.
     """
+
+    robot = Fixed()
+    root = Fixed()
+    tips = Fixed()
 
     def __init__(
         self,
@@ -63,28 +75,26 @@ class PoseSolver:
         group: str | None = None,
         joints: Iterable[str] | None = None,
         offset: ArrayLike | Mapping[str, ArrayLike] | None = None,
-        constraints: Iterable[SelfCollision] = (),
+        constraints: Iterable[Constraint] | Constraint = (),
         **options: Any,
     ) -> None:
         if tip is not None and tips is not None:
             raise InputError("give tip or tips, not both")
-        selection = select(robot, root, tips if tip is None else tip, group, joints, offset)
+        selection = select(as_robot(robot), root, tips if tip is None else tip, group, joints, offset)
         self.robot, self.root, self.tips = robot, selection.root, selection.tips
         self._frames = [robot.frame(self.root), *map(robot.frame, selection.tips, selection.tools)]
         chain = cut_chain(robot, self._frames[0], self._frames[1:], selection.movable)
         if not chain.moving:
             raise InputError(f"no joint that may move lies between {self.root!r} and {', '.join(self.tips)}")
         indices = chain.joints["index"][: chain.moving]
-        self.joint_names = [robot.joint_names[index - robot.joint_start] for index in indices]
-        self.collision, self._selection = given_collision(robot, constraints), selection
-        if self.collision and options.get("avoid_collisions") is None:
-            options["avoid_collisions"] = True
-        self._searcher = Searcher(chain, self.tips, self.joint_names, robot.nq, Options().updated(options))
-        self._repairs: RepairPool | None = None
-        if repairs := self._repairs_for(self._searcher):
-            with repairs.lend(self._searcher):
-                pass  # the first is made now, so that the first query is as quick as the others
-        self._remembered: dict[Any, Searcher] = {}
+        names = [robot.joint_names[index - robot.joint_start] for index in indices]
+        self.constraints, self._selection = constraints, selection
+        self._avoids: bool | None = options.get("avoid_collisions")  # None: if there is a collision constraint
+        self._searcher = Searcher(chain, self.tips, names, robot.nq, Options().updated(options))
+        moving = moving_columns(robot, selection, self._searcher)
+        self._has_loops = bool(closed_loops(robot, moving))
+        self._passive = [name for name in np.array(robot.velocity_names)[moving].tolist() if name not in names]
+        self._apply()
         self._shape = len(self.tips), 4, 4
         self._usual = self._shape[len(self.tips) == 1 :], (robot.nq,), np.dtype(float), np.dtype(float)
 
@@ -92,6 +102,17 @@ class PoseSolver:
         bounded = np.isfinite(limits["upper"] - limits["lower"])
         self._middle = robot.configuration()
         self._middle[indices[bounded]] = 0.5 * (limits["lower"][bounded] + limits["upper"][bounded])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_pools": {}, "_remembered": {}}
+
+    def __copy__(self) -> "PoseSolver":
+        return copy_sharing(self, self.robot, *self.constraints)
+
+    @property
+    def joint_names(self) -> list[str]:
+        """The joints that it moves: the chain's, then those that loops move with them."""
+        return [*self._searcher.joints, *self._passive]
 
     def __repr__(self) -> str:
         return f"<PoseSolver from {self.root} to {', '.join(self.tips)}: {len(self.joint_names)} joints>"
@@ -120,11 +141,11 @@ class PoseSolver:
             and (pose.shape, seed.shape, pose.dtype, seed.dtype) == self._usual
             and type(timeout) is float
             and 0.0 < timeout <= MAX_TIMEOUT
-            and not searcher.filtered
+            and not (searcher.filtered or self._repairs_always)
         ):
             result = searcher.run(pose, seed, timeout)
-            return result if result.success else explain(searcher, *self._question(pose, seed), result)
-        return self._solve(searcher, *self._question(pose, seed), seconds(timeout))
+            return result if result.success else explain(searcher, *self._goals_and_seed(pose, seed), result)
+        return self._solve(searcher, *self._goals_and_seed(pose, seed), seconds(timeout))
 
     def solve_all(
         self,
@@ -142,7 +163,7 @@ class PoseSolver:
         what the search finds in time, each at least `separation` from the others in some joint.
         """
         count, separation = whole_number(count, "count", 1, MAX_SOLUTIONS), positive(separation, "separation")
-        with self._filter(self._with(options), *self._question(pose, seed)) as solution_filter:
+        with self._filter(self._with(options), *self._goals_and_seed(pose, seed)) as solution_filter:
             return distinct_solutions(solution_filter, seconds(timeout), count, separation)
 
     def solve_batch(
@@ -184,7 +205,7 @@ class PoseSolver:
 
         The first pose is solved as by `solve`. Each later one is solved from the answer before it,
         with no restart and no joint moving more than `max_step`. The motion from one answer to the next must
-        avoid collisions if the answers must, and keep each tool within `max_deviation` metres of its straight line.
+        keep the constraints, and keep each tool within `max_deviation` metres of its straight line.
         With `dt` the path is timed too, from rest to rest, inside the robot's limits and the two given here.
         """
         goals, timeout, searcher = self._series(poses), seconds(timeout), self._with(options)
@@ -209,10 +230,8 @@ class PoseSolver:
             along = np.clip(np.sum(line * offset, axis=1) / (np.sum(line * line, axis=1) + 1e-30), 0, 1)
             return float(np.linalg.norm(offset - along[:, None] * line, axis=1).max())
 
-        avoided = (
-            self.collision if searcher.options.avoid_collisions and self.collision and self.collision.enabled else None
-        )
-        while fault := first_fault(self.robot, q, avoided, deviation, most):  # the curve changes where it is cut
+        kept = [each for each in self._constraints_for(searcher) if each.enabled]
+        while fault := first_fault(self.robot, q, kept, deviation, most):  # the curve changes where it is cut
             failure, q = replace(results[fault[0]], success=False, cause=fault[1], message=fault[2]), q[: fault[0]]
         errors = np.reshape(
             [(r.position_errors, r.orientation_errors) for r in results[: len(q)]], (-1, 2, len(self.tips))
@@ -221,7 +240,7 @@ class PoseSolver:
         return PathResult(q, errors[:, 0], errors[:, 1], failure, *timing)
 
     def _solve(self, searcher: Searcher, goals: Array, seed: Array, timeout: float) -> PoseResult:
-        if searcher.filtered:
+        if searcher.filtered or self._repairs_always:
             with self._filter(searcher, goals, seed) as solution_filter:
                 return solution_filter.solve(timeout)
         result = searcher.run(goals, seed, timeout)
@@ -233,15 +252,34 @@ class PoseSolver:
         with repairs.lend(searcher) if repairs else nullcontext() as repair:
             yield SolutionFilter(searcher, goals, seed, repair)
 
-    def _repairs_for(self, searcher: Searcher) -> RepairPool | None:
+    def _apply(self) -> None:
+        bind_collisions(self.robot, self.constraints)
+        self._others = [each for each in self.constraints if not isinstance(each, SelfCollision)]
+        self._repairs_always = bool(self._others) or self._has_loops
+        if self._avoids is None:
+            self._searcher = self._searcher.varied(avoid_collisions=self.collision is not None)
+        self._pools: dict[bool, RepairPool] = {}  # with collision avoidance, and without
+        self._remembered: dict[Any, Searcher] = {}
+        if repairs := self._repairs_for(self._searcher):
+            with repairs.lend(self._searcher):
+                pass  # the first is made now, so that the first query is as quick as the others
+
+    def _constraints_for(self, searcher: Searcher) -> Sequence[Constraint]:
         if not searcher.options.avoid_collisions:
+            return self._others
+        if self.collision is None:  # asked for by a query alone, which leaves the default of the others as it is
+            self._avoids, self.collision = bool(self._searcher.options.avoid_collisions), SelfCollision()
+        return tuple(self.constraints)
+
+    def _repairs_for(self, searcher: Searcher) -> RepairPool | None:
+        if not ((constraints := self._constraints_for(searcher)) or self._has_loops):
             return None
-        self.collision = self.collision or bound(self.robot, SelfCollision())
-        self._repairs = self._repairs or RepairPool(self.robot, self._selection, self.collision)
-        return self._repairs
+        if (avoids := bool(searcher.options.avoid_collisions)) not in self._pools:
+            self._pools[avoids] = RepairPool(self.robot, self._selection, constraints)
+        return self._pools[avoids]
 
     def _with(self, options: Mapping[str, Any]) -> Searcher:
-        """The searcher for a query's options. TaskProgram them costs more than a search, so plain ones are kept."""
+        """The searcher for a query's options. Packing them costs more than a search, so plain ones are kept."""
         if not all(type(value) in (float, int, bool, str) for value in options.values()):
             return self._searcher.varied(**options)
         key = tuple(options.items())
@@ -251,7 +289,7 @@ class PoseSolver:
             searcher = self._remembered[key] = self._searcher.varied(**options)
         return searcher
 
-    def _question(self, pose: Poses, seed: ArrayLike | None) -> tuple[Array, Array]:
+    def _goals_and_seed(self, pose: Poses, seed: ArrayLike | None) -> tuple[Array, Array]:
         """The goals and the seed in the kernel's shapes. It checks their values itself."""
         start = self._seed(seed)
         if type(pose) is not np.ndarray and isinstance(pose, Mapping):

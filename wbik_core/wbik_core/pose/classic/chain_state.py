@@ -23,8 +23,8 @@ class ChainState:
         self.chain, self.goals, count = query.chain, goals, query.chain.moving
         self._workspace, work = search.new_workspace(query, search.new_batch(np.empty((0, 0, 4, 4)), np.empty((0, 0))))
         self._joints, self._at = q[self.chain.joints["index"]], work.at
-        self.x, self.lower, self.upper = self._joints[:count], work.lower, work.upper
-        self.error, self.jacobian, self.misses = work.residual, work.columns[:count].T, work.errors
+        self.x, self.lower, self.upper = self._joints[:count], work.system.lower, work.system.upper
+        self.error, self.jacobian, self.misses = work.system.residual, work.system.columns[:count].T, work.errors
         self.lower[:], self.upper[:] = self.chain.joints["lower"][:count], self.chain.joints["upper"][:count]
         self.rest = np.zeros(count)  # the goal of a method that has one for the null space
         # Each moving body, from the root outward, with the joint that moves it.
@@ -34,7 +34,7 @@ class ChainState:
 
     def move_to(self, x: Array) -> None:
         np.minimum(np.maximum(x, self.lower), self.upper, out=self.x)
-        self.solved = search.look(self._workspace, self.goals, self._joints)
+        self.solved = search.check_solution(self._workspace, self.goals, self._joints)
 
     def move_joint(self, joint: int, amount: float) -> None:
         self.x[joint] += amount

@@ -21,7 +21,7 @@ from wbik_core.kernels.search.chain_search import (
     QueryBatch,
     outcome,
 )
-from wbik_core.kernels.search.descent import GAIN
+from wbik_core.kernels.search.levenberg_marquardt import GAIN
 from wbik_core.pose.chain.extract import nearest_turns, random_positions, window
 from wbik_core.pose.classic import methods
 from wbik_core.pose.classic.chain_state import ChainState
@@ -33,7 +33,7 @@ LEAST_ITERATIONS = 100  # the clock does not end a query before these
 
 
 class ClassicSearch:
-    """Stands in for the search kernel."""
+    """A search in Python, with the interface of the compiled one."""
 
     def __init__(self, query: ChainQuery, joints: Sequence[str], options: Options) -> None:
         self._query, self._iterate = query, methods.ITERATIONS[options.method]

@@ -8,7 +8,8 @@ from wbik_core.tasks.half_space import HalfSpaceTask
 from wbik_core.tasks.look_at import LookAtTask
 from wbik_core.tasks.orientation import OrientationTask
 from wbik_core.tasks.position import PositionTask
-from wbik_core.tasks.task import Slot, Task
+from wbik_core.tasks.rows import Slot
+from wbik_core.tasks.task import Task
 
 FAR = 1e7  # metres: looking at a point this far away is pointing in a direction
 

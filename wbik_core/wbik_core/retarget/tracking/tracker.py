@@ -18,8 +18,8 @@ from wbik_core.retarget.tracking.targets import ScaledTargets
 from wbik_core.retarget.tracking.tasks import FAR, Move, Point, Turn
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status
-from wbik_core.tasks.builtin import SpatialTask
 from wbik_core.tasks.posture import PostureTask
+from wbik_core.tasks.spatial import SpatialTask
 from wbik_core.tasks.task import Task
 from wbik_core.transforms import inverse
 

@@ -11,7 +11,8 @@ from wbik_core.control.schedule import Schedule
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.status import Command
 from wbik_core.errors import WbikError
-from wbik_core.kernels.joint_checks import checked_speed, note_gaps
+from wbik_core.kernels import checked_speed, note_gaps
+from wbik_core.pose.assembly import LoopAssembler
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step
 from wbik_core.tasks.task import Task
@@ -22,9 +23,12 @@ NOTICEABLE, PATIENCE = 0.02, 0.5  # rad or m, and seconds, by which a robot that
 ENTRY_SPEED = 0.25  # rad/s or m/s at which a joint that starts outside its range is brought to it
 
 
-class Motion:
-    """Args:
+class CommandStream:
+    """The last command and the solver's state, from which the next command is integrated.
+
+    Args:
         sent: A mask of the joints that get commands.
+        passive: A mask of those that get none and that loops move. The solver computes their positions.
 
     Attributes:
         q: The last command, as a configuration; None until it has started.
@@ -32,10 +36,13 @@ class Motion:
         starts, rests: How often it has started, and how often it has taken the robot to be at rest.
     """
 
-    def __init__(self, solver: Solver, settings: ControlSettings, sent: Array) -> None:
+    def __init__(self, solver: Solver, settings: ControlSettings, sent: Array, passive: Array) -> None:
         self._solver, self._robot, self._settings, self._sent = solver, solver.robot, settings, sent
         self._joints = slice(solver.robot.joint_start, None)
-        self._unsent = np.flatnonzero(~sent)
+        self._unsent = np.flatnonzero(~sent & ~passive)
+        self._window = np.where(passive, math.inf, settings.max_gap)
+        columns = np.r_[np.zeros(solver.robot.tree.base, bool), passive]
+        self._assembler = LoopAssembler(solver.robot, columns) if passive.any() else None
         limits = solver.robot.limits
         self._lower, self._upper = np.where(sent, limits.lower, -math.inf), np.where(sent, limits.upper, math.inf)
         self.q: Array | None = None
@@ -54,6 +61,7 @@ class Motion:
 
     def start(self, q: Array, now: float, outside: Array) -> None:
         """Start at rest at q. The joints are `outside` from there, and get time to come."""
+        q = self._assembler.assemble(q) if self._assembler else q
         self.q, self.step, self._entered = q, None, now + outside.max(initial=0.0) / ENTRY_SPEED
         self.starts, self._usual = self.starts + 1, outside.copy()
         self._origin = q[self._joints].copy()
@@ -100,7 +108,7 @@ class Motion:
         assert self.q is not None
         if len(self._unsent):
             self.q[self._joints][self._unsent] = measured[self._unsent]
-        self._solver.set_window(measured - self._settings.max_gap, measured + self._settings.max_gap)
+        self._solver.set_window(measured - self._window, measured + self._window)
         return self.q
 
     def advance(self, now: float, planner: Replanner) -> Step:

@@ -1,57 +1,33 @@
-"""The base classes of the tasks that run in the kernels."""
+"""The base classes of the tasks on a point or a frame of the robot."""
 
-import copy
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
+from wbik_core.attributes import ContainerSetting, Setting, requiring
 from wbik_core.errors import InputError
-from wbik_core.kernels.rows import task_rows
-from wbik_core.kernels.rows.evaluate import evaluate_one
 from wbik_core.model.robot import Robot
 from wbik_core.model.tree import Frame
-from wbik_core.tasks.task import Setting, Slot, Task
+from wbik_core.tasks.rows import Slot
+from wbik_core.tasks.task import Task
 from wbik_core.transforms import as_offset, as_vector, inverse
 
 
 def axis_mask() -> Setting:
-    return Setting('some of "xyz"', lambda value: isinstance(value, str) and set(value.lower()) <= set("xyz"))
+    return requiring('some of "xyz"', lambda value: isinstance(value, str) and set(value.lower()) <= set("xyz"))
+
+
+def link_setting() -> Setting:
+    return requiring("a link's name, or None", lambda value: value is None or isinstance(value, str))
 
 
 def mask_weights(axes: str) -> list[float]:
     return [float(axis in axes.lower()) for axis in "xyz"]
 
 
-class KernelTask(Task):
-    """A task whose error and Jacobian are those that the kernels compute."""
-
-    def error(self, robot: Robot, q: Array) -> Array:
-        return self._evaluate(robot, q)[0]
-
-    def jacobian(self, robot: Robot, q: Array) -> Array:
-        return self._evaluate(robot, q)[1]
-
-    def _evaluate(self, robot: Robot, q: Array) -> tuple[Array, Array]:
-        """The rows that are not masked out."""
-        q, task = robot.checked(q), copy.copy(self)
-        if task.target is None:
-            task.target = self.current(robot, q)
-        linear, angular = self.rows(robot, q)
-        rows, records = task_rows.new_rows(linear + angular, robot.nv), np.zeros(1, task_rows.TASK)
-        records["kind"], records["split"], records["stop"] = self.kind, linear, linear + angular
-        rows.info["weight"] = 1.0
-        slot = Slot(records[0], rows.info, rows.jacobian, records["target"][0])
-        task.describe(robot, slot)
-        if task.target is not None:
-            task.write_target(robot, slot)
-        evaluate_one(robot.tree, robot.placement(q), q, records, rows)
-        used = rows.info["weight"] > 0
-        return rows.error[used], rows.jacobian[used]
-
-
-class SpatialTask(KernelTask):
+class SpatialTask(Task):
     """A task on a point or frame of the robot, with a target in the world or in a reference link.
 
     Args:
@@ -65,8 +41,10 @@ class SpatialTask(KernelTask):
     shape: ClassVar[tuple[int, int]]  # linear and angular rows
     takes_velocity: ClassVar[bool] = True
 
-    reference = Setting("a link's name, or None", lambda value: value is None or isinstance(value, str))
-    axes_frame = Setting('"reference" or "target"', lambda value: value in ("reference", "target"))
+    offset = ContainerSetting(as_offset)
+    reference = link_setting()
+    reference_offset = ContainerSetting(as_offset)
+    axes_frame = requiring('"reference" or "target"', lambda value: value in ("reference", "target"))
 
     def __init__(
         self,
@@ -81,23 +59,11 @@ class SpatialTask(KernelTask):
     ) -> None:
         super().__init__(name=name or link, **options)
         self._link, self.offset, self.reference, self.axes_frame = link, offset, reference, axes_frame
-        self.reference_offset = as_offset(reference_offset, f"the reference_offset of task {self.name!r}")
-        self.reference_offset.flags.writeable = False
+        self.reference_offset = reference_offset
 
     @property
     def link(self) -> str | None:
         return self._link
-
-    @property
-    def offset(self) -> Any:
-        """The tool frame in the link, as a read-only 4x4 pose."""
-        return self._offset
-
-    @offset.setter
-    def offset(self, value: Any) -> None:
-        self._offset = as_offset(value, f"the offset of task {self.name!r}")
-        self._offset.flags.writeable = False
-        self.revision += 1
 
     def reference_pose(self, robot: Robot, q: Array) -> Array:
         """The world pose of the frame in which the target is given."""
