@@ -10,7 +10,9 @@ from wbik_core.config.build import build_controller
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.testing import Judge
 from wbik_core.transforms import quaternion_of
+from wbik_tests.meshes import MeshWatch
 from wbik_tests.needs import DATA, needs_data
+from wbik_tests.sequences import Session
 
 
 class Loop:
@@ -103,6 +105,25 @@ def test_a_starting_config_works_as_it_is_written(robot, feet, tmp_path):
     error, slip = loop.move(hand, (-0.04, 0.0, 0.03), 3)
     assert error < 1e-3
     assert slip < 2e-5
+
+
+@pytest.mark.parametrize(
+    ("collision", "touches"), [({}, False), ({"enabled": True}, False), ({"minimal_pairs": []}, True)]
+)
+def test_g1s_starting_config_keeps_its_hips_off_its_pelvis(collision, touches, tmp_path):
+    assert main(["init", "g1", "-o", str(tmp_path / "g1.yaml")]) == 0
+    inwards = {"left_hip_roll_joint": -0.5, "right_hip_roll_joint": 0.5}
+    squeeze = {"type": "posture", "joints": list(inwards), "target": inwards, "priority": 2}
+    session = Session(tmp_path / "g1.yaml", collision=collision, tasks={"squeeze": squeeze})
+    rng = np.random.default_rng(0)
+    for _ in range(6):
+        session.send([wbik.make_pose(rng.uniform((-0.5, -0.5, 0.1), 0.5), rng.normal(size=4)) for _ in range(2)])
+        session.run(2.5)
+    pairs = [
+        (link, f"{side}_hip_roll_link") for link in ("pelvis", "pelvis_contour_link") for side in ("left", "right")
+    ]
+    path = [session.scene.standing(joints) for joints in session.path[::10]]
+    assert (MeshWatch(session.scene.judge, pairs).watch(path, enough=1e-3) <= 0) == touches
 
 
 def test_init_never_overwrites(tmp_path):

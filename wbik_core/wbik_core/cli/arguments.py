@@ -3,7 +3,6 @@
 import argparse
 import re
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from wbik_core.arrays import Array
@@ -22,7 +21,7 @@ NUMBERS: dict[str, Any] = {"nargs": "+", "type": float, "metavar": "N"}
 def add_robot_arguments(parser: argparse.ArgumentParser, *, json: bool = True) -> None:
     # Before Python 3.13, argparse takes a number such as -1e-05 for an option.
     parser._negative_number_matcher = re.compile(r"-\.?\d")
-    parser.add_argument("robot", help=f"a URDF or xacro file, a package:// URL, or one of {', '.join(EXAMPLE_ROBOTS)}")
+    parser.add_argument("robot", help=f"a URDF, xacro or MJCF file, a package:// URL, or {', '.join(EXAMPLE_ROBOTS)}")
     parser.add_argument("--srdf", metavar="FILE", help="groups and named states")
     parser.add_argument("--base", choices=BASES, default="fixed")
     parser.add_argument("--limits", metavar="FILE", help="limit overrides, as MoveIt's joint_limits.yaml")
@@ -33,20 +32,21 @@ def add_robot_arguments(parser: argparse.ArgumentParser, *, json: bool = True) -
 
 
 def load_robot(options: argparse.Namespace) -> Robot:
-    """With no base given, it floats if the robot has feet."""
+    """The robot that the arguments name. With no base given, it floats if it has feet or a free joint."""
     for entry in options.xacro_arg:
         if ":=" not in entry:
             raise InputError(f"--xacro-arg takes NAME:=VALUE, not {entry!r}")
-    load = partial(
-        Robot.from_urdf,
+    robot = Robot.from_urdf(
         options.robot,
+        base=options.base or "fixed",
         srdf=options.srdf,
         limits=options.limits,
         package_dirs=options.package_dir,
         xacro_args=dict(entry.split(":=", 1) for entry in options.xacro_arg),
     )
-    robot = load(base=options.base or "fixed")
-    return load(base="floating") if options.base is None and find_feet(robot, find_limbs(robot)) else robot
+    if options.base is None and (robot.description.base == "floating" or find_feet(robot, find_limbs(robot))):
+        return robot.replace(base="floating")
+    return robot
 
 
 def model_parameters(options: argparse.Namespace) -> dict[str, Any]:

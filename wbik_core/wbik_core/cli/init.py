@@ -1,6 +1,7 @@
 """Write a commented starting config for a robot."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from wbik_core.cli.arguments import add_robot_arguments, load_robot, model_parameters
@@ -22,7 +23,11 @@ def run(options: argparse.Namespace) -> int:
         key: list(map(_absolute, value)) if isinstance(value, list) else _absolute(value)
         for key, value in model_parameters(options).items()
     }
-    text = starter_config(load_robot(options), model)
+    robot = load_robot(options)
+    notes = list[str]()
+    text = starter_config(robot, model, notes)
+    for note in (*robot.warnings, *notes):
+        print(f"warning: {note}", file=sys.stderr)
     if options.output:
         with replacing(options.output) as file:
             file.write_text(text, encoding="utf-8")

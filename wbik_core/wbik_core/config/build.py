@@ -139,10 +139,11 @@ def _build_users(cls: type[R], name: str, options: dict[str, Any], common: Colle
 def build_collision(config: Config, robot: Robot) -> SelfCollision:
     """The collision constraint, with its shapes fitted and its pairs chosen."""
     options = config.under("collision")
+    minimal = [] if options.get("enabled", True) else [pair.split() for pair in options.get("minimal_pairs", [])]
     with _at("collision"):
         collision = SelfCollision(
             shapes=options["shapes"] or CollisionShapes.fit(robot),
-            pairs=None if options.get("self", True) else [],
+            pairs=minimal or (None if options.get("self", True) else []),
             ignore=[pair.split() for pair in options.get("ignore", [])],
             reference=rest_configuration(config, robot),
             **{key: options[key] for key in ("margin", "gain", "max_speed") if key in options},
@@ -159,7 +160,8 @@ def build_solver(config: Config, robot: Robot) -> Solver:
         raise ConfigError("there are no tasks: give at least one, as tasks.<name>.link")
     if config.names("obstacles") and not config["collision.enabled"]:
         raise ConfigError("obstacles need collision.enabled")
-    collision = [build_collision(config, robot)] if config["collision.enabled"] else []
+    avoids = config["collision.enabled"] or config["collision.minimal_pairs"]
+    collision = [build_collision(config, robot)] if avoids else []
     solver = Solver(
         robot,
         constraints=[*collision, *build_constraints(config, robot)],

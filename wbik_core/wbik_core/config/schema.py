@@ -73,6 +73,7 @@ SCHEMA = {
     "planner.enabled": flag(Control.planner, "Plan a path to a still goal that the local solver would not get to."),
     "planner.effort": number(Control.planner_effort, "Scales the planning that one tick does.", 0.01, 100),
     "collision.enabled": flag(False, "Keep clear of the robot itself, and of obstacles."),
+    "collision.minimal_pairs": names('Pairs of links, as "link other_link", kept apart while enabled is off.'),
     "collision.self": flag(True, "Turn off to watch obstacles alone."),
     "collision.gain": positive(20.0, "The rate at which an approach slows, in 1/s."),
     "collision.max_speed": positive(0.2, "How fast it backs out of the margin, in m/s."),

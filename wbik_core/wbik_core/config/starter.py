@@ -2,89 +2,123 @@
 
 import json
 import re
+from itertools import product
 
 import numpy as np
 
 from wbik_core.arrays import Array
+from wbik_core.config.starter_posture import knee_ranges, starting_posture
 from wbik_core.errors import ModelError
-from wbik_core.model.geometry import sole_points
-from wbik_core.model.limbs import Limb, find_carrier, find_feet, find_knee, find_limbs
+from wbik_core.model.geometry import sole_points, solids_of
+from wbik_core.model.limbs import WITH_ANKLE, Limb, find_carrier, find_feet, find_head, find_limbs, joint_origin
 from wbik_core.model.robot import Robot
-from wbik_core.solver.limits import rest_posture
-from wbik_core.solver.solver import Solver
-from wbik_core.tasks.com import ComTask
-from wbik_core.tasks.frame import FrameTask
-from wbik_core.tasks.orientation import OrientationTask
-from wbik_core.tasks.position import PositionTask
-from wbik_core.tasks.posture import PostureTask
-from wbik_core.transforms import make_pose
 
-BENT = 0.1  # radians from straight that a knee stays
-CROUCH = 0.04  # of the root link's height over the feet: straight knees cannot move a body up or down
+_RESERVED = ("balance", "com", "head", "hips", "knees", "pelvis", "posture", "torso")
+_FAR = 0.05  # metres from its link's origin at which a ball foot's task moves the ball instead
+
+_SETTINGS = """
+# Plan a path to a goal that the solver would not get to. It avoids collisions only if they are on.
+planner:
+  enabled: true
+
+# On top of the model's own limits. Start gently on hardware.
+limits:
+  max_velocity: 1.0
+  max_acceleration: 10.0
+"""
+_COLLISION = """
+# Turn this on once `wbik shapes` reports a fit that you like.
+collision:
+  enabled: false
+  margin: 0.02"""
+_MINIMAL_PAIRS = """\
+  # Until then only these pairs are kept apart: a hip's housings can meet inside its joints' limits.
+  minimal_pairs:"""
+_TASKS = """
+# Priority 0 is the highest. A task holds where it is, or stays off, until a goal arrives on ~/goals/<name>.
+# It moves the origin of its link; add offset: [x, y, z] for a hand or a tool further out.
+tasks:"""
+_REST = """
+# Where the simulator starts, where a stuck task leans, and a pose known to be free of collisions.
+rest_posture:"""
+_CONTROLLERS = """
+# Smoother behind joint_trajectory_controller. It needs the controller's clock to agree with this node's.
+stamp_trajectories: true
+
+# One entry for each ros2_control controller, with exactly its joints. Others are only measured.
+controllers:
+  joint_trajectory_controller:
+    joints:"""
 
 
-def starter_config(robot: Robot, model: dict[str, object]) -> str:
-    """A ROS parameter file. `model` holds the parameters that say where the robot's files are."""
-    limbs = find_limbs(robot)
+def starter_config(robot: Robot, model: dict[str, object], notes: list[str] | None = None) -> str:
+    """A ROS parameter file. `model` holds the parameters that say where the robot's files are.
+
+    What could not be guessed is said in comments at the top, and appended to `notes`.
+    """
+    limbs, notes = find_limbs(robot), [] if notes is None else notes
     if not limbs:
         raise ModelError(f"robot {robot.name!r} has no movable joint")
-    feet = find_feet(robot, limbs) if robot.base == "floating" else []
-    hands, locked = [limb for limb in limbs if limb not in feet], [joint for limb in limbs for joint in limb.beyond]
-    soles = _soles(robot, feet)
+    feet, head = find_feet(robot, limbs) if robot.base == "floating" else [], find_head(robot, limbs)
+    if robot.base == "floating" and not feet:
+        notes.append("no feet were found, so the base's pose must come from odometry and nothing keeps the balance")
+    hands = [limb for limb in limbs if limb not in feet and not (head and limb.joints == head.joints)]
+    locked, soles = [joint for limb in limbs for joint in limb.beyond], _soles(robot, feet, notes)
+    rest = starting_posture(robot, feet, hands, soles)
+    tasks = _stance_tasks(robot, feet, soles, rest)
+    tasks |= _body_tasks(robot, feet, hands, head, "balance" in tasks)
+    for hand in hands:
+        _add_limb_task(tasks, hand, len(hand.joints) >= 6, 2 if feet else 0)
+    tasks["posture"] = {"type": "posture", "priority": 1 + max(fields["priority"] for fields in tasks.values())}
+
     lines = [f"{key}: {_quoted(value)}" for key, value in model.items()] + ["rate: 200"]
     if locked:
-        lines += ["# Never moved, and need not be heard on joint_states.", f"locked_joints: {_quoted(locked)}"]
-    lines += ["", "# Plan a path to a goal that the solver would not get to. It avoids collisions only if they are on."]
-    lines += ["planner:", "  enabled: true"]
-    lines += ["", "# On top of the URDF's own limits. Start gently on hardware.", "limits:", "  max_velocity: 1.0"]
-    lines += ["  max_acceleration: 10.0", "", *_base(robot, feet, soles), ""]
-    lines += [
-        "# Turn this on once `wbik shapes` reports a fit that you like.",
-        "collision:",
-        "  enabled: false",
-        "  margin: 0.02",
-    ]
-    lines += [
-        "",
-        "# Priority 0 is the highest. A task holds where it is until a goal arrives on ~/goals/<name>.",
-        "# It moves the origin of its link; add offset: [x, y, z] for a hand or a tool further out.",
-        "tasks:",
-    ]
-    q = _rest(robot, feet)
-    tasks = _tasks(robot, feet, hands, q, bool(soles) and robot.mass > 0)
-    lines += [f"  {name}: {{{fields}}}" for name, fields in tasks.items()]
-    lines += ["", "# Where the simulator starts, where a stuck task leans, and a pose known to be free of collisions."]
-    rest = zip(robot.joint_names, q[robot.joint_start :], strict=True)
-    lines += ["rest_posture:", *(f"  {_quoted(name)}: {round(position, 3) + 0.0}" for name, position in rest)]
-    lines += [
-        "",
-        "# Smoother behind joint_trajectory_controller. It needs the controller's clock to agree with this node's.",
-    ]
-    lines += ["stamp_trajectories: true"]
-    lines += ["", "# One entry for each ros2_control controller, with exactly its joints. Others are only measured."]
-    lines += ["controllers:", "  joint_trajectory_controller:", "    joints:"]
-    lines += [f"      - {_quoted(name)}" for name in robot.joint_names if name not in locked]
-    head = "# A starting point, guessed from the robot's structure: check each link before you use it on hardware.\n"
-    return head + "/**/wbik:\n  ros__parameters:\n" + "".join(f"    {line}".rstrip() + "\n" for line in lines)
+        lines += ["# Never moved, and need not be on joint_states.", f"locked_joints: {_quoted(locked)}"]
+    lines += [_SETTINGS, *_base(robot, feet, soles), _COLLISION]
+    if pairs := _hip_housings(robot, feet):
+        lines += [_MINIMAL_PAIRS, *(f"    - {_quoted(pair)}" for pair in pairs)]
+    lines += [_TASKS]
+    lines += [f"  {name}: {_flow(fields)}" for name, fields in tasks.items()]
+    positions = zip(robot.joint_names, rest[robot.joint_start :], strict=True)
+    lines += [_REST, *(f"  {_quoted(name)}: {round(position, 3) + 0.0}" for name, position in positions)]
+    lines += [_CONTROLLERS, *(f"      - {_quoted(name)}" for name in robot.joint_names if name not in locked)]
+    top = ["# A starting point, guessed from the robot's structure: check each link before you use it on hardware."]
+    top += [*(f"# Note: {' '.join(note.split())}." for note in notes), "/**/wbik:", "  ros__parameters:"]
+    return "\n".join([*top, *(f"    {line}".rstrip() for line in "\n".join(lines).split("\n")), ""])
 
 
 def _quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _soles(robot: Robot, feet: list[Limb]) -> list[Array]:
+def _flow(fields: dict) -> str:
+    """A task's fields as a YAML mapping on one line."""
+    return (
+        "{" + ", ".join(f"{key}: {value if key == 'type' else _quoted(value)}" for key, value in fields.items()) + "}"
+    )
+
+
+def _soles(robot: Robot, feet: list[Limb], notes: list[str]) -> list[Array]:
     """Each foot's contact points, or nothing if the geometry does not give enough to stand on."""
+    if feet and robot.mass <= 0:
+        notes.append("no link has a mass, so there is no centre-of-mass task and nothing keeps the balance")
     try:
         soles = [sole_points(robot, foot.tip) for foot in feet]
-    except ModelError:
+        if feet and sum(map(len, soles)) < 3:
+            raise ModelError("with their links' axes level, the feet touch the ground at fewer than three points")
+    except ModelError as error:
+        notes.append(
+            f"no sole was found, so there is no support polygon and base.sole_offset is zero: {error}. Make the feet's "
+            "meshes available, or name level sole frames in base.feet and add a support_polygon task with points"
+        )
         return []
-    return soles if sum(map(len, soles)) >= 3 else []
+    return soles
 
 
 def _base(robot: Robot, feet: list[Limb], soles: list[Array]) -> list[str]:
     lines = ["base:", f"  type: {robot.base}"]
     if feet:
-        offset = soles[0].mean(axis=0).round(4) if soles else np.zeros(3)
+        offset = soles[0].mean(axis=0).round(4) + 0.0 if soles else np.zeros(3)
         lines += ["  # The world is on the ground between these. The offset is the middle of the sole in a foot link."]
         lines += [f"  feet: {_quoted([foot.tip for foot in feet])}", f"  sole_offset: {offset.tolist()}"]
     elif robot.base != "fixed":
@@ -92,65 +126,61 @@ def _base(robot: Robot, feet: list[Limb], soles: list[Array]) -> list[str]:
     return lines
 
 
-def _tasks(robot: Robot, feet: list[Limb], hands: list[Limb], rest: Array, has_polygon: bool) -> dict[str, str]:
-    tasks: dict[str, str] = {}
+def _hip_housings(robot: Robot, feet: list[Limb]) -> list[str]:
+    """The pairs "link other_link" of a biped's pelvis and the second link of a leg, where both have meshes."""
 
-    def add(limb: Limb, whole_pose: bool, priority: int) -> None:
-        name = re.sub(r"^(?![a-z])", "to_", re.sub(r"\W", "_", limb.tip.lower().removesuffix("_link"), flags=re.ASCII))
-        while name in tasks or name in ("balance", "com", "hips", "knees", "pelvis", "posture", "torso"):
-            name += "_tip"
-        tasks[name] = f"type: {'frame' if whole_pose else 'position'}, link: {_quoted(limb.tip)}, priority: {priority}"
+    def with_meshes(link: str) -> list[str]:
+        names = [name for name in robot.link_names if robot.frame(name).body == robot.frame(link).body]
+        links = [robot.description.links[name] for name in names if name.split() == [name]]
+        tags = {each.name: "collision" if each.collisions else "visual" for each in links if not each.geometry_errors}
+        return [name for name, tag in tags.items() if any(solid.file for solid in solids_of(robot, name, tag, []))]
 
+    joints = robot.description.joints
+    legs = [foot.joints for foot in feet if len(feet) == 2 and len(foot.joints) >= WITH_ANKLE]
+    pairs = [pair for leg in legs for pair in product(*map(with_meshes, (joints[leg[0]].parent, joints[leg[1]].child)))]
+    return [" ".join(pair) for pair in pairs if frozenset(pair) not in robot.disabled_pairs]
+
+
+def _add_limb_task(tasks: dict[str, dict], limb: Limb, whole_pose: bool, priority: int, **fields: object) -> None:
+    """Add a task for a limb's tip, under a name that is valid in a topic."""
+    name = re.sub(r"^(?![a-z])", "to_", re.sub(r"\W", "_", limb.tip.lower().removesuffix("_link"), flags=re.ASCII))
+    while name in tasks or name in _RESERVED:
+        name += "_tip"
+    tasks[name] = {"type": "frame" if whole_pose else "position", "link": limb.tip, **fields, "priority": priority}
+
+
+def _stance_tasks(robot: Robot, feet: list[Limb], soles: list[Array], rest: Array) -> dict[str, dict]:
+    """Priorities 0 and 1: planted feet, balance and bent knees."""
+    tasks: dict[str, dict] = {}
     if len(feet) == 2 and len(feet[0].joints) < 6:  # such legs cannot roll or turn the pelvis, but seem able to
-        tasks["hips"] = f'type: orientation, link: {_quoted(robot.root_link)}, axes: "xz", priority: 0'
-    for foot in feet:
-        add(foot, len(feet) == 2, 0)
-    if has_polygon:
-        tasks["balance"] = f"type: support_polygon, contacts: {_quoted([foot.tip for foot in feet])}, priority: 1"
-    elif feet:
-        tasks["com"] = 'type: com, axes: "xy", priority: 1'
-    if len(feet) == 2 and (ranges := _knee_ranges(robot, feet, rest)):
-        tasks["knees"] = f"type: joint_range, {ranges}, priority: 1"
-    if feet and hands:  # they stay upright as far as the hands allow
-        carriers = {find_carrier(robot, feet[0]): "pelvis", find_carrier(robot, hands[0]): "torso"}
-        tasks |= {name: f"type: orientation, link: {_quoted(link)}, priority: 3" for link, name in carriers.items()}
-    for hand in hands:
-        add(hand, len(hand.joints) >= 6, 2 if feet else 0)
-    return tasks | {"posture": f"type: posture, priority: {4 if feet else 1}"}
+        tasks["hips"] = {"type": "orientation", "link": robot.root_link, "axes": "xz", "priority": 0}
+    for index, foot in enumerate(feet):
+        is_far = len(feet) > 2 and soles and np.linalg.norm(soles[index].mean(axis=0)) > _FAR
+        offset = {"offset": (soles[index].mean(axis=0).round(4) + 0.0).tolist()} if is_far else {}
+        _add_limb_task(tasks, foot, len(feet) == 2, 0, **offset)
+    if soles and robot.mass > 0:
+        tasks["balance"] = {"type": "support_polygon", "contacts": [foot.tip for foot in feet], "priority": 1}
+    elif feet and robot.mass > 0:
+        tasks["com"] = {"type": "com", "axes": "xy", "priority": 1}
+    if len(feet) == 2 and (ranges := knee_ranges(robot, feet, rest)):
+        tasks["knees"] = {"type": "joint_range", **ranges, "priority": 1}
+    return tasks
 
 
-def _knee_ranges(robot: Robot, feet: list[Limb], rest: Array) -> str:
-    """The fields that keep each knee bent the way that it is at rest. Near straight, zero counts as straight too."""
-    sides: dict[str, dict[str, float]] = {}
-    for knee, straight in (find_knee(robot, foot, rest) for foot in feet):
-        bend = rest[robot.joint_start + robot.joint_index(knee)] - straight
-        if abs(bend) > 2 * BENT:
-            limit = max(np.sign(bend) * straight, 0.0 if abs(straight) < 3 * BENT else -np.inf) + BENT
-            sides.setdefault("minimum" if bend > 0 else "maximum", {})[knee] = round(float(np.sign(bend) * limit), 2)
-    return ", ".join(f"{side}: {_quoted(joints)}" for side, joints in sides.items())
-
-
-def _rest(robot: Robot, feet: list[Limb]) -> Array:
-    """The SRDF's fullest named state; else zeros, off the stops, with any legs bent a little."""
-    if robot.states:
-        return robot.configuration(max(robot.states.values(), key=len))
-    zero = robot.configuration()
-    q = np.concatenate([zero[: robot.joint_start], rest_posture(robot, zero)])
-    if not feet:
-        return q
-    poses = robot.frame_poses(zero, [foot.tip for foot in feet])
-    kind = FrameTask if len(feet) == 2 else PositionTask
-    tasks = [kind(foot.tip, target=pose) for foot, pose in zip(feet, poses, strict=True)]
-    lowered = make_pose((0, 0, CROUCH * poses[0][2, 3]))
-    upright = [
-        PositionTask(robot.root_link, axes="z", target=lowered),
-        OrientationTask(robot.root_link, target=lowered),
-    ]
-    over_feet = [ComTask(axes="xy", target=np.mean(poses, axis=0), priority=1)] * (robot.mass > 0)
-    legs = {joint for foot in feet for joint in foot.joints}
-    solver = Solver(
-        robot, [*tasks, *upright, *over_feet, PostureTask(priority=2)], locked=set(robot.joint_names) - legs
-    )
-    for _ in range(600):
-        q = solver.step(q).q
-    return q
+def _body_tasks(
+    robot: Robot, feet: list[Limb], hands: list[Limb], head: Limb | None, has_polygon: bool
+) -> dict[str, dict]:
+    """What ranks under the hands: the centre of mass, an upright pelvis and torso, and the head."""
+    tasks, priority = dict[str, dict](), 3 if feet else 1
+    if has_polygon:  # off until it gets a goal: holding the centre of mass makes a robot with short arms lean far
+        tasks["com"] = {"type": "com", "axes": "xy", "gain": 10.0, "enabled": False, "priority": priority}
+        priority += 1
+    upright = {find_carrier(robot, feet[0]): "pelvis"} if feet else {}
+    chest = find_carrier(robot, head or max(hands or feet, key=lambda limb: joint_origin(robot, limb.joints[0])[2]))
+    rotates = robot.frame_jacobian(robot.configuration(), chest)[3:, robot.tree.base :].any()
+    if feet or (rotates and len(hands) == 2):
+        upright[chest] = "torso"
+    tasks |= {name: {"type": "orientation", "link": link, "priority": priority} for link, name in upright.items()}
+    if head:
+        tasks["head"] = {"type": "orientation", "link": head.tip, "reference": chest, "priority": priority}
+    return tasks

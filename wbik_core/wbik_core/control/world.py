@@ -14,6 +14,7 @@ from wbik_core.arrays import Array
 from wbik_core.control.measurements import heard_at
 from wbik_core.control.settings import ControlSettings
 from wbik_core.errors import InputError, WbikError, suggestion
+from wbik_core.model.geometry import upright_axes
 from wbik_core.model.robot import Robot
 from wbik_core.transforms import as_pose, best_fit, blend, inverse, make_pose
 
@@ -91,8 +92,9 @@ class World:
         q[robot.joint_start :] = joints
         self.planted = list(base.feet)
         if base.feet:
-            feet = robot.frame_poses(q, base.feet)
-            robot.set_base_pose(q, inverse(ground_under(feet) @ make_pose(base.sole_offset)))
+            axes = [upright_axes(robot, foot) for foot in base.feet]
+            feet = [pose @ each for pose, each in zip(robot.frame_poses(q, base.feet), axes, strict=True)]
+            robot.set_base_pose(q, inverse(ground_under(feet) @ make_pose(base.sole_offset @ axes[0][:3, :3])))
         self.follow(q, joints, math.inf)
         return q
 

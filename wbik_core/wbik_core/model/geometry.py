@@ -81,28 +81,56 @@ def solids_of(robot: Robot, link: str, tag: str, warnings: list[str]) -> list[So
     return solids
 
 
-def sole_points(robot: Robot, link: str) -> Array:
-    """Up to four points (n, 3) at the corners of a foot's underside, which is towards its -z.
+def upright_axes(robot: Robot, link: str) -> Array:
+    """The 4x4 rotation by quarter turns, in a link, whose axes are nearest the world's in the default configuration.
 
-    A bare frame, such as a sole link, has the geometry of the link that it is fixed to.
+    It is the identity for a foot link with x forward and z up. CAD exports often have other axes.
     """
-    fixed = {joint.child: joint.parent for joint in robot.description.joints.values() if joint.type == "fixed"}
-    owner = link
-    while not (solids := solids_of(robot, owner, "collision", [])) and owner in fixed:
-        owner = fixed[owner]
-    placement = robot.frame_pose(robot.configuration(), owner, reference=link)
-    solids = [replace(solid, origin=placement @ solid.origin) for solid in solids]
+    forward, _, up = robot.frame_pose(robot.configuration(), link)[:3, :3]
+    directions = np.vstack([np.eye(3), -np.eye(3)])
+    z = directions[np.argmax(directions @ up)]
+    x = max((each for each in directions if not each @ z), key=lambda each: each @ forward)
+    axes = np.eye(4)
+    axes[:3, :3] = np.column_stack([x, np.cross(z, x), z])
+    return axes
+
+
+def sole_points(robot: Robot, link: str) -> Array:
+    """Up to four points (n, 3) at the corners of a foot's underside, in the link's frame.
+
+    The underside is towards the -z of `upright_axes`.
+    """
+    q, owners, upright = robot.configuration(), _sole_owners(robot, link), upright_axes(robot, link)
+    solids = [
+        replace(solid, origin=upright.T @ robot.frame_pose(q, owner, reference=link) @ solid.origin)
+        for owner, own in owners.items()
+        for solid in own
+    ]
     if not solids:
         raise ModelError(f"link {link!r} has no collision geometry to find a sole in; give its contact points")
-    if len(solids) == 1 and solids[0].kind == "sphere":
-        return solids[0].origin[None, :3, 3]  # a ball touches under its centre, however it rolls
-    points = np.vstack([_lowest_candidates(solid) for solid in solids])
-    points = points[points[:, 2] < points[:, 2].min() + SOLE_DEPTH]
+    candidates = [_lowest_candidates(solid) for solid in solids]
+    floor = min(points[:, 2].min() for points in candidates) + SOLE_DEPTH
+    touching = [solid for solid, points in zip(solids, candidates, strict=True) if points[:, 2].min() < floor]
+    if len(touching) == 1 and touching[0].kind == "sphere":
+        return np.asarray(touching[0].origin[None, :3, 3] @ upright[:3, :3].T)  # a ball touches under its centre
+    points = np.vstack([points[points[:, 2] < floor] for points in candidates])
     spread = (points[:, :2] - points[:, :2].mean(axis=0)) / (np.ptp(points[:, :2], axis=0) + 1e-9)
-    return np.asarray(points[np.unique(np.argmax(spread @ [[1, -1, -1, 1], [1, 1, -1, -1]], axis=0))])
+    corners = points[np.unique(np.argmax(spread @ [[1, -1, -1, 1], [1, 1, -1, -1]], axis=0))]
+    return np.asarray(corners @ upright[:3, :3].T)
+
+
+def _sole_owners(robot: Robot, link: str) -> dict[str, list[Solid]]:
+    """The collision solids of a link and of the links fixed under it; for a bare frame, those of its parent."""
+    fixed = {joint.child: joint.parent for joint in robot.description.descending if joint.type == "fixed"}
+    owners = {link: solids_of(robot, link, "collision", [])}
+    for child, parent in fixed.items():
+        if parent in owners:
+            owners[child] = solids_of(robot, child, "collision", [])
+    return owners if any(owners.values()) or link not in fixed else _sole_owners(robot, fixed[link])
 
 
 def _lowest_candidates(solid: Solid) -> Array:
+    """Points (n, 3) among which are the solid's lowest."""
     rotation, center = solid.origin[:3, :3], solid.origin[:3, 3]
     if solid.kind in ("sphere", "capsule"):
         reach = rotation[:, 2] * sum(solid.size[1:]) / 2

@@ -1,6 +1,7 @@
-"""Find a robot's limbs from the shape of its tree, whatever its links are called."""
+"""Find a robot's limbs, feet, trunk and head from the shape of its tree, whatever its links are called."""
 
 from functools import lru_cache
+from itertools import combinations, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -9,61 +10,107 @@ from wbik_core.arrays import Array
 from wbik_core.model.robot import Robot
 
 SHORTEST, LONGEST = 3, 7  # joints in a limb; what follows the seventh is a gripper
+LONGEST_NECK = 3
+WITH_ANKLE = 5  # joints in the shortest limb that has an ankle or a wrist
 LEVEL = 0.03  # feet stand within this of one height
-LEAST_DROP = 0.15  # and at least this far under the root link
+LEAST_DROP = 0.15  # and at least this far under the hips
 PITCH = 0.87  # the least cosine between a pitch joint's axis and the root link's y
 
 
 class Limb(NamedTuple):
+    """An unbranched chain of joints, such as an arm or a leg."""
+
     joints: tuple[str, ...]
     tip: str  # its last link, through fixed joints
     beyond: tuple[str, ...]  # the joints that it carries, such as fingers
 
 
 class Trunk(NamedTuple):
-    """What carries a robot's arms."""
+    """The degrees of freedom that carry a robot's arms."""
 
     columns: tuple[int, ...]  # the entries of a velocity that lean or twist it
     arms: frozenset[int]  # the bodies of the arms, and of all that they carry
 
 
 def find_limbs(robot: Robot) -> list[Limb]:
-    """Unbranched runs of joints that carry no longer run. A robot with none is taken as one limb."""
-    below: dict[int, list[str]] = {}
-    for name in robot.joint_names:
-        below.setdefault(robot.frame(robot.description.joints[name].parent).body, []).append(name)
-
-    def body_of(joint: str) -> int:
-        return robot.frame(robot.description.joints[joint].child).body
-
-    def runs_under(body: int) -> list[list[str]]:
-        """Each run that starts on this body, followed by the runs under it."""
-        runs = []
-        for first in below.get(body, []):
-            run = [first]
-            while len(below.get(body_of(run[-1]), [])) == 1:
-                run += below[body_of(run[-1])]
-            runs += [run, *runs_under(body_of(run[-1]))]
-        return runs
-
-    runs, limbs, taken = runs_under(robot.tree.base), [], set[str]()
+    """The unbranched chains of joints that carry no longer chain. A robot with none is taken as one limb."""
+    chains = _chains(robot)
+    runs, limbs, taken = chains[robot.tree.base], [], set[str]()
     for run in runs:
-        carried = runs_under(body_of(run[-1]))
+        carried = chains[_body(robot, run[-1])]
         long_enough = len(run) >= min(SHORTEST, max(map(len, runs)))
         if run[0] not in taken and long_enough and all(len(other) <= len(run) for other in carried):
-            joints, beyond = run[:LONGEST], [*run[LONGEST:], *(joint for other in carried for joint in other)]
+            # A rail, or the x, y and yaw joints of a mobile base, come on top of an arm's own joints.
+            slides = len(list(takewhile(lambda name: robot.description.joints[name].type == "prismatic", run)))
+            jaws = [index for index, name in enumerate(run) if index >= SHORTEST and _is_jaw(robot, name)]
+            count = min([LONGEST + slides + (slides == 2), *jaws])
+            joints, beyond = run[:count], [*run[count:], *(joint for other in carried for joint in other)]
             limbs.append(Limb(tuple(joints), _tip(robot, joints[-1]), tuple(beyond)))
             taken |= set(beyond)
     return limbs
 
 
+def _chains(robot: Robot) -> dict[int, list[list[str]]]:
+    """For each body, the unbranched chains of joints under it, each followed by the chains that it carries."""
+    below: dict[int, list[str]] = {}
+    for name in robot.joint_names:
+        below.setdefault(robot.frame(robot.description.joints[name].parent).body, []).append(name)
+    chains: dict[int, list[list[str]]] = {}
+    for body in reversed(range(len(robot.tree.bodies))):
+        chains[body] = []
+        for first in below.get(body, []):
+            after = chains[child := _body(robot, first)]
+            chains[body] += [[first, *after[0]], *after[1:]] if len(below.get(child, [])) == 1 else [[first], *after]
+    return chains
+
+
+def _is_jaw(robot: Robot, joint: str) -> bool:
+    """Whether a joint that starts on the same body mimics it, and neither carries an independent joint."""
+    joints = robot.description.joints
+    starts = {name: robot.frame(joints[name].parent).body for name in (*robot.joint_names, *robot.mimics)}
+    twins = [name for name, mimic in robot.mimics.items() if mimic.leader == joint and starts[name] == starts[joint]]
+    return bool(twins) and not {_body(robot, name) for name in (joint, *twins)} & {*map(starts.get, robot.joint_names)}
+
+
+def _body(robot: Robot, joint: str) -> int:
+    return robot.frame(robot.description.joints[joint].child).body
+
+
+def joint_origin(robot: Robot, joint: str) -> Array:
+    """Where a joint is in the world, in the default configuration."""
+    return robot.frame_pose(robot.configuration(), robot.description.joints[joint].child)[:3, 3]
+
+
 def find_feet(robot: Robot, limbs: list[Limb]) -> list[Limb]:
-    """The two or more limbs that reach lowest with all joints at zero, if they are well under the root link."""
-    q = robot.configuration()
-    heights = [robot.frame_pose(q, limb.tip, reference=robot.root_link)[2, 3] for limb in limbs]
+    """The two or more limbs that reach lowest in the default configuration, if they are legs.
+
+    They are legs if they end well under the root link. A root link may be on the floor, though. Then limbs that hang
+    down are legs if they end near the floor, or if the robot has two more limbs for arms.
+    """
+    heights = [pose[2, 3] for pose in robot.frame_poses(robot.configuration(), [limb.tip for limb in limbs])]
     lowest = min(heights, default=0.0)
     feet = [limb for limb, height in zip(limbs, heights, strict=True) if height < lowest + LEVEL]
-    return feet if len(feet) >= 2 and lowest < -LEAST_DROP else []
+    if len(feet) < 2:
+        return []
+    drop = min(joint_origin(robot, foot.joints[0])[2] for foot in feet) - lowest
+    hang = drop > LEAST_DROP and (lowest < drop / 4 or len(limbs) >= len(feet) + 2)
+    return feet if lowest < -LEAST_DROP or hang else []
+
+
+def find_head(robot: Robot, limbs: list[Limb]) -> Limb | None:
+    """A short chain that starts on the chest, midway between two arms and no lower than the shoulders."""
+    feet = find_feet(robot, limbs)
+    chains = [chain for chain in _chains(robot)[robot.tree.base] if len(chain) <= LONGEST_NECK]
+    for arms in combinations([limb for limb in limbs if limb not in feet and len(limb.joints) > LONGEST_NECK], 2):
+        chest, other = (find_carrier(robot, arm) for arm in arms)
+        left, right = (joint_origin(robot, arm.joints[1]) for arm in arms)
+        for chain in chains if chest == other else ():
+            neck = Limb(tuple(chain), _tip(robot, chain[-1]), ())
+            offset, width = joint_origin(robot, chain[-1]) - (left + right) / 2, np.linalg.norm(left - right)
+            is_central = abs(offset @ (left - right)) < 0.1 * width**2
+            if is_central and offset[2] > -0.1 * width and find_carrier(robot, neck) == chest:
+                return neck
+    return None
 
 
 @lru_cache(maxsize=16)
@@ -74,7 +121,7 @@ def find_trunk(robot: Robot) -> Trunk:
     """
     limbs, bodies = find_limbs(robot), robot.tree.bodies
     legs = find_feet(robot, limbs) if robot.base == "floating" else []
-    body_of = {name: robot.frame(robot.description.joints[name].child).body for name in robot.joint_names}
+    body_of = {name: _body(robot, name) for name in robot.joint_names}
     columns, arms, screws = {3, 4} if legs else set(), set[int](), robot.placement(robot.configuration()).screw
     for limb in limbs:
         own = [body_of[name] for name in limb.joints]
@@ -93,16 +140,21 @@ def find_carrier(robot: Robot, limb: Limb) -> str:
     """The link that a limb hangs from, such as the pelvis or the torso."""
     body = robot.frame(robot.description.joints[limb.joints[0]].parent).body
     links = [robot.root_link, *(joint.child for joint in robot.description.descending)]
-    return next(link for link in links if robot.frame(link).body == body)
+    rigid = [link for link in links if robot.frame(link).body == body]
+    return next((link for link in rigid if robot.description.links[link].mass), rigid[0])
 
 
 def find_knee(robot: Robot, leg: Limb, q: Array) -> tuple[str, float]:
-    """The joint that changes a leg's length most, and its position near q's at which the leg is straight."""
-    hip, lengths, angles = robot.description.joints[leg.joints[0]].child, {}, {}
+    """The knee or elbow, which changes a limb's length most, and the position near q's at which it is straight.
+
+    A limb with an ankle or a wrist is measured up to there, since its tip may be a toe or a tool far to one side.
+    """
+    hip, last = (robot.description.joints[name].child for name in (leg.joints[0], leg.joints[-1]))
+    ends, lengths, angles = [hip, last if len(leg.joints) >= WITH_ANKLE else leg.tip], {}, {}
     for name in leg.joints:
         index, swung = robot.joint_start + robot.joint_index(name), np.tile(q, (91, 1))
         swung[:, index] = angles[name] = q[index] + np.linspace(-np.pi / 2, np.pi / 2, len(swung))
-        lengths[name] = [np.linalg.norm(robot.frame_pose(each, leg.tip, reference=hip)[:3, 3]) for each in swung]
+        lengths[name] = np.linalg.norm(np.diff(robot.frame_positions(swung, ends), axis=1)[:, 0], axis=1)
     knee = max(leg.joints, key=lambda name: np.ptp(lengths[name]))
     return knee, float(angles[knee][np.argmax(lengths[knee])])
 
