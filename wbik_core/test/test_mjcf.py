@@ -1,5 +1,6 @@
 """MJCF models, judged by MuJoCo."""
 
+import itertools
 import json
 import math
 import pickle
@@ -91,6 +92,15 @@ def test_a_scene_with_a_floating_robot_a_ball_joint_and_a_keyframe(load):
     assert load(text, root="cube").link_names == ["cube"]
 
 
+@pytest.mark.parametrize("degrees", [5, 60, 170])
+def test_a_ball_joints_three_joints_stay_inside_its_range_and_reach_it(load, degrees):
+    text = mjcf(f'<body><joint name="ball" type="ball" range="0 {degrees}"/><geom/></body>')
+    robot, model = load(text), mujoco.MjModel.from_xml_string(text)
+    grid = itertools.product(*np.linspace(robot.limits.lower, robot.limits.upper, 5).T)
+    angles = [2 * math.acos(min(abs(mujoco_state(robot, model, q).qpos[0]), 1)) for q in grid]
+    assert max(angles) == pytest.approx(math.radians(degrees))
+
+
 def test_the_actuated_joint_leads_and_tendons_couple(load):
     rest = """<actuator><motor joint="shoulder"/></actuator>
       <tendon><fixed name="t"><joint joint="grip" coef="2"/><joint joint="elbow" coef="1"/></fixed></tendon>
@@ -112,7 +122,6 @@ def test_an_equality_of_one_joint_fixes_it(load):
             mjcf(ARM, '<equality><joint name="cam" joint1="grip" joint2="elbow" polycoef="0 1 1 0 0"/></equality>'),
             "cam",
         ),
-        (mjcf(ARM.replace('type="slide"', 'type="ball" range="0 30"')), "joint 'grip': a ball joint"),
         (mjcf(ARM.replace("<geom/>", "<goem/>")), "robot.xml: MuJoCo cannot compile it.*goem"),
         (mjcf(ARM)[:-20], "robot.xml: MuJoCo cannot compile it"),
         (mjcf(""), "no <body>"),

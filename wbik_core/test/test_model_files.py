@@ -5,12 +5,14 @@ import math
 import numpy as np
 import pinocchio as pin
 import pytest
+import trimesh
 from scipy.spatial.transform import Rotation
 from small_robots import ARM, joint, random_tree, urdf
 
 import wbik_core as wbik
 from wbik_core.config.build import build_robot
 from wbik_core.config.schema import Config
+from wbik_core.model.geometry import solids_of
 from wbik_core.testing import Judge
 
 # Each is a replacement that leaves a URDF which urdfdom loads.
@@ -164,3 +166,15 @@ def test_joint_limits_are_read_as_moveit_reads_them_by_robot_and_by_a_config(hea
     assert overridden.limits.velocity.tolist() == [0.3, 1.5]
     with pytest.raises(wbik.WbikError, match="did you mean 'elbow'"):
         build_robot(Config(config | {"limits.joints.elbo.max_velocity": 0.3}))
+
+
+@pytest.mark.parametrize(("name", "kind"), [("part.obj", "obj"), ("PART.STL", "stl_ascii"), ("part.dae", "dae")])
+def test_a_mesh_as_windows_saves_it(name, kind, tmp_path):
+    box = trimesh.creation.box((1, 2, 3))
+    content = box.export(file_type=kind, **{"header": None} if kind == "obj" else {})
+    text = content if isinstance(content, str) else content.decode()
+    (tmp_path / name).write_text(text.lstrip(), encoding="utf-8-sig", newline="\r\n")
+    mesh = f'<collision><geometry><mesh filename="{name}"/></geometry></collision></link>'
+    (tmp_path / "arm.urdf").write_text(ARM.replace("</link>", mesh, 1))
+    (solid,) = solids_of(wbik.Robot.from_urdf(tmp_path / "arm.urdf"), "base", "collision", [])
+    np.testing.assert_allclose(solid.triangles(), box.triangles)

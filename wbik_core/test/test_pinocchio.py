@@ -84,6 +84,9 @@ def test_panda_with_its_mimic_joint_limits_and_meshes(panda, ready):
             np.testing.assert_allclose(*corners, atol=1e-6)
 
     distances, own = [], panda.to_pinocchio()
+    for name in panda.states:
+        back = panda.pinocchio_map(own).from_configuration(own.referenceConfigurations[name])
+        np.testing.assert_array_equal(back, panda.configuration(name))
     for each, shapes in ((model, geometry), (own, panda.to_pinocchio_geometry(own))):
         shapes.addCollisionPair(pin.CollisionPair(*map(shapes.getGeometryId, ("panda_link1_0", "panda_leftfinger_1"))))
         result, q = shapes.createData(), panda.pinocchio_map(each).to_configuration(ready)

@@ -13,7 +13,7 @@ from wbik_core.model.robot import BASES, Robot
 from wbik_core.pose.options import TOLERANCE
 from wbik_core.transforms import as_vector, make_pose, rotation_from_rpy
 
-JOINTS_HELP = "NAME=VALUE pairs, one number for every joint, or an SRDF state"
+JOINTS_HELP = "NAME=VALUE pairs, one number for every joint, an SRDF state or an MJCF keyframe"
 POSE_HELP = "x y z (the position alone), x y z roll pitch yaw, or x y z qx qy qz qw"
 NUMBERS: dict[str, Any] = {"nargs": "+", "type": float, "metavar": "N"}
 
@@ -63,18 +63,18 @@ def model_parameters(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def add_chain_arguments(parser: argparse.ArgumentParser) -> None:
-    """What goes with a command's own --tip."""
+    """The arguments that define a kinematic chain and its tolerances. The command adds its own --tip."""
     parser.add_argument("--root", metavar="LINK", help="the frame of poses; default: the group's or the robot's root")
     parser.add_argument("--group", help="an SRDF group; only its joints move")
     parser.add_argument("--offset", help="a tool frame in the tip, written as a pose", **NUMBERS)
     parser.add_argument("--seed", nargs="+", metavar="VALUE", help=f"where to start: {JOINTS_HELP}")
-    parser.add_argument("--free-axis", choices=("x", "y", "z"), help="the tip may turn about this axis of its own")
+    parser.add_argument("--free-axis", choices=("x", "y", "z"), help="the tip may rotate about this axis of its own")
     parser.add_argument("--position-tolerance", type=float, default=TOLERANCE, metavar="METRES")
     parser.add_argument("--orientation-tolerance", type=float, default=TOLERANCE, metavar="RADIANS")
 
 
 def read_chain(options: argparse.Namespace) -> dict[str, Any]:
-    """`PoseSolver`'s arguments from those of `add_chain_arguments`, but for the seed."""
+    """`PoseSolver`'s arguments from those of `add_chain_arguments`, except the seed."""
     if options.tip is None and options.group is None:
         raise InputError(f"give --tip or --group; 'wbik info {options.robot}' lists the frames and groups")
     same = ("root", "group", "free_axis", "position_tolerance", "orientation_tolerance")

@@ -9,7 +9,7 @@ from wbik_core.cli.output import fixed, pose_fields, print_json, print_table
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_robot_arguments(parser)
-    parser.add_argument("--joints", nargs="+", default=[], metavar="VALUE", help=f"{JOINTS_HELP}; others are zero")
+    parser.add_argument("--joints", nargs="+", default=[], metavar="VALUE", help=JOINTS_HELP)
     parser.add_argument("--tip", "--link", nargs="+", action="extend", metavar="LINK", help="default: every link")
     parser.add_argument("--root", metavar="LINK", help="the frame of the poses; default: the world")
     parser.add_argument("--group", help="an SRDF group: its root, its tips, and one number for each of its joints")

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mode", choices=MODES, default="first")
     parser.add_argument("--max-distance", type=float, default=math.inf, metavar="D", help="of any joint from the seed")
     parser.add_argument("--timeout", type=float, default=0.1, metavar="SECONDS")
-    parser.add_argument("--approximate", action="store_true", help="if there is no solution, print the nearest miss")
+    parser.add_argument("--approximate", action="store_true", help="if there is no solution, print the best attempt")
     parser.add_argument("--all", nargs="?", type=int, const=8, metavar="COUNT", help="several solutions; 8 by default")
     avoiding = parser.add_argument_group("collisions", "Any of these turns the check on.")
     avoiding.add_argument("--avoid-collisions", action="store_true", help="of the robot with itself")
@@ -102,7 +102,7 @@ def _fields(solver: PoseSolver, result: PoseResult) -> dict[str, Any]:
         "limiting_joints": result.limiting_joints,
         "joints" if result else "best_attempt": _joints(solver, result),
         "q": result.q.tolist(),
-        "errors": {tip: {"position": shift, "orientation": turn} for tip, (shift, turn) in result.errors.items()},
+        "errors": {tip: {"position": metres, "orientation": angle} for tip, (metres, angle) in result.errors.items()},
     }
     if solver.collision:
         nearest = solver.collision.clearance(result.q)

@@ -1,4 +1,4 @@
-"""List a robot's joints, limits, frames and groups, and what is wrong with its model."""
+"""List a robot's joints, limits, frames, groups and states, and the warnings about its model."""
 
 import argparse
 import textwrap
@@ -16,15 +16,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    facts = _facts(load_robot(options))
+    summary = _summary(load_robot(options))
     if options.json:
-        print_json(facts)
+        print_json(summary)
     else:
-        _print(facts)
+        _print(summary)
     return 0
 
 
-def _facts(robot: Robot) -> dict[str, Any]:
+def _summary(robot: Robot) -> dict[str, Any]:
     joints = []
     for name, *limits in zip(robot.joint_names, *robot.limits, strict=True):
         joint = robot.description.joints[name]
@@ -37,15 +37,19 @@ def _facts(robot: Robot) -> dict[str, Any]:
         "mass": sum(link.mass for link in robot.description.links.values()),
         "joints": joints,
         "mimics": {name: mimic._asdict() for name, mimic in robot.mimics.items()},
+        "loop_closures": [
+            {"name": each.name, "type": each.kind, "link": each.link, "other_link": each.other_link}
+            for each in robot.loop_closures
+        ],
         "frames": robot.link_names,
         "groups": {name: group._asdict() for name, group in robot.groups.items()},
-        "states": [name for name in robot.states if "/" in name],
+        "states": [name for name in robot.states if "/" in name or name in robot.description.keyframes],
         "warnings": robot.warnings,
     }
 
 
-def _print(facts: dict[str, Any]) -> None:
-    print("{name}: {count} joints, {base} base at {root}, {mass:.4g} kg".format(count=len(facts["joints"]), **facts))
+def _print(summary: dict[str, Any]) -> None:
+    print("{name}: {} joints, {base} base at {root}, {mass:.4g} kg".format(len(summary["joints"]), **summary))
     print("\nJoints")
     rows = [
         [
@@ -54,16 +58,20 @@ def _print(facts: dict[str, Any]) -> None:
             *("-" if joint[key] is None else f"{joint[key]: .4g}" for key in LIMITS),
             joint["child"],
         ]
-        for joint in facts["joints"]
+        for joint in summary["joints"]
     ]
     print_table([["name", "type", *LIMITS, "moves"], *rows], "  ")
-    mimics = [f"{name} = {m['multiplier']:g} * {m['leader']} + {m['offset']:g}" for name, m in facts["mimics"].items()]
+    mimics = ["{} = {multiplier:g} * {leader} + {offset:g}".format(name, **m) for name, m in summary["mimics"].items()]
+    loops = [
+        f"{loop['name']}: {loop['type']} {loop['link']} to {loop['other_link'] or 'the world'}"
+        for loop in summary["loop_closures"]
+    ]
     groups = [
         f"{name}: {len(group['joints'])} joints, from {group['root']} to {', '.join(group['tips']) or 'no tip'}"
-        for name, group in facts["groups"].items()
+        for name, group in summary["groups"].items()
     ]
-    frames = textwrap.wrap(" ".join(facts["frames"]), 110, break_long_words=False, break_on_hyphens=False)
-    sections = {"Mimic joints": mimics, "Frames": frames, "Groups": groups, "States": facts["states"]}
-    for title, lines in (sections | {"Warnings": facts["warnings"]}).items():
+    frames = textwrap.wrap(" ".join(summary["frames"]), 110, break_long_words=False, break_on_hyphens=False)
+    sections = {"Mimic joints": mimics, "Loop closures": loops, "Frames": frames, "Groups": groups}
+    for title, lines in (sections | {"States": summary["states"], "Warnings": summary["warnings"]}).items():
         if lines:
             print(f"\n{title}", *lines, sep="\n  ")

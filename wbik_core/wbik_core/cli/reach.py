@@ -1,4 +1,4 @@
-"""Map the share of orientations that a tip can reach in each voxel, and its manipulability there."""
+"""Map the fraction of orientations that a tip can reach in each voxel, and its manipulability there."""
 
 import argparse
 from pathlib import Path

@@ -15,7 +15,7 @@ from wbik_core.solver.solver import TRUNK_STIFFNESS
 __all__ = ["MAX_PARAMETERS", "MODEL", "SCHEMA", "Config", "flatten", "read_parameter_file"]
 
 MODEL = {
-    "urdf": text("", "A URDF or xacro file: a path, a package:// URL or an example robot's name."),
+    "urdf": text("", "A URDF, xacro or MJCF file: a path, a package:// URL or an example robot's name."),
     "robot_description": text("", "The URDF's text. With neither this nor urdf, the latched topic gives it."),
     "srdf": text("", "An SRDF: a path, a package:// URL or its text."),
     "package_dirs": names("Folders to search for package:// URLs before the ROS workspace."),

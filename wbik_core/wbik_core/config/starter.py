@@ -10,11 +10,19 @@ from wbik_core.arrays import Array
 from wbik_core.config.starter_posture import knee_ranges, starting_posture
 from wbik_core.errors import ModelError
 from wbik_core.model.geometry import sole_points, solids_of
-from wbik_core.model.limbs import WITH_ANKLE, Limb, find_carrier, find_feet, find_head, find_limbs, joint_origin
+from wbik_core.model.limbs import (
+    MIN_JOINTS_WITH_ANKLE,
+    Limb,
+    find_carrier,
+    find_feet,
+    find_head,
+    find_limbs,
+    joint_origin,
+)
 from wbik_core.model.robot import Robot
 
-_RESERVED = ("balance", "com", "head", "hips", "knees", "pelvis", "posture", "torso")
-_FAR = 0.05  # metres from its link's origin at which a ball foot's task moves the ball instead
+_RESERVED_NAMES = ("balance", "com", "head", "hips", "knees", "pelvis", "posture", "torso")
+_MAX_BALL_OFFSET = 0.05  # metres from a foot link's origin to its ball, beyond which the task gets an offset
 
 _SETTINGS = """
 # Plan a path to a goal that the solver would not get to. It avoids collisions only if they are on.
@@ -39,7 +47,7 @@ _TASKS = """
 # It moves the origin of its link; add offset: [x, y, z] for a hand or a tool further out.
 tasks:"""
 _REST = """
-# Where the simulator starts, where a stuck task leans, and a pose known to be free of collisions.
+# The simulator's start, the posture that a stalled task moves towards, and a pose free of collisions.
 rest_posture:"""
 _CONTROLLERS = """
 # Smoother behind joint_trajectory_controller. It needs the controller's clock to agree with this node's.
@@ -136,7 +144,7 @@ def _hip_housings(robot: Robot, feet: list[Limb]) -> list[str]:
         return [name for name, tag in tags.items() if any(solid.file for solid in solids_of(robot, name, tag, []))]
 
     joints = robot.description.joints
-    legs = [foot.joints for foot in feet if len(feet) == 2 and len(foot.joints) >= WITH_ANKLE]
+    legs = [foot.joints for foot in feet if len(feet) == 2 and len(foot.joints) >= MIN_JOINTS_WITH_ANKLE]
     pairs = [pair for leg in legs for pair in product(*map(with_meshes, (joints[leg[0]].parent, joints[leg[1]].child)))]
     return [" ".join(pair) for pair in pairs if frozenset(pair) not in robot.disabled_pairs]
 
@@ -144,7 +152,7 @@ def _hip_housings(robot: Robot, feet: list[Limb]) -> list[str]:
 def _add_limb_task(tasks: dict[str, dict], limb: Limb, whole_pose: bool, priority: int, **fields: object) -> None:
     """Add a task for a limb's tip, under a name that is valid in a topic."""
     name = re.sub(r"^(?![a-z])", "to_", re.sub(r"\W", "_", limb.tip.lower().removesuffix("_link"), flags=re.ASCII))
-    while name in tasks or name in _RESERVED:
+    while name in tasks or name in _RESERVED_NAMES:
         name += "_tip"
     tasks[name] = {"type": "frame" if whole_pose else "position", "link": limb.tip, **fields, "priority": priority}
 
@@ -152,10 +160,10 @@ def _add_limb_task(tasks: dict[str, dict], limb: Limb, whole_pose: bool, priorit
 def _stance_tasks(robot: Robot, feet: list[Limb], soles: list[Array], rest: Array) -> dict[str, dict]:
     """Priorities 0 and 1: planted feet, balance and bent knees."""
     tasks: dict[str, dict] = {}
-    if len(feet) == 2 and len(feet[0].joints) < 6:  # such legs cannot roll or turn the pelvis, but seem able to
+    if len(feet) == 2 and len(feet[0].joints) < 6:  # these legs can roll or yaw the pelvis only by sliding the feet
         tasks["hips"] = {"type": "orientation", "link": robot.root_link, "axes": "xz", "priority": 0}
     for index, foot in enumerate(feet):
-        is_far = len(feet) > 2 and soles and np.linalg.norm(soles[index].mean(axis=0)) > _FAR
+        is_far = len(feet) > 2 and soles and np.linalg.norm(soles[index].mean(axis=0)) > _MAX_BALL_OFFSET
         offset = {"offset": (soles[index].mean(axis=0).round(4) + 0.0).tolist()} if is_far else {}
         _add_limb_task(tasks, foot, len(feet) == 2, 0, **offset)
     if soles and robot.mass > 0:

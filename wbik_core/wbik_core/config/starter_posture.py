@@ -14,14 +14,14 @@ from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.transforms import make_pose
 
-LEAST_BEND = 0.1  # radians from straight that a knee stays
-FIRST_BEND = 0.4  # radians by which a straight knee or elbow is bent, where its limits allow that both ways
-CROUCH = 0.045  # of the hips' height over the feet: straight knees cannot move a body up or down
+MIN_BEND = 0.1  # radians from straight that a knee stays
+INITIAL_BEND = 0.4  # radians by which a straight knee or elbow is bent, where its limits allow that both ways
+CROUCH_DEPTH = 0.045  # of the hips' height over the feet: straight knees cannot move a body up or down
 CROUCH_STEPS = 600
 
 
 def starting_posture(robot: Robot, feet: list[Limb], hands: list[Limb], soles: list[Array]) -> Array:
-    """The fullest named state; else the default configuration, away from the joint limits. Straight legs are bent."""
+    """The largest named state, or else the default configuration off the joint limits. Straight legs are bent."""
     joints = slice(robot.joint_start, None)
     if robot.states:
         start = q = robot.configuration(max(robot.states.values(), key=len))
@@ -47,8 +47,8 @@ def knee_ranges(robot: Robot, feet: list[Limb], rest: Array) -> dict[str, dict[s
     sides: dict[str, dict[str, float]] = {}
     for knee, straight in (find_knee(robot, foot, rest) for foot in feet):
         bend = rest[robot.joint_start + robot.joint_index(knee)] - straight
-        if abs(bend) > 2 * LEAST_BEND:
-            limit = max(np.sign(bend) * straight, 0.0 if abs(straight) < 3 * LEAST_BEND else -np.inf) + LEAST_BEND
+        if abs(bend) > 2 * MIN_BEND:
+            limit = max(np.sign(bend) * straight, 0.0 if abs(straight) < 3 * MIN_BEND else -np.inf) + MIN_BEND
             sides.setdefault("minimum" if bend > 0 else "maximum", {})[knee] = round(float(np.sign(bend) * limit), 2)
     return sides
 
@@ -86,16 +86,16 @@ def _bend(robot: Robot, limb: Limb, q: Array, direction: Array) -> None:
     name, straight = find_knee(robot, limb, q)
     index = robot.joint_index(name)
     room = min(straight - robot.limits.lower[index], robot.limits.upper[index] - straight)
-    if room > 2 * FIRST_BEND and abs(q[robot.joint_start + index] - straight) < 1.5 * FIRST_BEND:
+    if room > 2 * INITIAL_BEND and abs(q[robot.joint_start + index] - straight) < 1.5 * INITIAL_BEND:
         sign = np.sign(direction @ robot.frame_jacobian(q, limb.tip)[:3, robot.tree.base + index]) or 1.0
-        q[robot.joint_start + index] = sign * (max(sign * straight, sign * q[robot.joint_start + index]) + FIRST_BEND)
+        q[robot.joint_start + index] = sign * (max(sign * straight, sign * q[robot.joint_start + index]) + INITIAL_BEND)
 
 
 def _crouched(robot: Robot, feet: list[Limb], soles: list[Array], start: Array, q: Array) -> Array:
     """`q`, with the legs moved so that the feet are as in `start`, the hips lower and the weight mid-sole."""
     poses = robot.frame_poses(start, [foot.tip for foot in feet])
     hip = robot.frame_pose(start, robot.description.joints[feet[0].joints[0]].child)
-    lowered = make_pose((0, 0, CROUCH * (poses[0][2, 3] - hip[2, 3])))
+    lowered = make_pose((0, 0, CROUCH_DEPTH * (poses[0][2, 3] - hip[2, 3])))
     middles = [pose[:3] @ [*(soles[index].mean(axis=0) if soles else (0, 0, 0)), 1] for index, pose in enumerate(poses)]
     kind = FrameTask if len(feet) == 2 else PositionTask
     tasks = [

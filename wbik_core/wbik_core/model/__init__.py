@@ -1,1 +1,1 @@
-"""From URDF, xacro and SRDF to a `Robot`."""
+"""Robot models: URDF, MJCF or Pinocchio is read into a `Description`, from which a `Robot` is built."""

@@ -1,6 +1,8 @@
 """A link's collision or visual geometry with its mesh files found and read, and the sole of a foot."""
 
+import codecs
 import hashlib
+import io
 import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,8 +17,8 @@ from wbik_core.model.locate import resolve
 from wbik_core.model.robot import Robot
 
 MAX_MESH_BYTES = 256 * 2**20
-SIDES = 24  # of the prism that stands in for a cylinder
-SOLE_DEPTH = 0.003  # what is this near a foot's lowest point touches the ground
+CYLINDER_SIDES = 24  # of the prism that stands in for a cylinder
+SOLE_DEPTH = 0.003  # metres above a foot's lowest point within which geometry counts as its sole
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ class Solid:
         if self.kind == "box":
             return np.array(trimesh.creation.box(self.size).triangles)
         if self.kind == "cylinder":
-            around = self.size[0] / math.cos(math.pi / SIDES)
-            return np.array(trimesh.creation.cylinder(around, self.size[1], sections=SIDES).triangles)
+            around = self.size[0] / math.cos(math.pi / CYLINDER_SIDES)
+            return np.array(trimesh.creation.cylinder(around, self.size[1], sections=CYLINDER_SIDES).triangles)
         try:
             triangles = np.array(self.scene(skip_materials=True).to_mesh().triangles) * self.size
         except Exception as error:  # each format's reader has exceptions of its own
@@ -62,8 +64,11 @@ class Solid:
         """A mesh's file as a trimesh scene, in metres and not yet scaled. It raises whatever the reader does."""
         import trimesh
 
-        scene = trimesh.load_scene(str(self.file), process=False, **options)
-        return scene.convert_units("meters") if str(self.file).lower().endswith(".dae") and scene.units else scene
+        assert self.file
+        content, kind = io.BytesIO(self.file.read_bytes().removeprefix(codecs.BOM_UTF8)), self.file.suffix[1:].lower()
+        resolver = trimesh.resolvers.FilePathResolver(str(self.file))  # for its materials and textures
+        scene = trimesh.load_scene(content, kind, resolver, process=False, **options)
+        return scene.convert_units("meters") if kind == "dae" and scene.units else scene
 
 
 def solids_of(robot: Robot, link: str, tag: str, warnings: list[str]) -> list[Solid]:
@@ -100,7 +105,7 @@ def sole_points(robot: Robot, link: str) -> Array:
 
     The underside is towards the -z of `upright_axes`.
     """
-    q, owners, upright = robot.configuration(), _sole_owners(robot, link), upright_axes(robot, link)
+    q, owners, upright = robot.configuration(), _foot_solids(robot, link), upright_axes(robot, link)
     solids = [
         replace(solid, origin=upright.T @ robot.frame_pose(q, owner, reference=link) @ solid.origin)
         for owner, own in owners.items()
@@ -119,14 +124,14 @@ def sole_points(robot: Robot, link: str) -> Array:
     return np.asarray(corners @ upright[:3, :3].T)
 
 
-def _sole_owners(robot: Robot, link: str) -> dict[str, list[Solid]]:
+def _foot_solids(robot: Robot, link: str) -> dict[str, list[Solid]]:
     """The collision solids of a link and of the links fixed under it; for a bare frame, those of its parent."""
     fixed = {joint.child: joint.parent for joint in robot.description.descending if joint.type == "fixed"}
     owners = {link: solids_of(robot, link, "collision", [])}
     for child, parent in fixed.items():
         if parent in owners:
             owners[child] = solids_of(robot, child, "collision", [])
-    return owners if any(owners.values()) or link not in fixed else _sole_owners(robot, fixed[link])
+    return owners if any(owners.values()) or link not in fixed else _foot_solids(robot, fixed[link])
 
 
 def _lowest_candidates(solid: Solid) -> Array:

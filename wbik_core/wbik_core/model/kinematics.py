@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError, ModelError, UnknownNameError
-from wbik_core.kernels.math import kinematics
+from wbik_core.kernels import kinematics
 from wbik_core.model.description import Description
 from wbik_core.model.elements import Payload
 from wbik_core.model.frozen import FrozenDict

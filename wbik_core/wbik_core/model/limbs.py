@@ -9,12 +9,12 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.model.robot import Robot
 
-SHORTEST, LONGEST = 3, 7  # joints in a limb; what follows the seventh is a gripper
-LONGEST_NECK = 3
-WITH_ANKLE = 5  # joints in the shortest limb that has an ankle or a wrist
-LEVEL = 0.03  # feet stand within this of one height
-LEAST_DROP = 0.15  # and at least this far under the hips
-PITCH = 0.87  # the least cosine between a pitch joint's axis and the root link's y
+MIN_LIMB_JOINTS, MAX_LIMB_JOINTS = 3, 7  # what follows a chain's seventh joint is a gripper
+MAX_NECK_JOINTS = 3
+MIN_JOINTS_WITH_ANKLE = 5  # the shortest limb that has an ankle or a wrist
+FOOT_HEIGHT_TOLERANCE = 0.03  # metres by which the heights of the feet may differ
+MIN_LEG_LENGTH = 0.15  # metres from the hips down to the feet
+MIN_PITCH_COSINE = 0.87  # the least cosine between a pitch joint's axis and the root link's y
 
 
 class Limb(NamedTuple):
@@ -34,19 +34,19 @@ class Trunk(NamedTuple):
 
 def find_limbs(robot: Robot) -> list[Limb]:
     """The unbranched chains of joints that carry no longer chain. A robot with none is taken as one limb."""
-    chains = _chains(robot)
-    runs, limbs, taken = chains[robot.tree.base], [], set[str]()
-    for run in runs:
-        carried = chains[_body(robot, run[-1])]
-        long_enough = len(run) >= min(SHORTEST, max(map(len, runs)))
-        if run[0] not in taken and long_enough and all(len(other) <= len(run) for other in carried):
+    under = _chains(robot)
+    chains, limbs, distal = under[robot.tree.base], [], set[str]()
+    shortest = min(MIN_LIMB_JOINTS, max(map(len, chains), default=0))
+    for chain in chains:
+        carried = under[_body(robot, chain[-1])]
+        if chain[0] not in distal and len(chain) >= shortest and all(len(other) <= len(chain) for other in carried):
             # A rail, or the x, y and yaw joints of a mobile base, come on top of an arm's own joints.
-            slides = len(list(takewhile(lambda name: robot.description.joints[name].type == "prismatic", run)))
-            jaws = [index for index, name in enumerate(run) if index >= SHORTEST and _is_jaw(robot, name)]
-            count = min([LONGEST + slides + (slides == 2), *jaws])
-            joints, beyond = run[:count], [*run[count:], *(joint for other in carried for joint in other)]
+            slides = len(list(takewhile(lambda name: robot.description.joints[name].type == "prismatic", chain)))
+            jaws = [index for index in range(MIN_LIMB_JOINTS, len(chain)) if _is_jaw(robot, chain[index])]
+            count = min([MAX_LIMB_JOINTS + slides + (slides == 2), *jaws])
+            joints, beyond = chain[:count], [*chain[count:], *(joint for other in carried for joint in other)]
             limbs.append(Limb(tuple(joints), _tip(robot, joints[-1]), tuple(beyond)))
-            taken |= set(beyond)
+            distal |= set(beyond)
     return limbs
 
 
@@ -54,7 +54,7 @@ def _chains(robot: Robot) -> dict[int, list[list[str]]]:
     """For each body, the unbranched chains of joints under it, each followed by the chains that it carries."""
     below: dict[int, list[str]] = {}
     for name in robot.joint_names:
-        below.setdefault(robot.frame(robot.description.joints[name].parent).body, []).append(name)
+        below.setdefault(_parent_body(robot, name), []).append(name)
     chains: dict[int, list[list[str]]] = {}
     for body in reversed(range(len(robot.tree.bodies))):
         chains[body] = []
@@ -66,10 +66,15 @@ def _chains(robot: Robot) -> dict[int, list[list[str]]]:
 
 def _is_jaw(robot: Robot, joint: str) -> bool:
     """Whether a joint that starts on the same body mimics it, and neither carries an independent joint."""
-    joints = robot.description.joints
-    starts = {name: robot.frame(joints[name].parent).body for name in (*robot.joint_names, *robot.mimics)}
-    twins = [name for name, mimic in robot.mimics.items() if mimic.leader == joint and starts[name] == starts[joint]]
-    return bool(twins) and not {_body(robot, name) for name in (joint, *twins)} & {*map(starts.get, robot.joint_names)}
+    siblings = [name for name, mimic in robot.mimics.items() if mimic.leader == joint]
+    if not (siblings := [name for name in siblings if _parent_body(robot, name) == _parent_body(robot, joint)]):
+        return False
+    carriers = {_parent_body(robot, name) for name in robot.joint_names}
+    return carriers.isdisjoint(_body(robot, name) for name in (joint, *siblings))
+
+
+def _parent_body(robot: Robot, joint: str) -> int:
+    return robot.frame(robot.description.joints[joint].parent).body
 
 
 def _body(robot: Robot, joint: str) -> int:
@@ -89,19 +94,19 @@ def find_feet(robot: Robot, limbs: list[Limb]) -> list[Limb]:
     """
     heights = [pose[2, 3] for pose in robot.frame_poses(robot.configuration(), [limb.tip for limb in limbs])]
     lowest = min(heights, default=0.0)
-    feet = [limb for limb, height in zip(limbs, heights, strict=True) if height < lowest + LEVEL]
+    feet = [limb for limb, height in zip(limbs, heights, strict=True) if height < lowest + FOOT_HEIGHT_TOLERANCE]
     if len(feet) < 2:
         return []
     drop = min(joint_origin(robot, foot.joints[0])[2] for foot in feet) - lowest
-    hang = drop > LEAST_DROP and (lowest < drop / 4 or len(limbs) >= len(feet) + 2)
-    return feet if lowest < -LEAST_DROP or hang else []
+    hang = drop > MIN_LEG_LENGTH and (lowest < drop / 4 or len(limbs) >= len(feet) + 2)
+    return feet if lowest < -MIN_LEG_LENGTH or hang else []
 
 
 def find_head(robot: Robot, limbs: list[Limb]) -> Limb | None:
     """A short chain that starts on the chest, midway between two arms and no lower than the shoulders."""
     feet = find_feet(robot, limbs)
-    chains = [chain for chain in _chains(robot)[robot.tree.base] if len(chain) <= LONGEST_NECK]
-    for arms in combinations([limb for limb in limbs if limb not in feet and len(limb.joints) > LONGEST_NECK], 2):
+    chains = [chain for chain in _chains(robot)[robot.tree.base] if len(chain) <= MAX_NECK_JOINTS]
+    for arms in combinations([limb for limb in limbs if limb not in feet and len(limb.joints) > MAX_NECK_JOINTS], 2):
         chest, other = (find_carrier(robot, arm) for arm in arms)
         left, right = (joint_origin(robot, arm.joints[1]) for arm in arms)
         for chain in chains if chest == other else ():
@@ -126,7 +131,9 @@ def find_trunk(robot: Robot) -> Trunk:
     for limb in limbs:
         own = [body_of[name] for name in limb.joints]
         if limb in legs:
-            columns |= {bodies["column"][body] for body in own if np.hypot(*screws[body, 3::2]) ** 2 > 1 - PITCH**2}
+            columns |= {
+                bodies["column"][body] for body in own if np.hypot(*screws[body, 3::2]) ** 2 > 1 - MIN_PITCH_COSINE**2
+            }
         else:
             arms.update(own, map(body_of.__getitem__, limb.beyond))
         body = bodies["parent"][own[0]]
@@ -138,7 +145,7 @@ def find_trunk(robot: Robot) -> Trunk:
 
 def find_carrier(robot: Robot, limb: Limb) -> str:
     """The link that a limb hangs from, such as the pelvis or the torso."""
-    body = robot.frame(robot.description.joints[limb.joints[0]].parent).body
+    body = _parent_body(robot, limb.joints[0])
     links = [robot.root_link, *(joint.child for joint in robot.description.descending)]
     rigid = [link for link in links if robot.frame(link).body == body]
     return next((link for link in rigid if robot.description.links[link].mass), rigid[0])
@@ -150,7 +157,7 @@ def find_knee(robot: Robot, leg: Limb, q: Array) -> tuple[str, float]:
     A limb with an ankle or a wrist is measured up to there, since its tip may be a toe or a tool far to one side.
     """
     hip, last = (robot.description.joints[name].child for name in (leg.joints[0], leg.joints[-1]))
-    ends, lengths, angles = [hip, last if len(leg.joints) >= WITH_ANKLE else leg.tip], {}, {}
+    ends, lengths, angles = [hip, last if len(leg.joints) >= MIN_JOINTS_WITH_ANKLE else leg.tip], {}, {}
     for name in leg.joints:
         index, swung = robot.joint_start + robot.joint_index(name), np.tile(q, (91, 1))
         swung[:, index] = angles[name] = q[index] + np.linspace(-np.pi / 2, np.pi / 2, len(swung))
@@ -161,10 +168,7 @@ def find_knee(robot: Robot, leg: Limb, q: Array) -> tuple[str, float]:
 
 def _tip(robot: Robot, joint: str) -> str:
     """The joint's link, or the end of the single line of fixed links that hangs from it."""
-    link = robot.description.joints[joint].child
-    while (
-        len(after := [j for j in robot.description.joints.values() if j.parent == link]) == 1
-        and after[0].type == "fixed"
-    ):
+    joints, link = robot.description.joints.values(), robot.description.joints[joint].child
+    while len(after := [each for each in joints if each.parent == link]) == 1 and after[0].type == "fixed":
         link = after[0].child
     return link

@@ -109,10 +109,8 @@ class Robot(Kinematics):
         table = read_only(definition.limits)
         self.limits, self.jerk_limits = Limits(*table[:4]), table[4]
         self._keyframes = {**description.keyframes, **{name: Keyframe(each) for name, each in semantics.states.items()}}
-        self.groups, self.states = (
-            semantics.groups,
-            FrozenDict({name: key.joints for name, key in self._keyframes.items()}),
-        )
+        self.groups = semantics.groups
+        self.states = FrozenDict({name: keyframe.joints for name, keyframe in self._keyframes.items()})
         self.disabled_pairs = semantics.disabled_pairs | (description.excluded_pairs - semantics.enabled_pairs)
         self.has_collision_matrix = bool(semantics.disabled_pairs)
         self._read_only = frozenset({*vars(self), "_read_only", "fingerprint"} - inherited)
@@ -254,11 +252,16 @@ class Robot(Kinematics):
         return q
 
     def to_pinocchio(self) -> Any:
-        """A new `pinocchio.Model` with the robot's inertias, payloads and limits, and a frame for each link.
+        """A new `pinocchio.Model` with the robot's inertias, payloads, limits and states, and a frame for each link.
 
-        A mimic joint is an ordinary joint in it. `pinocchio_map` converts configurations and velocities.
+        A mimic joint is an ordinary joint in it, and it has no loop closures. `pinocchio_map` converts configurations
+        and velocities.
         """
-        return write_pinocchio(self, self.limits)
+        model = write_pinocchio(self, self.limits)
+        convert = PinocchioMap(self, model)
+        for name in self.states:
+            model.referenceConfigurations[name] = convert.to_configuration(self.configuration(name))
+        return model
 
     def to_pinocchio_geometry(self, model: Any, kind: str = "collision") -> Any:
         """A `pinocchio.GeometryModel` of the "collision" or "visual" geometry, for a model from `to_pinocchio`."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.kernels.math.kinematics import BODY, PLANAR, Tree
+from wbik_core.kernels import BODY, PLANAR, Tree
 from wbik_core.model.description import Description
 from wbik_core.model.elements import Mimic, Payload
 

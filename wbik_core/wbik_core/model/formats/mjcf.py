@@ -62,10 +62,8 @@ def _robot_bodies(mujoco: Any, model: Any, root: str | None, warnings: list[str]
     if not tops:
         raise ModelError("<worldbody> has no <body>")
     is_free = model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)
-    free, counts = (
-        set(model.jnt_bodyid[is_free].tolist()),
-        np.bincount(model.body_rootid[model.jnt_bodyid[~is_free]], minlength=model.nbody),
-    )
+    free = set(model.jnt_bodyid[is_free].tolist())
+    counts = np.bincount(model.body_rootid[model.jnt_bodyid[~is_free]], minlength=model.nbody)
     main = tops[root] if root else max(tops.values(), key=lambda body: (counts[body], body in free))
     chosen = {main} if main in free else {0, main}
     if root is None and main not in free:
@@ -141,14 +139,14 @@ class _TreeBuilder:
         dynamics = {"armature": model.dof_armature, "damping": model.dof_damping, "friction": model.dof_frictionloss}
         fields: dict[str, Any] = {key: float(values[dof]) for key, values in dynamics.items()}
         if model.jnt_type[index] == kinds.mjJNT_BALL:
-            if limited:
-                raise ModelError(f"joint {name!r}: a ball joint with a range is not supported; use three hinges")
             names = self._balls[address] = [self._new_name(f"{name}_{axis}", self._joint_names) for axis in "xyz"]
-            self.warnings.append(f"ball joint {name!r} is taken as the three joints {', '.join(names)}")
-            return [
-                Joint(each, "continuous", "", "", axis=axis, **fields)
-                for each, axis in zip(names, np.eye(3), strict=True)
-            ]
+            warning, kind = f"ball joint {name!r} is taken as the three joints {', '.join(names)}", "continuous"
+            if limited and model.jnt_range[index, 1] < math.pi:
+                limit = _euler_limit(model.jnt_range[index, 1])
+                kind, fields = "revolute", fields | {"lower": -limit, "upper": limit}
+                warning += f", each within {limit:.3g} rad, so that together they stay inside its range"
+            self.warnings.append(warning)
+            return [Joint(each, kind, "", "", axis=axis, **fields) for each, axis in zip(names, np.eye(3), strict=True)]
         self.joint_of[index] = name
         kind = "prismatic" if model.jnt_type[index] == kinds.mjJNT_SLIDE else "revolute" if limited else "continuous"
         fields |= {
@@ -186,6 +184,16 @@ def _euler_xyz(pose: Array) -> tuple[float, float, float]:
     return first, math.atan2(rest[0, 2], rest[2, 2]), math.atan2(rest[1, 0], rest[1, 1])
 
 
+def _euler_limit(angle: float) -> float:
+    """The largest a such that Rx Ry Rz, with each angle within +-a, rotates by at most `angle`.
+
+    The rotation is largest at a corner of that box, where its quaternion has w = cos(a / 2)^3 - sin(a / 2)^3.
+    """
+    from scipy.optimize import brentq
+
+    return float(brentq(lambda a: math.cos(a / 2) ** 3 - math.sin(a / 2) ** 3 - math.cos(angle / 2), 0, math.pi / 2))
+
+
 def _efforts(mujoco: Any, model: Any) -> Array:
     """The effort limit of each joint: its `actuatorfrcrange`, and the sum of what its own actuators can give."""
     total, driven = np.zeros(model.njnt), np.zeros(model.njnt, dtype=bool)
@@ -194,9 +202,8 @@ def _efforts(mujoco: Any, model: Any) -> Array:
     )
     for actuator in map(model.actuator, np.flatnonzero(on_joints)):
         force = np.abs(actuator.forcerange).max() if actuator.forcelimited[0] else math.inf
-        if actuator.ctrllimited[0] and not (
-            actuator.gaintype[0] or actuator.biastype[0] or actuator.dyntype[0]
-        ):  # a motor
+        is_motor = not (actuator.gaintype[0] or actuator.biastype[0] or actuator.dyntype[0])
+        if is_motor and actuator.ctrllimited[0]:
             force = min(force, np.abs(actuator.gainprm[0] * actuator.ctrlrange).max())
         if actuator.gear[0]:
             total[actuator.trnid[0]] += force * abs(actuator.gear[0])

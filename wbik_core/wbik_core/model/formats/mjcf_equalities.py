@@ -89,11 +89,8 @@ def read_loop_closures(
     """The connect and weld equalities between the robot's bodies, or between one of them and the static world."""
     closures, data = [], None
     for index in _active(model, mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD):
-        name, numbers, items = (
-            _name(model, index),
-            model.eq_data[index],
-            [model.eq_obj1id[index], model.eq_obj2id[index]],
-        )
+        name, numbers = _name(model, index), model.eq_data[index]
+        items = [model.eq_obj1id[index], model.eq_obj2id[index]]
         is_weld = model.eq_type[index] == mujoco.mjtEq.mjEQ_WELD
         if model.eq_objtype[index] == mujoco.mjtObj.mjOBJ_SITE:
             offsets, items = [pose_of(model.site_pos[i], model.site_quat[i]) for i in items], model.site_bodyid[items]
