@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import zipfile
 import zlib
 from dataclasses import dataclass, field, replace
@@ -164,11 +165,20 @@ def _check_size(path: PathLike, size: int) -> None:
 
 
 def _read_table(path: PathLike) -> Array:
-    lines = [line for line in read_text(path).splitlines() if line.strip(" \t,")]
+    lines = [line for line in read_text(path).splitlines() if line.strip(" \t,") and not _is_comment(line)]
+    rows = [re.sub(r"\s+#\s.*", "", line) for line in lines]
     try:
-        return np.loadtxt(lines, delimiter=",", quotechar='"', ndmin=2) if lines else np.zeros((0, 0))
+        return np.loadtxt(rows, delimiter=",", quotechar='"', comments=None, ndmin=2) if rows else np.zeros((0, 0))
     except ValueError as error:
         raise InputError(f"{path} must be numbers between commas, with no header: {error}") from error
+
+
+def _is_comment(line: str) -> bool:
+    """Whether a line is a header or a remark after "#", and not a row that starts with an error such as #N/A."""
+    first, *rest = line.strip().split(",")
+    is_error = re.fullmatch(r"#[^a-z\s]{2,}" if rest else r"#[^a-z\s#=*-]{2,}", first)
+    has_number = any(re.fullmatch(r"\s*[-+]?\.?\d[\d.eE+-]*\s*", field) for field in rest)
+    return first.startswith("#") and not is_error and not has_number
 
 
 def _from_arrays(arrays: dict[str, Array], path: PathLike) -> Motion:
