@@ -28,7 +28,7 @@ def at(seconds: float) -> int:
     return START + round(seconds * 1e9)
 
 
-class Outcome(NamedTuple):
+class ReplayOutcome(NamedTuple):
     code: int
     text: str  # all that it printed
 
@@ -44,8 +44,8 @@ class Desk:
         """The recording, with each entry passed through `change`. None drops it."""
         return write_bag(self.folder / name, filter(None, (change(*entry) for entry in arm_run())))
 
-    def run(self, *arguments: object) -> Outcome:
-        return Outcome(main(list(map(str, arguments))), "".join(self._printed()))
+    def run(self, *arguments: object) -> ReplayOutcome:
+        return ReplayOutcome(main(list(map(str, arguments))), "".join(self._printed()))
 
-    def replay(self, bag: Path, *arguments: object) -> Outcome:
+    def replay(self, bag: Path, *arguments: object) -> ReplayOutcome:
         return self.run(bag, "--config", self.config, *arguments)

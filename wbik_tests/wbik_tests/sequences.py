@@ -31,7 +31,7 @@ def config_file(robot: str, folder: Path) -> Path:
     return file
 
 
-class Outcome(NamedTuple):
+class SequenceOutcome(NamedTuple):
     """How one goal went."""
 
     error: float  # of the worse hand, at the end
@@ -76,7 +76,7 @@ class Scene:
             q[:7] = pin.SE3ToXYZQUAT(pin.SE3(base))
         return q
 
-    def outcome(self, path: Array, goals: Sequence[Array]) -> Outcome:
+    def outcome(self, path: Array, goals: Sequence[Array]) -> SequenceOutcome:
         """Judge the joints' positions (ticks, joints) on the way to these poses. It looks at every fourth tick."""
         judge, count, rows = self.judge, len(self.hands), []
         planted = judge.poses(self.rest, self.feet)
@@ -91,7 +91,9 @@ class Scene:
         seconds = 4 * self.dt * (np.flatnonzero((table[:, :2] > MET).any(axis=1)).max(initial=-1) + 1)
         reversals = max(np.count_nonzero(np.diff(np.sign(joint[np.abs(joint) > MOVING]))) for joint in velocity.T)
         (error, angular_error), (slip, tilt, twist) = table[-1, :2], table[:, 2:].max(axis=0)
-        return Outcome(error, angular_error, seconds, int(reversals), np.abs(velocity[-1]).max(), slip, tilt, twist)
+        return SequenceOutcome(
+            error, angular_error, seconds, int(reversals), np.abs(velocity[-1]).max(), slip, tilt, twist
+        )
 
 
 class Session:
@@ -130,7 +132,7 @@ class Session:
         named = zip(self.tasks, goals, strict=True)
         self.controller.set_goals(self.now, [wbik.Goal(name, pose[:3, 3], quaternion_of(pose)) for name, pose in named])
 
-    def follow(self, goals: Sequence[Array], seconds: float) -> Outcome:
+    def follow(self, goals: Sequence[Array], seconds: float) -> SequenceOutcome:
         self.send(goals)
         reasons = self.run(seconds)
         outcome = self.scene.outcome(np.array(self.path[-len(reasons) :]), goals)

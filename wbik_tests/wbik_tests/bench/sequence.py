@@ -18,14 +18,16 @@ from wbik_tests.bench.peers import Peer
 from wbik_tests.bench.table import table
 from wbik_tests.bench.tick import PEERS, without_geometry
 from wbik_tests.needs import DATA
-from wbik_tests.sequences import Outcome, Session, config_file
+from wbik_tests.sequences import SequenceOutcome, Session, config_file
 
 GOALS, RETURNS, SEED = 200, 40, 2026
 ROBOTS = {"G1": "g1", "Talos": "talos", "Panda": "panda", "UR5": "ur5"}
 PUBLIC = {"H1": DATA / "robots" / "h1.urdf", "T1": DATA / "robots" / "booster_t1.urdf"}
 
 
-def _peer_outcomes(name: str, session: Session, goals: Sequence[list[Array]], seconds: float) -> Iterator[Outcome]:
+def _peer_outcomes(
+    name: str, session: Session, goals: Sequence[list[Array]], seconds: float
+) -> Iterator[SequenceOutcome]:
     robot, scene, solver = session.robot, session.scene, session.controller.solver
     model, full_legs = without_geometry(robot), "hips" not in solver.tasks
     for element in [*model.findall("mujoco"), *model.findall("gazebo"), *model.findall("transmission")]:
@@ -53,9 +55,9 @@ def _peer_outcomes(name: str, session: Session, goals: Sequence[list[Array]], se
             yield scene.outcome(np.array(path), poses)
 
 
-def _figures(outcomes: list[Outcome], stands: bool) -> list[object]:
+def _figures(outcomes: list[SequenceOutcome], stands: bool) -> list[object]:
     times = [each.seconds for each in outcomes if each.met] or [np.nan]
-    worst = Outcome(*np.max(outcomes, axis=0))
+    worst = SequenceOutcome(*np.max(outcomes, axis=0))
     body = [f"{1e3 * worst.foot_slip:.3f}", f"{np.degrees(worst.tilt):.0f} / {np.degrees(worst.twist):.0f}"]
     timing = f"{np.median(times):.1f} / {max(times):.1f}"
     return [
