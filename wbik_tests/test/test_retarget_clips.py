@@ -172,7 +172,7 @@ def test_a_robot_is_mapped_without_names(name, knee, elbow):
 
 def test_what_cannot_be_mapped_is_named(robot, plain):
     assert "not mapped, for the robot has none: head" in plain.mapping.notes
-    with pytest.raises(wbik.ConfigError, match="robot's left_hip, left_knee"):
+    with pytest.raises(wbik.ConfigError, match="robot's left_shoulder, left_elbow"):
         retarget(parse_bvh(TEXT), "ur5")
     names = [name for name in SKELETON if not re.search("Arm|Hand", name)]
     with pytest.raises(wbik.ConfigError, match="left_elbow"):

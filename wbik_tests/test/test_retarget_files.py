@@ -41,7 +41,9 @@ def test_the_command_writes_the_same_motion_in_every_format(clips, robot, tmp_pa
     assert main(["retarget", str(clips / "a.bvh"), "--robot", "g1", *outputs, *mapping]) == 0
     printed = capsys.readouterr().out
     assert printed.startswith((tmp_path / "mapping.yaml").read_text())
-    assert all(word in printed for word in ("foot slip", "penetration", "clearance", "direction error", "joint speed"))
+    assert all(
+        word in printed for word in ("contact slip", "penetration", "clearance", "direction error", "joint speed")
+    )
 
     result = retarget(clips / "a.bvh", robot)
     q = result.motion.q
@@ -101,6 +103,19 @@ def test_a_file_of_shapes_may_be_in_a_package_and_an_edit_counts(clips, robot, t
         assert result.quality.clearance == pytest.approx(nearest - 2 * radius)
     (clips / "more" / "b.v2.BVH").write_text("")  # it fails at once, and only after the shapes are read
     assert statuses(retarget_folder(clips / "more", robot, tmp_path / "out", shapes=url)) == ["failed"]
+
+
+@pytest.mark.parametrize(
+    "bad", ["#N/A,0,1,0,0,0,1,2", "#REF!," * 7 + "#REF!", "0,0,1,0,0,0,1,#DIV/0!", "###,0,1,0,0,0,1,2", "#NV"]
+)
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_row_with_a_spreadsheet_error_is_refused_and_a_comment_is_not(bad, place, tmp_path):
+    rows, file = ["0,0,1,0,0,0,1,0.1  # at rest", "0,0,1,0,0,0,1,0.3"], tmp_path / "a.csv"
+    file.write_text("\n".join(["# x,y,z,qx,qy,qz,qw,knee", "#made by hand", *rows]))
+    assert load_motion(file).q[:, 7].tolist() == [0.1, 0.3]
+    file.write_text("\n".join([*rows[:place], bad, *rows[place:]]))
+    with pytest.raises(wbik.InputError, match="must be numbers"):
+        load_motion(file)
 
 
 def test_a_pickle_is_never_read(tmp_path):

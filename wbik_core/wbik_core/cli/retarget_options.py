@@ -8,11 +8,22 @@ def add_solving_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mapping", metavar="FILE", help="what it leaves out is found by itself")
     parser.add_argument("--margin", type=float, default=0.005, help="metres between collision shapes (default: 0.005)")
     parser.add_argument("--shapes", metavar="FILE", help="collision shapes from `wbik shapes`")
+    parser.add_argument(
+        "--upper-body", action="store_true", help="follow the trunk, arms and head; the legs stand still"
+    )
+    parser.add_argument(
+        "--smoothing", type=float, default=1.0, metavar="FACTOR", help="on the cost of acceleration (default: 1)"
+    )
+    scene = parser.add_argument_group("the scene")
+    scene.add_argument("--terrain", metavar="MESH", help="what stands on the floor, in the clip's coordinates")
+    scene.add_argument("--object", dest="object_mesh", metavar="MESH", help="what the clip's object_poses move")
+    scene.add_argument("--true-size", action="store_true", help="do not scale the scene with the human")
 
 
 def solving_options(options: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments of `retarget` that these options give."""
-    return {name: getattr(options, name) for name in ("mapping", "margin", "shapes")}
+    names = ("mapping", "margin", "shapes", "terrain", "object_mesh", "true_size", "upper_body", "smoothing")
+    return {name: getattr(options, name) for name in names}
 
 
 def quality_line(error: str, quality: dict[str, Any]) -> str:

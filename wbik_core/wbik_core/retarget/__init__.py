@@ -5,10 +5,10 @@ from wbik_core.motion.motion import Motion, load_motion
 from wbik_core.retarget.dataset import Outcome, retarget_folder
 from wbik_core.retarget.human.clip import Clip
 from wbik_core.retarget.human.readers import load_clip
+from wbik_core.retarget.live.retargeter import LiveRetargeter
 from wbik_core.retarget.mapping import Mapping
 from wbik_core.retarget.offline import Result, retarget
 from wbik_core.retarget.quality import Quality
-from wbik_core.retarget.tracking.live import LiveRetargeter
 
 __all__ = [
     "Clip",

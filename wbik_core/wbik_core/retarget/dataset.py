@@ -19,14 +19,15 @@ from wbik_core.extras import importing
 from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
 from wbik_core.motion.exports import FORMATS
-from wbik_core.motion.motion import checked_rate
+from wbik_core.motion.motion import TriangleMesh, checked_rate
 from wbik_core.pose.chain.batch import usable_cores
 from wbik_core.retarget.human.readers import CLIP_SUFFIXES, load_clip
 from wbik_core.retarget.mapping import Mapping
 from wbik_core.retarget.offline import retarget_to
 from wbik_core.retarget.pairing import MARGIN, as_mapping, as_robot, humanoid_of, shapes_content
-from wbik_core.retarget.robot.humanoid import Humanoid
-from wbik_core.solver.warmup import warm_up
+from wbik_core.retarget.reference import RetargetOptions
+from wbik_core.retarget.robot.humanoid import HumanoidModel
+from wbik_core.retarget.warmup import warm_up_optimizer
 
 FORMAT_VERSION = 1
 REPORT = "report.jsonl"
@@ -34,6 +35,8 @@ MAX_JOBS = 1024
 
 
 class Outcome(NamedTuple):
+    """The result of one clip of a folder."""
+
     clip: str  # its path inside the folder
     status: str  # "done", "failed", or "kept" from an earlier run
     error: str
@@ -41,9 +44,10 @@ class Outcome(NamedTuple):
 
 
 class _Job(NamedTuple):
-    humanoid: Humanoid
+    humanoid: HumanoidModel
     mapping: Mapping
     fps: float
+    options: RetargetOptions
     clip: Path
     outputs: list[Path]
 
@@ -59,6 +63,11 @@ def retarget_folder(
     mapping: Mapping | PathLike | None = None,
     margin: float = MARGIN,
     shapes: PathLike | None = None,
+    terrain: TriangleMesh | PathLike | None = None,
+    object_mesh: TriangleMesh | PathLike | None = None,
+    true_size: bool = False,
+    upper_body: bool = False,
+    smoothing: float = 1.0,
     jobs: int | None = None,
     dask: str | None = None,
     progress: Callable[[Outcome, int], None] | None = None,
@@ -83,6 +92,7 @@ def retarget_folder(
         raise UnknownNameError("format", name, FORMATS)
     if jobs is not None and jobs not in range(1, MAX_JOBS + 1):
         raise InputError(f"jobs must be from 1 to {MAX_JOBS}, not {jobs!r}")
+    options = RetargetOptions.read(terrain, object_mesh, true_size, upper_body, smoothing)
     stems = _find_clips(folder, output)
     humanoid = humanoid_of(as_robot(robot), given, margin, shapes)
     model = humanoid.robot
@@ -92,7 +102,7 @@ def retarget_folder(
         sorted(map(sorted, model.disabled_pairs)),
         model.locked,
     ]
-    settings += [str(given), fps, clip_fps, margin, shapes_content(shapes)]
+    settings += [str(given), fps, clip_fps, margin, shapes_content(shapes), options.digest()]
     digest = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
     outcomes: list[Outcome] = []
 
@@ -109,7 +119,9 @@ def retarget_folder(
             if same and set(formats) <= set(entry["formats"]) and all(path.exists() for path in outputs):
                 note(Outcome(name, "kept", "", entry["quality"]))
             else:
-                todo[name] = partial(_work, _Job(humanoid, given, fps, folder / name, outputs), clip_fps)
+                if entry.get("status") == "done":  # its files may now be replaced without another entry being written
+                    record({**Outcome(name, "pending", "", {})._asdict(), "formats": []})
+                todo[name] = partial(_work, _Job(humanoid, given, fps, options, folder / name, outputs), clip_fps)
         with closing(_run(todo, jobs, dask)) as finished:
             for name, (error, quality) in finished:
                 outcome = Outcome(name, "failed" if error else "done", error, quality)
@@ -165,7 +177,7 @@ def _report(path: Path) -> Iterator[tuple[dict[str, Any], Callable[[dict[str, An
 def _work(job: _Job, clip_fps: float | None) -> tuple[str, dict[str, Any]]:
     """What went wrong with one clip, or else its quality."""
     try:
-        result = retarget_to(load_clip(job.clip, fps=clip_fps), job.humanoid, job.mapping, job.fps)
+        result = retarget_to(load_clip(job.clip, fps=clip_fps), job.humanoid, job.mapping, job.fps, job.options)
         for path in job.outputs:
             path.parent.mkdir(parents=True, exist_ok=True)
             result.save(path)
@@ -196,7 +208,7 @@ def _run(todo: dict[str, Any], jobs: int | None, dask: str | None) -> Any:
 @contextmanager
 def _processes(jobs: int | None, clips: int) -> Iterator[tuple[Executor, Callable[[], int]]]:
     count = min(jobs or usable_cores(), clips)
-    warm_up()  # or each process would compile the kernels
+    warm_up_optimizer()  # or each process would compile the kernels
     with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _serve_parent) as pool:
         yield pool, lambda: count
 

@@ -9,7 +9,7 @@ import yaml
 
 from wbik_core.errors import ConfigError, UnknownNameError
 from wbik_core.files import PathLike, read_yaml, replacing
-from wbik_core.retarget.parts import LIMBS, PARTS, SIDES
+from wbik_core.retarget.parts import ARM, LIMBS, PARTS, SIDES
 
 FORMAT_VERSION = 1
 AXES = ("x", "y", "z", "-x", "-y", "-z")
@@ -93,13 +93,19 @@ class Mapping:
         return "\n".join(lines + [f"# {' '.join(note.split())}" for note in self.notes])
 
 
-def completed(side: str, found: dict[str, str], given: dict[str, Any]) -> dict[str, str]:
-    """The parts of the "human" or the "robot": those given, and those found for the rest."""
+def completed(side: str, found: dict[str, str], given: dict[str, Any], *, need_legs: bool = True) -> dict[str, str]:
+    """The parts of the "human" or the "robot": those given, and those found for the rest.
+
+    Without `need_legs`, a body that has no knee at all is an upper body.
+    """
     parts = {part: name for part, name in (found | given).items() if name is not None}
-    if missing := [part for part in NEEDED[side] if part not in parts]:
+    need_legs = need_legs or any(f"{each}_knee" in parts for each in SIDES)
+    needed = [part for part in NEEDED[side] if need_legs or part.partition("_")[2] in ARM]
+    if missing := [part for part in needed if part not in parts]:
+        legs = "two legs with knees and ankles, and " * need_legs
         raise ConfigError(
-            f"cannot map the {side}'s {', '.join(missing)}: it needs two legs with knees and ankles, and two arms "
-            f"with elbows. If it has them, name them in a mapping file"
+            f"cannot map the {side}'s {', '.join(missing)}: it needs {legs}two arms with elbows. "
+            f"If it has them, name them in a mapping file"
         )
     return parts
 

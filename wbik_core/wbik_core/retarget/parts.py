@@ -13,6 +13,11 @@ LIMBS = [[f"{side}_{part}" for part in limb] for limb in (LEG, ARM) for side in 
 SEGMENTS = [
     f"{side} {segment}" for pair in (("thigh", "shin"), ("upper arm", "forearm")) for side in SIDES for segment in pair
 ]
+LEGS, ARMS = slice(0, 2), slice(2, 4)  # of LIMBS
+# The regions of the body that can be in contact.
+REGIONS = [*(f"{side} {part}" for part in ("foot", "hand", "knee", "elbow") for side in SIDES), "seat", "back", "head"]
+FEET, HANDS = slice(0, 2), slice(2, 4)  # of REGIONS
+LEG_PER_ARM = 1.55  # a human's length from hip to ankle, for 1 from shoulder to wrist
 UP = np.array([0.0, 0.0, 1.0])
 
 

@@ -1,35 +1,41 @@
-"""Measure a retargeted motion."""
+"""The summary of a retargeted motion's measurements."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.collision.tables import survey
-from wbik_core.motion.motion import Motion
-from wbik_core.retarget.parts import SEGMENTS, length
-from wbik_core.retarget.robot.humanoid import Humanoid
-from wbik_core.retarget.tracking.foot import TOUCHING
+from wbik_core.retarget.deviations import Deviation
+from wbik_core.retarget.parts import SEGMENTS
+from wbik_core.retarget.robot.humanoid import HumanoidModel
 
-ALLOWED = 0.001  # of slip, penetration, hovering and overlap
-CHUNK = 500
+ALLOWED = 0.001  # metres of slip, penetration, hovering and overlap
+ALLOWED_IN_OBJECT = 0.005
+SHOWN = 8  # deviations
 
 
 @dataclass(frozen=True)
 class Quality:
-    """Lengths are in metres, and each is the worst of the whole motion.
+    """The worst of a whole motion. Lengths are in metres.
 
     Attributes:
-        foot_slip: How far a point in stance moves along the ground between two frames.
-        ground_penetration: How far a sole is under the ground.
-        hovering: How far the lower sole is above the ground while the human stands.
+        foot_slip: How far a touching point, of a foot or of any other link, moves along its surface between frames.
+        ground_penetration: How far a link is inside the ground or the terrain.
+        hovering: How far the robot is above them while they carry the human.
         clearance: The least distance between collision shapes that have the full margin.
         nearest_pair: The links that are that near.
         direction_errors: Each segment's mean angle from the human's, in degrees.
         peak_joint_speed: In rad/s.
         fastest_joint: The joint that reaches it.
         speed_share: The greatest share of its speed limit that any joint uses.
+        object_penetration: How far a link is inside the object.
+        peak_joint_acceleration, acceleration_share: In rad/s^2, and as a share of any limit.
+        worst_frames: For each figure of the motion, the frame in which it is worst.
+        worst_direction: The segment that is ever furthest from the human's, and that angle in degrees.
+        deviations: Where the motion does not follow the clip, and why.
+        mismatches: Those deviations that are so large that the motion does not resemble the clip.
     """
 
     foot_slip: float
@@ -41,6 +47,13 @@ class Quality:
     peak_joint_speed: float
     fastest_joint: str
     speed_share: float
+    object_penetration: float = 0.0
+    peak_joint_acceleration: float = 0.0
+    acceleration_share: float = 0.0
+    worst_frames: dict[str, int] = field(default_factory=dict)
+    worst_direction: tuple[str, float] = ("", 0.0)
+    deviations: tuple[str, ...] = ()
+    mismatches: tuple[str, ...] = ()
 
     @property
     def direction_error(self) -> float:
@@ -49,57 +62,75 @@ class Quality:
 
     @property
     def faults(self) -> list[str]:
-        """The promises that the motion does not keep."""
-        excesses = {
-            "a foot slips by": self.foot_slip,
-            "a sole is under the ground by": self.ground_penetration,
-            "the robot hovers by": self.hovering,
-            f"the shapes of {' and '.join(self.nearest_pair)} overlap by": -self.clearance,
-        }
-        return [f"{what} {1e3 * amount:.1f} mm" for what, amount in excesses.items() if amount > ALLOWED]
+        """The tolerances that the motion exceeds, and where it does not resemble its clip."""
+        excesses = [
+            ("a contact slips by", self.foot_slip, ALLOWED, "slip"),
+            ("a link is inside the ground or the terrain by", self.ground_penetration, ALLOWED, "penetration"),
+            ("a link is inside the object by", self.object_penetration, ALLOWED_IN_OBJECT, "object_penetration"),
+            ("the robot hovers by", self.hovering, ALLOWED, "hovering"),
+            (f"the shapes of {' and '.join(self.nearest_pair)} overlap by", -self.clearance, ALLOWED, "clearance"),
+        ]
+        faults = [
+            f"{what} {1e3 * size:.1f} mm{self._where(name)}" for what, size, most, name in excesses if size > most
+        ]
+        faults += [f"a joint accelerates at {self.acceleration_share:.0%} of its limit"] * (self.acceleration_share > 1)
+        return [*faults, *self.mismatches]
 
     def __str__(self) -> str:
         worst = max(self.direction_errors, key=self.direction_errors.__getitem__)
         near = f"{1e3 * self.clearance:.1f} mm ({', '.join(self.nearest_pair)})" if self.nearest_pair else "not known"
+        segment, angle = self.worst_direction
         rows = {
-            "foot slip": f"{1e3 * self.foot_slip:.2f} mm between frames",
-            "ground penetration": f"{1e3 * self.ground_penetration:.2f} mm",
-            "hovering": f"{1e3 * self.hovering:.2f} mm",
-            "clearance": near,
+            "contact slip": f"{1e3 * self.foot_slip:.2f} mm between frames{self._where('slip')}",
+            "ground penetration": f"{1e3 * self.ground_penetration:.2f} mm{self._where('penetration')}",
+            "hovering": f"{1e3 * self.hovering:.2f} mm{self._where('hovering')}",
+            "clearance": near + self._where("clearance"),
             "limb-direction error": f"{self.direction_error:.1f} degrees ({worst}: {self.direction_errors[worst]:.1f})",
+            "worst limb error": f"{angle:.1f} degrees ({segment}){self._where('limb_error')}",
             "peak joint speed": f"{self.peak_joint_speed:.1f} rad/s ({self.fastest_joint}); "
             f"at most {self.speed_share:.0%} of any limit",
+            "peak acceleration": f"{self.peak_joint_acceleration:.0f} rad/s^2",
         }
-        return "\n".join(f"{name:<22}{value}" for name, value in rows.items())
+        if "object_penetration" in self.worst_frames:
+            rows["object penetration"] = f"{1e3 * self.object_penetration:.2f} mm{self._where('object_penetration')}"
+        lines = [f"{name:<22}{value}" for name, value in rows.items()] + list(self.deviations[:SHOWN])
+        more = len(self.deviations) - SHOWN
+        return "\n".join(lines + [f"and {more} shorter deviations, which --json lists"] * (more > 0))
+
+    def _where(self, figure: str) -> str:
+        return f", in frame {self.worst_frames[figure]}" if figure in self.worst_frames else ""
 
 
-def measure_quality(humanoid: Humanoid, motion: Motion, directions: Array, stands: Array) -> Quality:
-    """Against the human's `directions` (frames, 4, 2, 3) and stances (frames, 2)."""
-    robot, q = humanoid.robot, motion.q
-    poses = humanoid.poses(q, [*humanoid.feet, *(segment for limb in humanoid.limbs for segment in limb.segments)])
-    slip, lowest = 0.0, np.empty((len(q), 2))
-    for side, sole in enumerate(humanoid.soles):
-        for first in range(0, len(q), CHUNK):
-            feet = poses[first : first + CHUNK + 1, side]
-            points = sole.points @ feet[:, :3, :3].swapaxes(1, 2) + feet[:, None, :3, 3]
-            lowest[first : first + CHUNK + 1, side], down = points[..., 2].min(axis=1), points[..., 2] < TOUCHING
-            slip = length(np.diff(points[..., :2], axis=0)).max(initial=slip, where=down[1:] & down[:-1])
-    cosines = np.sum(poses[:, 2:, :3, 0] * directions.reshape(-1, 8, 3), axis=2)
-    errors = np.degrees(np.arccos(np.clip(cosines, -1, 1))).mean(axis=0)
-    speeds = np.abs(np.diff(q[:, robot.joint_start :], axis=0)).max(axis=0, initial=0.0) * motion.fps
+def summarize(
+    humanoid: HumanoidModel, q: Array, fps: float, figures: dict[str, Array], deviations: list[Deviation], legs: bool
+) -> Quality:
+    """`legs` says whether they follow the clip."""
+    limits, errors = humanoid.robot.limits, figures["limb_error"]
+    speeds, accelerations = (np.abs(np.diff(q[:, 7:], n, axis=0)).max(axis=0, initial=0.0) * fps**n for n in (1, 2))
+    worst = {
+        name: int(values.reshape(len(q), -1).max(axis=1).argmax()) for name, values in figures.items() if values.any()
+    }
+    worst |= {"clearance": int(figures["clearance"].argmin())} if humanoid.collision else {}
     return Quality(
-        float(slip),
-        max(-float(lowest.min()), 0.0),
-        float(lowest.min(axis=1).max(initial=0.0, where=stands.any(axis=1))),
+        float(figures["slip"].max()),
+        float(figures["penetration"].max()),
+        float(figures["hovering"].max()),
         *_clearance(humanoid, q),
-        dict(zip(SEGMENTS, errors.tolist(), strict=True)),
+        dict(list(zip(SEGMENTS, errors.mean(axis=0).tolist(), strict=True))[0 if legs else 4 :]),
         float(speeds.max()),
-        robot.joint_names[np.argmax(speeds)],
-        float(np.max(speeds / robot.limits.velocity)),
+        humanoid.robot.joint_names[np.argmax(speeds)],
+        float(np.max(speeds / limits.velocity)),
+        float(figures["object_penetration"].max()),
+        float(accelerations.max()),
+        float(np.max(accelerations / limits.acceleration)),
+        worst,
+        (SEGMENTS[errors.max(axis=0).argmax()], float(errors.max())),
+        tuple(map(str, deviations)),
+        tuple(str(each) for each in deviations if each.is_fault),
     )
 
 
-def _clearance(humanoid: Humanoid, q: Array) -> tuple[float, tuple[str, ...]]:
+def _clearance(humanoid: HumanoidModel, q: Array) -> tuple[float, tuple[str, ...]]:
     """Shapes that overlap by design count only by how much nearer they come than they may."""
     if humanoid.collision is None or not len((pairs := humanoid.collision.pairs).scene.pairs):
         return math.inf, ()

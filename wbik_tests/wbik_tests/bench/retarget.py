@@ -12,10 +12,12 @@ from wbik_core.arrays import Array
 from wbik_core.model.robot import Robot
 from wbik_core.retarget import Clip, LiveRetargeter, Mapping, load_clip, retarget
 from wbik_core.retarget.human.bvh import parse_bvh
-from wbik_core.retarget.offline import plan
-from wbik_core.retarget.pairing import MARGIN, humanoid_of, pair
+from wbik_core.retarget.live.foot import foot_pose
+from wbik_core.retarget.live.stance import sole_heights
+from wbik_core.retarget.live.targets import scale_targets
+from wbik_core.retarget.pairing import MARGIN, humanoid_of
 from wbik_core.retarget.parts import cross, frame_from
-from wbik_core.retarget.tracking.foot import foot_pose
+from wbik_core.retarget.reference import RetargetOptions, prepare
 from wbik_tests.bench.peers import Peer
 from wbik_tests.bench.retarget_human import bvh_text, jump, walk
 from wbik_tests.bench.retarget_judge import SUBJECTS, human_at, judge_of
@@ -77,19 +79,19 @@ def run(robots: Sequence[str] = tuple(SUBJECTS)) -> str:
 def _baseline(peer: Peer, clip: Clip, robot: Robot, count: int) -> tuple[Array, float]:
     """In place of a tuned table of scales and offsets, it gets wbik's mapping and rescaled human."""
     humanoid = humanoid_of(robot, Mapping(), MARGIN, None)
-    pairing = pair(clip, humanoid, Mapping())
-    at, figure, _ = plan(pairing, clip, np.arange(count) * clip.fps / FPS, FPS)
-    joints, bodies = pairing.scale * at[:, pairing.actor.limbs], []
-    lift = [sole.drop(0.0) for sole in humanoid.soles] - pairing.scale * pairing.actor.levels[:, 0]
-    joints[..., 2] += lift.mean()
-    bodies.append(("pelvis", humanoid.pelvis, figure.pelvis, joints[:, :2, 0].mean(axis=1)))
-    bodies.append(("chest", humanoid.chest, figure.chest, joints[:, 2:, 0].mean(axis=1)))
+    reference = prepare(clip, humanoid, Mapping(), FPS, RetargetOptions())
+    human, scale, at = reference.human, reference.scale, reference.at
+    scaled = scale_targets(human, humanoid, scale, at, None, np.maximum(sole_heights(human, at), 0.0))
+    joints, bodies = scale * at[:, human.limbs], []
+    joints[..., 2] += np.mean([sole.drop(0.0) for sole in humanoid.soles] - scale * human.levels[:, 0])
+    bodies.append(("pelvis", humanoid.pelvis, scaled.pelvis, joints[:, :2, 0].mean(axis=1)))
+    bodies.append(("chest", humanoid.chest, scaled.chest, joints[:, 2:, 0].mean(axis=1)))
     for side, tool in enumerate(humanoid.feet):
-        turns = np.array([foot_pose(0, 0, 0, *angles)[:3, :3] for angles in figure.feet[:, side]])
+        turns = np.array([foot_pose(0, 0, 0, *angles)[:3, :3] for angles in scaled.feet[:, side]])
         bodies.append(("foot", tool, turns, joints[:, side, 2]))
-    for index, limb in enumerate(humanoid.limbs):
-        upper, lower = figure.directions[:, index].swapaxes(0, 1)
-        hinge = cross(upper, lower) + 0.15 * (figure.pelvis if index < 2 else -figure.chest)[..., 1]
+    for index, limb in humanoid.limbs.items():
+        upper, lower = scaled.directions[:, index].swapaxes(0, 1)
+        hinge = cross(upper, lower) + 0.15 * (scaled.pelvis if index < 2 else -scaled.chest)[..., 1]
         for segment, (tool, along) in enumerate(zip(limb.segments, (upper, lower), strict=True)):
             bodies.append(("segment", tool, frame_from(0, along, 1, hinge), joints[:, index, segment]))
     targets = np.tile(np.eye(4), (count, len(bodies), 1, 1))

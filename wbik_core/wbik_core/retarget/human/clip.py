@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError
@@ -108,18 +107,6 @@ def read_positions(path: PathLike, fps: float | None) -> Clip:
     if rate is None or rate.size != 1:
         raise InputError("there is no single number `fps`: add one, or give the clip's rate")
     return Clip(positions, rate.item(), first("names", "joint_names"), first("parents"), None, first("object_poses"))
-
-
-def resample(values: Array, places: Array) -> Array:
-    """`values` (frames, ...) at fractional frame numbers, linearly."""
-    before = np.clip(places.astype(int), 0, len(values) - 1)
-    share = (places - before).reshape(-1, *[1] * (values.ndim - 1))
-    return np.asarray(values[before] * (1 - share) + values[np.minimum(before + 1, len(values) - 1)] * share)
-
-
-def smoothed(values: Array, stride: float) -> Array:
-    """`values` (frames, ...) without the tremor that taking one frame in `stride` would turn into jitter."""
-    return gaussian_filter1d(values, 0.5 * stride, axis=0, mode="nearest", truncate=2.0) if stride > 1.5 else values
 
 
 def _distinct(names: Any, count: int) -> list[str]:

@@ -1,28 +1,32 @@
-"""A human measured from a clip: which body is which, which way is up, how tall, and what a flat foot looks like."""
+"""A human's proportions and coordinate frame, measured from a clip."""
 
 import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from wbik_core.arrays import Array
 from wbik_core.errors import ConfigError, UnknownNameError
 from wbik_core.retarget.human.clip import Clip
+from wbik_core.retarget.human.floor import STILL, axis_vector, find_up_axis, find_vertical
+from wbik_core.retarget.human.probes import PROBE_RADII, SPAN, center_of_mass, probe_positions
 from wbik_core.retarget.human.skeleton import find_human_parts
 from wbik_core.retarget.mapping import AXES, Mapping, completed
 from wbik_core.retarget.parts import LIMBS, SIDES, UP, cross, frame_from, leftness, length, unit
 
 FRAMES = 600  # how many are looked at
 # Lengths are in leg lengths, from hip to ankle, and speeds in those a second.
-STILL = 0.25
 LOW = 0.03  # a foot this near its lowest is on the floor
 UNEVEN = 0.05  # a foot whose lowest is this much above the other's never stood
 UPRIGHT = math.radians(15)
+STANDING_SHIN = math.radians(35)  # a foot can be flat only under a shin that is this near the vertical
+FOOT_PITCH = math.radians(25)  # of the line from ankle to toe, for a human who never stands
 
 
 class HumanModel:
-    """Turns a clip's numbers into leg lengths, with z up and the floor at zero.
+    """A human's parts and proportions, and the map from the clip's coordinates to leg lengths above the floor.
 
     Attributes:
         mapping: The given one, with the human's side completed.
@@ -30,10 +34,13 @@ class HumanModel:
         bones: (4, 2): the lengths between those, in the clip's unit.
         soles: (2, 2) bodies: each foot's ankle and toe, or the ankle twice.
         levels: (2, 2): how high those are while the foot is flat on the floor.
+        radii: (probes,) of the spheres of `probe_positions`.
+        floor: The floor's height in the clip, in leg lengths.
     """
 
-    def __init__(self, clip: Clip, given: Mapping) -> None:
-        parts = completed("human", find_human_parts(clip), given.human)
+    def __init__(self, clip: Clip, given: Mapping, *, parts: dict[str, str] | None = None, level: bool = False) -> None:
+        """`parts` are those found already. With `level`, the floor is known to be normal to one of the clip's axes."""
+        parts = completed("human", find_human_parts(clip) if parts is None else parts, given.human)
         for name in parts.values():
             if name not in clip.names:
                 raise UnknownNameError("body", name, clip.names)
@@ -48,15 +55,24 @@ class HumanModel:
             raise ConfigError(f"two of the human's {', '.join(LIMBS[np.argmin(bones) // 2])} are in one place")
         self.leg_length = float(bones[:2].sum() / 2)
 
-        rise = (joints[:, 2:, 0] - joints[:, :2, 2]).sum(axis=(0, 1))
-        up = given.up or AXES[int(np.argmax([*rise, *-rise]))]
+        reach = max(1, round(SPAN * clip.fps))
+        earlier = np.clip(frames, 0, max(len(clip.positions) - 1 - reach, 0))
+        moved = clip.positions[np.minimum(earlier + reach, len(clip.positions) - 1)] - clip.positions[earlier]
+        at = clip.positions[frames] / self.leg_length
+        probes = probe_positions(self.bodies, at)
+        speeds = length(probe_positions(self.bodies, at + moved / self.leg_length) - probes) * clip.fps / reach
+        up = given.up or find_up_axis(probes, speeds, center_of_mass(self.bodies, at), at[:, self.limbs])
         first, sign = (AXES.index(up) + 1) % 3, -1.0 if up[0] == "-" else 1.0
         self._turn = np.roll(np.eye(3), -first, axis=0) * [[1.0], [sign], [sign]]
-        self._floor = 0.0
-        at, later = (self.place(clip.positions[np.minimum(frames + n, len(clip.positions) - 1)]) for n in (0, 1))
-        self.levels, pitches = self._flat_feet(at[:, self.soles], length(later - at)[:, self.soles] * clip.fps)
-        self._floor = self.levels.min() - 0.02
-        self.levels -= self._floor
+        vertical = axis_vector(up) if level else find_vertical(axis_vector(up), at[:, self.limbs], speeds[:, [0, 2]])
+        tilt = Rotation.align_vectors([UP], [self._turn @ vertical])[0]
+        self._turn, self.floor = tilt.as_matrix() @ self._turn, 0.0
+
+        at, probes = self.place(clip.positions[frames]), probes @ self._turn.T
+        self.levels, pitches = self._flat_feet(at, speeds[:, :4].reshape(-1, 2, 2), probes[..., 2])
+        self.floor = float((self.levels - PROBE_RADII[:2]).min())
+        self.levels -= self.floor
+        self.radii = np.r_[self.levels.ravel(), PROBE_RADII[4:]]
 
         found = {
             "trunk_lean": self._lean(at[:, self.limbs]),
@@ -67,6 +83,8 @@ class HumanModel:
             key: round(math.degrees(angle), 1) for key, angle in found.items() if getattr(given, key) is None
         }
         self.mapping = replace(given, human=parts, up=up, notes=[], **angles)
+        if (degrees := math.degrees(tilt.magnitude())) > 0.1:
+            self.mapping.notes.append(f"the floor slopes by {degrees:.0f} degrees in the clip, and is levelled")
         if leftness(parts["left_knee"]) < 0 < leftness(parts["right_knee"]):
             self.mapping.notes.append(
                 "the bodies named right are on the left: the clip is mirrored, and so is the robot"
@@ -75,9 +93,19 @@ class HumanModel:
         if clip.rotations is not None and "head" in self.bodies:
             self._head = self._head_offset(at, self._turn @ clip.rotations[frames, self.bodies["head"]])
 
+    @property
+    def has_head_rotation(self) -> bool:
+        return self._head is not None
+
     def place(self, positions: Array) -> Array:
         """The clip's positions (..., 3) in leg lengths, with z up from the floor."""
-        return np.asarray(positions @ (self._turn.T / self.leg_length) - self._floor * UP)
+        return np.asarray(positions @ (self._turn.T / self.leg_length) - self.floor * UP)
+
+    def transform(self, scale: float) -> Array:
+        """The 4x4 similarity of `place`, followed by a scaling."""
+        result = np.eye(4)
+        result[:3, :3], result[2, 3] = self._turn * scale / self.leg_length, -scale * self.floor
+        return result
 
     def head(self, rotations: Array | None) -> Array | None:
         """The head's frames (frames, 3, 3), x forwards and z up, from all the bodies' rotations."""
@@ -85,15 +113,22 @@ class HumanModel:
             return None
         return np.asarray(self._turn @ rotations[:, self.bodies["head"]] @ self._head)
 
-    def _flat_feet(self, feet: Array, speeds: Array) -> tuple[Array, Array]:
-        """The levels, and each foot's pitch, from the frames in which it rests lowest. Takes (frames, 2, 2, ...)."""
-        levels, pitches = np.zeros((2, 2)), np.zeros(2)
+    def _flat_feet(self, at: Array, speeds: Array, probe_heights: Array) -> tuple[Array, Array]:
+        """`levels` and each foot's pitch, from the frames in which it rests lowest. `speeds` are (frames, 2, 2)."""
+        levels, pitches = np.full((2, 2), np.inf), np.zeros(2)
         for side in range(2):
-            foot, speed = feet[:, side], speeds[:, side].max(axis=1)
-            foot = foot[speed <= max(STILL, np.quantile(speed, 0.15))]
+            foot, speed = at[:, self.soles[side]], speeds[:, side].max(axis=1)
+            shin = unit(at[:, self.limbs[side, 1]] - foot[:, 0])
+            stands = (shin[:, 2] > math.cos(STANDING_SHIN)) & (foot[:, 0, 2] < probe_heights.min(axis=1) + 0.3)
+            if not stands.any():
+                continue
+            foot = foot[stands & (speed <= max(STILL, np.quantile(speed[stands], 0.15)))]
             flat = foot[foot[:, 0, 2] <= np.quantile(foot[:, 0, 2], 0.1) + LOW]
             levels[side] = np.median(flat[..., 2], axis=0)
             pitches[side] = np.median(-np.arcsin(unit(flat[:, 1] - flat[:, 0])[:, 2]))
+        if np.isinf(levels).all():
+            floor = np.quantile((probe_heights - PROBE_RADII).min(axis=1), 0.25)
+            return floor + np.tile(PROBE_RADII[:2], (2, 1)), np.full(2, FOOT_PITCH)
         lower = int(np.argmin(levels[:, 0]))
         if levels[1 - lower, 0] > levels[lower, 0] + UNEVEN:
             levels[1 - lower], pitches[1 - lower] = levels[lower], pitches[lower]

@@ -10,6 +10,8 @@ from wbik_core.retarget.parts import ARM, LEG, SIDES, cross, leftness, length, u
 
 FRAMES = 100  # how many are looked at
 ALIKE = 0.25  # two limbs of a pair differ by less than this share
+SHORTEST_ARM = 0.3  # in legs
+KNEES = ("left_knee", "right_knee")
 STRAIGHT, BENT = np.cos(np.radians([1.0, 5.0]))
 
 # For bodies that come without parents: what each part is called, in order of preference.
@@ -64,9 +66,12 @@ class _Skeleton:
 
     def parts(self) -> dict[str, int]:
         pairs = [pair for children in self.children if (pair := self.twins(children))]
-        if len(pairs) < 2:
+        pairs.sort(key=lambda pair: -sum(self.size(limb) for limb in pair))
+        if not pairs:
             return {}
-        legs, arms = sorted(pairs, key=lambda pair: -sum(self.size(limb) for limb in pair))[:2]
+        if len(pairs) == 1 or self.size(pairs[1][0]) < SHORTEST_ARM * self.size(pairs[0][0]):  # such as two fingers
+            return self.upper_body(pairs[0])
+        legs, arms = pairs[:2]
         trunk = self.at[:, [arms[0][0], arms[1][0]]].mean(axis=1) - self.at[:, [legs[0][0], legs[1][0]]].mean(axis=1)
         legs = legs if self.is_left(legs, trunk) else legs[::-1]
         across = [self.at[:, pair[0][0]] - self.at[:, pair[1][0]] for pair in (legs, arms)]
@@ -75,6 +80,19 @@ class _Skeleton:
         for side, leg, arm in zip(SIDES, legs, arms, strict=True):
             ends = {"foot": self.toe(leg), **self.hand(arm)}
             parts |= {f"{side}_{part}": body for part, body in (*zip(LEG + ARM, leg + arm, strict=True), *ends.items())}
+        return {part: body for part, body in parts.items() if body is not None}
+
+    def upper_body(self, arms: list[list[int]]) -> dict[str, int]:
+        """The parts of a skeleton with one pair of limbs and a head. Names or the elbows tell the sides."""
+        if (head := self.head([], arms)) is None or self.names[arms[0][1]] in map(_by_name(self.names).get, KNEES):
+            return {}
+        joints = self.at[:, arms]
+        forward = cross(joints[:, 0, 0] - joints[:, 1, 0], self.at[:, head] - joints[:, :, 0].mean(axis=1))
+        named = leftness(self.names[arms[0][1]]) - leftness(self.names[arms[1][1]])
+        first_is_left = (named or np.sum(forward[:, None] * (joints[:, :, 2] - joints[:, :, 1]))) >= 0
+        parts: dict[str, int | None] = {"head": head}
+        for side, arm in zip(SIDES, arms if first_is_left else arms[::-1], strict=True):
+            parts |= {f"{side}_{part}": body for part, body in (*zip(ARM, arm, strict=True), *self.hand(arm).items())}
         return {part: body for part, body in parts.items() if body is not None}
 
     def size(self, limb: list[int]) -> float:

@@ -7,7 +7,12 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.model.limbs import find_limbs
 from wbik_core.model.robot import Robot
-from wbik_core.retarget.parts import SIDES, cross, leftness, length, unit
+from wbik_core.retarget.parts import SIDES, UP, cross, leftness, length, unit, words_of
+
+SYMMETRIC = 0.7  # a range tells nothing if its shorter side is this share of its longer one
+WIDEST_EXTENSION = 1.5  # or if both are this wide, in radians
+BENT = 0.8  # radians
+LEG_WORDS = {"leg", "hip", "knee", "ankle", "foot", "thigh", "shin", "shank"}
 
 
 class Anatomy:
@@ -64,11 +69,17 @@ class Anatomy:
         return np.asarray(2 * masses @ centers / masses.sum() - self.origin(link))
 
     def flexion(self, start: Array, middle: str, end: Array) -> tuple[float, float]:
-        """The position at which a knee or elbow is straight, and the sign of the way that it bends furthest."""
+        """The position at which a knee or elbow is straight, and the sign of the direction in which it bends.
+
+        That is the side with clearly more range, or else the side on which zero is. It is 0 if neither tells.
+        """
         axis, limits, index = self.axis(middle), self.robot.limits, self.column(middle)
         upper, lower = (cross(axis, bone) for bone in (self.origin(middle) - start, end - self.origin(middle)))
         straight = float(np.arctan2(cross(lower, upper) @ axis, lower @ upper))
-        return straight, 1.0 if limits.upper[index] - straight >= straight - limits.lower[index] else -1.0
+        ranges = np.minimum([limits.upper[index] - straight, straight - limits.lower[index]], np.pi)
+        if ranges.min() < SYMMETRIC * ranges.max() and ranges.min() < WIDEST_EXTENSION:
+            return straight, 1.0 if ranges[0] > ranges[1] else -1.0
+        return straight, -float(np.sign(straight)) if abs(straight) > BENT else 0.0
 
 
 def find_robot_parts(robot: Robot) -> dict[str, str]:
@@ -77,34 +88,48 @@ def find_robot_parts(robot: Robot) -> dict[str, str]:
     chains = [[robot.description.joints[name].child for name in limb.joints] for limb in find_limbs(robot)]
     pairs = [list(pair) for pair in combinations(chains, 2) if _are_twins(tree, *pair)]
     pairs = sorted(pairs, key=lambda pair: -_reach(tree, pair[0]))[:2]
-    if len(pairs) < 2:
+    if not pairs:
         return {}
-    trunk = np.diff([tree.origin(a[0]) + tree.origin(b[0]) for a, b in pairs], axis=0)[0]
-    legs, arms = pairs[::-1] if np.argmax(np.abs(trunk)) == 2 and trunk[2] < 0 else pairs
-    if len(legs[0]) < 4:
+    if len(pairs) == 2:
+        trunk = np.diff([tree.origin(a[0]) + tree.origin(b[0]) for a, b in pairs], axis=0)[0]
+        legs, arms = pairs[::-1] if np.argmax(np.abs(trunk)) == 2 and trunk[2] < 0 else pairs
+        if len(legs[0]) >= 4 and _reach(tree, pairs[1][0]) > 0.3 * _reach(tree, pairs[0][0]):
+            return _whole_body(tree, legs, arms)
+    arms = pairs[0]
+    if len(arms[0]) < 4 or LEG_WORDS & {word for link in arms[0] for word in words_of(link)}:
         return {}
+    named, across = leftness(*arms[0]) - leftness(*arms[1]), tree.origin(arms[0][1]) - tree.origin(arms[1][1])
+    arms = arms if (named or across[1]) > 0 else arms[::-1]
+    return _arms(tree, arms) | _head(tree, [], arms)
+
+
+def _whole_body(tree: Anatomy, legs: list[list[str]], arms: list[list[str]]) -> dict[str, str]:
     knee = _middle(tree, legs[0], tree.origin(legs[0][-1]), 1)
     across = [tree.origin(a[1]) - tree.origin(b[1]) for a, b in (legs, arms)]
     sign = tree.flexion(tree.origin(legs[0][1]), legs[0][knee], tree.origin(legs[0][-1]))[1]
     named = leftness(legs[0][knee]) - leftness(legs[1][knee])
-    if (named or sign * tree.axis(legs[0][knee]) @ across[0]) < 0:  # a knee bends about the axis to the left
+    # A knee bends about the axis to the left. If that is not known, left is +y, as REP 103 has it.
+    if (named or sign * tree.axis(legs[0][knee]) @ across[0] or across[0][1]) < 0:
         legs, across[0] = legs[::-1], -across[0]
     arms = arms if across[0] @ across[1] > 0 else arms[::-1]
-
     parts: dict[str, str] = {}
-    for side, leg, arm in zip(SIDES, legs, arms, strict=True):
+    for side, leg in zip(SIDES, legs, strict=True):
+        near = 0.3 * _reach(tree, leg)
+        ankle = [link for link in leg[knee + 1 :] if length(tree.origin(link) - tree.origin(leg[-1])) < near]
+        links = {"hip": leg[0], "knee": leg[knee], "ankle": ankle[0], "foot": ankle[:2][-1]}
+        parts |= {f"{side}_{part}": link for part, link in links.items()}
+    return parts | _arms(tree, arms) | _head(tree, legs, arms)
+
+
+def _arms(tree: Anatomy, arms: list[list[str]]) -> dict[str, str]:
+    parts: dict[str, str] = {}
+    for side, arm in zip(SIDES, arms, strict=True):
         has_wrist = len(arm) > 5
         elbow = _middle(tree, arm, tree.origin(arm[-1]) if has_wrist else tree.far_end(arm[-1]), has_wrist)
-        ankle = [
-            link
-            for link in leg[knee + 1 :]
-            if length(tree.origin(link) - tree.origin(leg[-1])) < 0.3 * _reach(tree, leg)
-        ]
-        links = {"hip": leg[0], "knee": leg[knee], "ankle": ankle[0], "foot": ankle[:2][-1]}
-        links |= {"shoulder": arm[max(elbow - 3, 0)], "elbow": arm[elbow]}
+        links = {"shoulder": arm[max(elbow - 3, 0)], "elbow": arm[elbow]}
         links |= {"wrist": arm[elbow + 1], "hand": arm[-1]} if elbow + 1 < len(arm) else {}
         parts |= {f"{side}_{part}": link for part, link in links.items()}
-    return parts | _head(tree, legs, arms)
+    return parts
 
 
 def _reach(tree: Anatomy, chain: list[str]) -> float:
@@ -130,7 +155,7 @@ def _head(tree: Anatomy, legs: list[list[str]], arms: list[list[str]]) -> dict[s
     """The end of the highest run of joints that starts on the chest, between the shoulders."""
     chest = tree.moved(arms[0][0])[:-1]
     shoulders = np.array([tree.origin(arm[1]) for arm in arms])
-    up = unit(shoulders.sum(axis=0) - tree.origin(legs[0][1]) - tree.origin(legs[1][1]))
+    up = unit(shoulders.sum(axis=0) - tree.origin(legs[0][1]) - tree.origin(legs[1][1])) if legs else UP
     below: dict[tuple[str, ...], list[str]] = {}
     for name in tree.robot.joint_names:
         path = tree.moved(tree.robot.description.joints[name].child)

@@ -11,10 +11,11 @@ from wbik_core.control.goals import Goal
 from wbik_core.errors import ConfigError, InputError
 from wbik_core.files import PathLike
 from wbik_core.retarget.human.clip import Clip
+from wbik_core.retarget.live.retargeter import LiveRetargeter
+from wbik_core.retarget.mapping import completed
 from wbik_core.retarget.pairing import MARGIN, as_mapping, humanoid_of
 from wbik_core.retarget.parts import SIDES, UP, frame_from
 from wbik_core.retarget.robot.anatomy import Anatomy
-from wbik_core.retarget.tracking.live import LiveRetargeter
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.orientation import OrientationTask
 from wbik_core.tasks.position import PositionTask
@@ -54,6 +55,7 @@ class Teleoperator:
         self._given, self._fps, self._lifetime = as_mapping(mapping), fps, lifetime
         self._shapes, self._needed = config["collision.shapes"] or None, max(1, round(calibration * fps))
         self._humanoid = humanoid_of(robot, self._given, MARGIN, self._shapes)
+        completed("robot", self._humanoid.links, {})  # live retargeting needs legs
         legs = {link for side in SIDES for link in Anatomy(robot).carried(self._humanoid.links[f"{side}_hip"])}
         self.tasks = [
             task

@@ -1,1 +1,1 @@
-"""Solving for the robot's configurations that follow the human."""
+"""Retargeting a whole clip, by optimising all its frames together."""

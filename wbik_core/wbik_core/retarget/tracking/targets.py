@@ -1,4 +1,4 @@
-"""The human's pose, rebuilt with the robot's proportions: what the solver is asked to follow."""
+"""The orientations of a human's trunk, limbs, hands and head, which the robot's follow."""
 
 from typing import NamedTuple
 
@@ -6,85 +6,40 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.retarget.human.model import HumanModel
-from wbik_core.retarget.parts import SIDES, UP, about_y, cross, frame_from, unit
-from wbik_core.retarget.robot.humanoid import Humanoid
-
-NEAR_FLOOR = 0.1  # in leg lengths: from here down, a foot levels its roll
+from wbik_core.retarget.parts import SIDES, UP, about_y, frame_from, unit
 
 
-class ScaledTargets(NamedTuple):
-    """In the robot's world. Each array starts with an axis of frames."""
+class BodyTargets(NamedTuple):
+    """In the robot's world, with x forwards and z up for an upright body. Each array starts with an axis of frames."""
 
-    center: Array  # (3,) between the hips
     pelvis: Array  # (3, 3)
     chest: Array  # (3, 3)
     directions: Array  # (4, 2, 3) of each limb's upper and lower segment
-    head: Array  # (3, 3)
-    hands: Array  # (2, 3, 3)
-    ankles: Array  # (2, 3)
-    feet: Array  # (2, 3): yaw, pitch and roll, in that order
-    heights: Array  # (2,) of each sole's lowest point
+    head: Array | None  # (3, 3)
+    hands: Array  # (2, 3, 3), with x along the hand, or else the forearm, and z towards the thumb
+    hand_modes: list[str]  # what the clip gives of each hand: "pose", "direction", or "" for nothing
 
 
-def scale_targets(
-    actor: HumanModel, humanoid: Humanoid, at: Array, heads: Array | None, heights: Array
-) -> ScaledTargets:
-    """The segments keep their directions, so a foot stands where the robot's own leg would put it.
-
-    Args:
-        at: (frames, bodies, 3), as `HumanModel.place` gives them.
-        heads: (frames, 3, 3), or None for a head that moves with the chest.
-        heights: (frames, 2) of the soles above the floor, in leg lengths.
-    """
-    mapping, joints = actor.mapping, at[:, actor.limbs]
-    assert mapping.scale
-    scale, directions = mapping.scale * actor.leg_length, unit(np.diff(joints, axis=2))
+def body_targets(human: HumanModel, at: Array, heads: Array | None) -> BodyTargets:
+    """From the joints `at` (frames, bodies, 3), as `HumanModel.place` gives them, and the head's rotations."""
+    joints = at[:, human.limbs]
     hips, shoulders = joints[:, :2, 0], joints[:, 2:, 0]
-    trunk, upright = (shoulders - hips).sum(axis=1), about_y(-np.radians(mapping.trunk_lean or 0.0))
+    trunk, upright = (shoulders - hips).sum(axis=1), about_y(-np.radians(human.mapping.trunk_lean or 0.0))
     pelvis = frame_from(1, hips[:, 0] - hips[:, 1], 2, trunk) @ upright
     chest = frame_from(2, trunk, 1, shoulders[:, 0] - shoulders[:, 1]) @ upright
-
-    feet = _foot_angles(actor, at, pelvis, directions[:, :2, 1], heights)
-    lengths = np.array([limb.lengths for limb in humanoid.limbs[:2]])
-    legs = np.einsum("tlsi,ls->tli", directions[:, :2], lengths)
-    legs += pelvis[:, None, :, 1] * np.array([[0.5], [-0.5]]) * humanoid.hip_width
-    rises = scale * heights + np.transpose(
-        [list(map(sole.drop, feet[:, side, 1].tolist())) for side, sole in enumerate(humanoid.soles)]
-    )
-    bearing = np.exp((heights.min(axis=1, keepdims=True) - heights) / 0.02)
-    center = scale * hips.mean(axis=1)
-    center[:, 2] = np.sum(bearing * (rises - legs[..., 2]), axis=1) / bearing.sum(axis=1)
-    ankles = center[:, None] + legs
-    ankles[..., 2] = rises
-
-    hands = np.stack([_hand(actor, side, at) for side in SIDES], axis=1)
-    return ScaledTargets(
-        center, pelvis, chest, directions, chest if heads is None else heads, hands, ankles, feet, scale * heights
-    )
+    hands = np.stack([_hand(human, side, at) for side in SIDES], axis=1)
+    return BodyTargets(pelvis, chest, unit(np.diff(joints, axis=2)), heads, hands, hand_modes(human))
 
 
-def _foot_angles(actor: HumanModel, at: Array, pelvis: Array, shins: Array, heights: Array) -> Array:
-    """A foot lies along the line to its toe. It has the shin's roll in the air, and none near the floor."""
-    nearness = np.clip(1 - heights / NEAR_FLOOR, 0.0, 1.0)[..., None]
-    upward = nearness * UP - (1.1 - nearness) * shins
-    toes = unit(at[:, actor.soles[:, 1]] - at[:, actor.soles[:, 0]])
-    has_toe = actor.soles[:, 0] != actor.soles[:, 1]
-    toes = np.where(has_toe[:, None], toes, cross(pelvis[:, None, :, 1], upward))
-    # When the toe points straight down its own heading is noise, and the pelvis's takes over.
-    steep = np.clip(2.5 * np.abs(toes[..., 2:]) - 1.5, 0.0, 1.0)
-    left = (1 - steep) * unit(cross(upward, toes)) + steep * pelvis[:, None, :, 1]
-    flat = np.radians([actor.mapping.left_foot_pitch or 0.0, actor.mapping.right_foot_pitch or 0.0]) * has_toe
-    frames = frame_from(0, toes, 1, left) @ about_y(-flat)
-    # The heading is that of the foot's left axis, which stays level however far the foot pitches.
-    x, y = frames[..., 0], frames[..., 1]
-    yaw = np.arctan2(-y[..., 0], y[..., 1])
-    pitch = np.arctan2(-x[..., 2], x[..., 0] * np.cos(yaw) + x[..., 1] * np.sin(yaw))
-    return np.stack([yaw, pitch, np.arcsin(np.clip(y[..., 2], -1.0, 1.0))], axis=-1)
+def hand_modes(human: HumanModel) -> list[str]:
+    known = human.bodies
+    return [
+        "" if f"{side}_hand" not in known else "pose" if f"{side}_thumb" in known else "direction" for side in SIDES
+    ]
 
 
-def _hand(actor: HumanModel, side: str, at: Array) -> Array:
-    """x along the hand, or else the forearm, and z towards the thumb."""
-    elbow, wrist = (at[:, actor.bodies[f"{side}_{part}"]] for part in ("elbow", "wrist"))
-    knuckle, thumb = (actor.bodies.get(f"{side}_{part}") for part in ("hand", "thumb"))
+def _hand(human: HumanModel, side: str, at: Array) -> Array:
+    elbow, wrist = (at[:, human.bodies[f"{side}_{part}"]] for part in ("elbow", "wrist"))
+    knuckle, thumb = (human.bodies.get(f"{side}_{part}") for part in ("hand", "thumb"))
     along = wrist - elbow if knuckle is None else at[:, knuckle] - wrist
     return frame_from(0, along, 2, UP if thumb is None else at[:, thumb] - wrist)

@@ -1,4 +1,4 @@
-"""Tasks for targets that are checked beforehand, a clip at a time, and that change at every step."""
+"""The tasks of live tracking. They skip the check of a target, since each frame is checked before it is used."""
 
 from typing import Any
 
@@ -14,37 +14,37 @@ from wbik_core.tasks.task import Task
 FAR = 1e7  # metres: looking at a point this far away is pointing in a direction
 
 
-class _Unchecked(Task):
+class _UncheckedTask(Task):
     def check_target(self, value: Any) -> Any:
         return value
 
 
-class Point(_Unchecked, LookAtTask):
-    """The target is a direction times FAR."""
+class DirectionTracking(_UncheckedTask, LookAtTask):
+    """Points an axis. The target is a direction times FAR."""
 
 
-class Turn(_Unchecked, OrientationTask):
-    """The target is a 3x3 rotation."""
+class OrientationTracking(_UncheckedTask, OrientationTask):
+    """An orientation. The target is a 3x3 rotation."""
 
 
-class Move(_Unchecked, PositionTask):
-    """The target is a point."""
+class PositionTracking(_UncheckedTask, PositionTask):
+    """A position. The target is a point."""
 
 
-class Place(_Unchecked, FrameTask):
-    """The target is a 4x4 pose."""
+class PoseTracking(_UncheckedTask, FrameTask):
+    """A pose. The target is a 4x4 pose."""
 
 
-class Hold(Place):
-    """The same, for a level above the body's. It yields, so that what little it misses does not slow that down."""
+class StanceTracking(PoseTracking):
+    """The pose of a foot in stance. It is a preference, so its small residual does not damp the levels below."""
 
-    yields = True
+    preference = True
 
 
-class Above(_Unchecked, HalfSpaceTask):
-    """The target is a height that the point stays above."""
+class HeightBound(_UncheckedTask, HalfSpaceTask):
+    """Keeps a point above a height, which is the target."""
 
-    yields = True
+    preference = True
 
     def write_target(self, robot: Robot, slot: Slot) -> None:
         slot.info["target"] = self._target

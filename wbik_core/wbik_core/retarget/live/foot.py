@@ -1,8 +1,8 @@
-"""One foot's way through stance and swing.
+"""The tasks and the state of one foot, in stance and in swing.
 
 A foot in stance is held at the top priority, where it rolls over heel or toe without slipping. It
 comes down and leaves straight up, so that nothing near the ground ever moves along it. In between
-it is part of the body's shape, above a plane.
+it has the priority of the other limbs, and a least height.
 """
 
 import math
@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.retarget.robot.humanoid import Humanoid
-from wbik_core.retarget.tracking.tasks import Above, Hold, Place
+from wbik_core.retarget.live.tasks import HeightBound, PoseTracking, StanceTracking
+from wbik_core.retarget.robot.humanoid import HumanoidModel
 from wbik_core.tasks.task import Task
 from wbik_core.transforms import make_pose
 
@@ -25,20 +25,22 @@ CATCH_UP = 0.1  # seconds in which a swinging foot makes up for having been held
 SWING_WEIGHT, SWING_TURN_WEIGHT = 8.0, 0.04
 
 
-class Foot:
-    """Attributes:
-    held: Whether it is landing, standing or lifting.
+class FootTracker:
+    """Sets the targets of one foot's tasks.
+
+    Attributes:
+        held: Whether it is landing, standing or lifting.
     """
 
-    def __init__(self, humanoid: Humanoid, side: int, dt: float) -> None:
+    def __init__(self, humanoid: HumanoidModel, side: int, dt: float) -> None:
         self._humanoid, self._tool, self._sole, self._dt = humanoid, humanoid.feet[side], humanoid.soles[side], dt
         self._rolls, (link, offset) = humanoid.rolls[side], self._tool
         axes = "xyz" if self._rolls else "yz"
         self._underside = make_pose((0, 0, self._sole.corners[0, 2]))  # a foot that cannot roll flat rocks about this
-        self._stance = Hold(
+        self._stance = StanceTracking(
             link, offset=offset @ self._underside, priority=0, rotation_axes=axes, axes_frame="target", enabled=False
         )
-        self.swing = Place(
+        self.swing = PoseTracking(
             link,
             offset=offset,
             priority=2,
@@ -49,10 +51,10 @@ class Foot:
         )
         corners = self._sole.corners @ offset[:3, :3].T + offset[:3, 3]
         self._planes = [
-            Above(link, offset=corner, normal="z", priority=1, gain=math.inf, tolerance=CLEARANCE / 4)
+            HeightBound(link, offset=corner, normal="z", priority=1, gain=math.inf, tolerance=CLEARANCE / 4)
             for corner in corners
         ]
-        self.promises: list[Task] = [self._stance, *self._planes]
+        self.contact_tasks: list[Task] = [self._stance, *self._planes]
         self._x = self._y = self._yaw = self._pitch = self._roll = self._height = 0.0  # while it is held
         self._pose: Array = np.eye(4)
         self._before = (0.0, 0.0, 0.0)  # the last frame's pitch, roll and height
@@ -64,11 +66,11 @@ class Foot:
 
     def release(self) -> None:
         """Swing, with no memory of a stance."""
-        self._lag = [0.0, 0.0, 0.0, 0.0]  # x, y, yaw and pitch, from the figure's foot to this one
+        self._lag = [0.0, 0.0, 0.0, 0.0]  # x, y, yaw and pitch, from the human's scaled foot to this one
         self._switch(False)
 
-    def aim(self, q: Array, stands: bool, ankle: list[float], angles: list[float], height: float) -> None:
-        """Set the targets for the frame after q, from the figure's foot."""
+    def update(self, q: Array, stands: bool, ankle: list[float], angles: list[float], height: float) -> None:
+        """Set the targets for the frame after q, from the human's scaled foot."""
         self._lands = stands
         if stands and not self.held:
             self._hold(q)
@@ -77,7 +79,7 @@ class Foot:
             self._lag = [x - ankle[0], y - ankle[1], _wrapped(self._yaw - angles[0]), self._pitch - angles[1]]
             self._switch(False)
         if self.held:
-            self._aim_stance(angles[1], height)
+            self._update_stance(angles[1], height)
             self.follow_roll(q)
             return
         fading = math.exp(-self._dt / CATCH_UP)
@@ -91,8 +93,8 @@ class Foot:
             self._roll = _angles(self._measure(q))[2]
             self._place()
 
-    def give_way(self, q: Array) -> None:
-        """Ask for less, when the frame cannot be met: a foot on the ground stops rolling, and one above it drifts."""
+    def relax(self, q: Array) -> None:
+        """For a frame that cannot be met: a foot on the ground stops rolling, and one above it drifts."""
         if not self.held:
             return
         if self._before[2] < TOUCHING:
@@ -123,7 +125,7 @@ class Foot:
         self._x, self._y = pose[0, 3] - dx, pose[1, 3] - dy
         self._place()
 
-    def _aim_stance(self, pitch: float, height: float) -> None:
+    def _update_stance(self, pitch: float, height: float) -> None:
         self._before, dt = (self._pitch, self._roll, self._height), self._dt
         wanted = math.copysign(min(max(1.25 * (abs(pitch) - FLAT), 0.0), abs(pitch), STEEPEST), pitch)
         self._pitch += min(max(wanted - self._pitch, -ROLL_SPEED * dt), ROLL_SPEED * dt)

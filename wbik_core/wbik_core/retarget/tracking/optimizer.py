@@ -1,0 +1,294 @@
+"""Optimise all the frames of a motion together, by Gauss-Newton steps on penalties that grow stiff.
+
+The cost is the objective's rows, plus the accelerations of the joints and of the centre of mass. The penalties are
+contacts, clearances, joint limits and free fall. Since every frame sees those around it, a contact's arrival is
+spread over time, and does not jolt the body.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d
+
+from wbik_core.arrays import Array
+from wbik_core.retarget.parts import REGIONS
+from wbik_core.retarget.reference import Reference
+from wbik_core.retarget.robot.humanoid import HumanoidModel
+from wbik_core.retarget.tracking import contact_rows
+from wbik_core.retarget.tracking.contact_revision import (
+    MISSED,
+    contact_gaps,
+    supports,
+    with_support,
+    without_missed,
+    without_worst,
+)
+from wbik_core.retarget.tracking.contact_rows import one_sided
+from wbik_core.retarget.tracking.contact_schedule import (
+    CONTACT_RANGE,
+    SWING_CLEARANCE,
+    ContactSchedule,
+    allowed_octants,
+    contact_points,
+    near_scene,
+    schedule_contacts,
+)
+from wbik_core.retarget.tracking.objective import Objective
+from wbik_core.retarget.tracking.retraction import retract_limbs
+from wbik_core.solver.trajectory import TrajectoryStep, integrate_path, path_differences, path_kinematics
+
+GRAVITY = 9.81
+POSTURE = 0.003  # the weight of a squared radian from rest
+CUTOFF = 7.0  # Hz: a segment's motion at this frequency is halved
+COM_ACCELERATION = 3e-4  # the weight of a squared m/s^2
+SUPPORT = (0.4, 1.7)  # the range of the vertical force, in weights, except around a flight
+TAKE_OFF = 0.3  # seconds before and after a flight in which the force may be anything that pushes
+# The force with which a region is pulled to its surface, while it may still be given up, and after that.
+PULLS = np.array([10.0 if name.endswith("foot") else 4.0 if name.endswith("hand") else 1.0 for name in REGIONS])
+FINAL_PULL = 100.0
+SETTLED = 0.03  # radians or metres: after a shorter step from within the tolerances, a frame is done
+FAILED, ATTEMPTS = 2.0, 4  # tolerances at which a contact is released for another attempt, and how many are made
+LIMIT_MARGIN, LIMIT_SHARE = 1e-3, 0.985  # radians inside a position limit, and the share of other limits, to aim for
+WINDOW, LOOK_AHEAD = 1500, 2.0  # frames that are optimised together, and seconds more that they see
+
+
+class Iteration(NamedTuple):
+    """The settings of one iteration."""
+
+    stiffness: float  # the weight of a squared metre of a penalty
+    reach: float  # metres over which a bound that holds still damps
+    damping: float
+    contacts: bool = True
+    pulls: Array = np.full(len(REGIONS), FINAL_PULL)
+    exact: bool = False
+    longest_step: float = 0.4  # radians or metres
+
+
+SHAPING = [Iteration(30.0, 0.003, damping, contacts=False) for damping in (0.03, 0.01, 0.01)]
+SOFT = [Iteration(stiffness, 0.002, 0.01, pulls=PULLS) for stiffness in (10.0, 30.0, 100.0)]
+FIRM = [Iteration(stiffness, 0.002, 0.01, pulls=PULLS) for stiffness in (300.0, 1e3)]
+STIFF = [Iteration(1e3, 0.001, 0.02), Iteration(3e3, 0.001, 0.02), Iteration(1e4, 5e-4, 0.03)]
+RETURNING = [Iteration(100.0, 0.006, 0.01, pulls=PULLS, longest_step=0.1)] * 12 + STIFF  # of a retracted limb
+FINAL = [Iteration(min(3e4 * 1.5**k, 1e5), 3e-4, 0.05 * 1.5**k, exact=True) for k in range(14)]
+
+
+class MotionOptimizer:
+    """The optimiser for one clip. For an upper body alone, the base and the legs are held.
+
+    Args:
+        smoothing: A factor on the costs of acceleration; it lowers the cutoff frequency by its fourth root.
+    """
+
+    def __init__(
+        self, humanoid: HumanoidModel, reference: Reference, objective: Objective, fps: float, smoothing: float
+    ) -> None:
+        self._humanoid, self._scene, self._objective = humanoid, reference.scene, objective
+        self._fps, self._smoothing, contacts = fps, smoothing, reference.contacts
+        self._flight = contacts.flight if contacts else np.zeros(len(reference.at), bool)
+        self._near_flight = maximum_filter1d(self._flight, 1 + 2 * round(TAKE_OFF * fps))
+        self._spread = 1 + 2 * max(2, round(0.15 * fps))  # frames that move around one that is off
+        self._free, self.schedule = humanoid.free if contacts else humanoid.free_upper, None
+        if contacts:
+            planned = contacts.touching, contacts.surfaces, contacts.normals, contacts.pivoting
+            self.schedule = schedule_contacts(humanoid.regions, *planned, fps)
+
+    def optimize(self, path: Array) -> Array:
+        """The best motion (frames, nq) near `path`. Contacts that the robot cannot make leave `schedule`."""
+        path = path.copy()
+        for start in range(0, len(path), WINDOW):
+            stop = min(start + WINDOW + round(LOOK_AHEAD * self._fps), len(path))
+            self._optimize_window(path, start, stop)
+            if stop == len(path):
+                break
+        return self._within_limits(path)
+
+    def _optimize_window(self, path: Array, start: int, stop: int) -> None:
+        frames = np.arange(max(start - 2, 0), stop)
+        movable = frames >= start
+        for stages, last in ((SHAPING + SOFT, False), (FIRM, True)):
+            for stage in stages:
+                self._iterate(path, frames, movable, stage)
+            if self.schedule:
+                self._revise_contacts(path, frames, movable, last)
+        for stage in STIFF:
+            self._iterate(path, frames, movable, stage)
+        active = movable
+        for attempt in range(ATTEMPTS):
+            violations = self._converge(path, frames, movable, active)
+            failing = violations.max(axis=1) > FAILED
+            if not failing.any() or attempt == ATTEMPTS - 1:
+                break
+            if self.schedule:
+                released = without_worst(self.schedule.take(frames), violations[:, :-1], failing)
+                self._store_contacts(path, frames, movable, released, settled=True)
+            active = maximum_filter1d(failing, 2 * self._spread + 1) & movable
+            touching = self.schedule.touching[frames] if self.schedule else None
+            path[frames], moved = retract_limbs(self._humanoid, path[frames], failing, touching, movable, self._fps)
+            moved = maximum_filter1d(moved, self._spread) & movable
+            seen, active = maximum_filter1d(moved, 5), active | moved
+            for stage in RETURNING * bool(moved.any()):
+                self._iterate(path, frames[seen], moved[seen], stage)
+
+    def _converge(self, path: Array, frames: Array, movable: Array, active: Array) -> Array:
+        """Take stiff steps around the frames that are still off, with the others held. Returns the violations."""
+        violations = np.zeros((len(frames), len(REGIONS) + 1))
+        for stage in FINAL:
+            seen, unsettled = maximum_filter1d(active, 5), np.zeros_like(active)
+            found, sizes = self._iterate(path, frames[seen], active[seen], stage)
+            violations[active] = found[active[seen]]
+            unsettled[seen] = active[seen] & ((found.max(axis=1) > 1) | (sizes > SETTLED))
+            if not (active := maximum_filter1d(unsettled, self._spread) & movable).any():
+                break
+        return violations
+
+    def _iterate(self, path: Array, frames: Array, movable: Array, stage: Iteration) -> tuple[Array, Array]:
+        """Take one step in place. Returns the violations before it, and its size (frames,).
+
+        The violations (frames, regions + 1) are in tolerances: of each region's contact, and then of all the rest.
+        """
+        humanoid, q = self._humanoid, path[frames]
+        step, found = (
+            TrajectoryStep(humanoid.robot, q, movable[:, None] & self._free),
+            np.zeros((len(frames), len(REGIONS) + 1)),
+        )
+        violations = found[:, -1]
+        bodies, vectors, targets, approach = self._objective
+        targets = targets[frames]
+        targets[:, approach, 4] *= not stage.contacts
+        step.add_projections(bodies, vectors, targets)
+        # Differences across a gap in `frames` involve only frames that are held, and must not count as violations.
+        moving = [
+            maximum_filter1d(movable, order + 1, origin=-((order + 1) // 2))[: len(q) - order] for order in range(3)
+        ]
+        self._add_joint_rows(step, q, stage, moving, violations)
+        if self.schedule and humanoid.robot.mass > 0 and len(q) > 2:
+            self._add_com_rows(step, frames, stage, moving[2], violations)
+        if stage.contacts and humanoid.self_proximity:
+            hits = humanoid.self_proximity.near(step.kinematics.poses, 6 * stage.reach)
+            contact_rows.add_self_clearances(step, hits, stage.stiffness, stage.reach, violations)
+        if stage.contacts and self.schedule:
+            regions, schedule = humanoid.regions, self.schedule.take(frames)
+            hits = self._hits(frames, step.kinematics.poses, schedule, stage)
+            points = contact_points(regions, schedule, hits)
+            arguments = stage.stiffness, stage.reach, stage.pulls
+            contact_rows.add_clearances(step, regions, schedule, hits, points, *arguments, found)
+            points[~maximum_filter1d(movable, 3)] = -1
+            stiffness = stage.stiffness * self._fps / 30
+            contact_rows.add_no_slip(step, regions, schedule, self._scene.poses[frames], hits, points, stiffness, found)
+        steps = step.solve()
+        sizes = np.abs(steps).max(axis=1)
+        shares = minimum_filter1d(stage.longest_step / np.maximum(sizes, stage.longest_step), 5)
+        path[frames] = integrate_path(q, steps * gaussian_filter1d(shares, 1.0, mode="nearest", truncate=2.0)[:, None])
+        return found, sizes
+
+    def _add_joint_rows(
+        self, step: TrajectoryStep, q: Array, stage: Iteration, moving: list[Array], violations: Array
+    ) -> None:
+        """Damping, posture and smoothness, and the limits of position, velocity and acceleration."""
+        humanoid, fps, limits = self._humanoid, self._fps, self._humanoid.robot.limits
+        is_joint, velocities = np.arange(humanoid.robot.nv) >= 6, path_differences(q)
+        posture, accelerations = (q - humanoid.rest)[:, 1:] * is_joint, np.diff(velocities, axis=0)
+        weights = stage.damping * np.where(np.arange(len(is_joint)) < 3, 0.1, 1.0) + POSTURE * is_joint
+        step.add_differences(0, POSTURE * posture / weights, weights)
+        smoothness = self._smoothing * (fps / (2 * math.pi * CUTOFF)) ** 4
+        step.add_differences(2, accelerations, smoothness * np.where(is_joint, 1.0, 3.0))
+
+        lower, upper = np.clip(humanoid.window, -1e6, 1e6)
+        middle, half = (upper + lower) / 2, (upper - lower) / 2
+        margin = np.minimum(LIMIT_MARGIN, half)
+        bounds: list[tuple[Array, Array, Any]] = [
+            (q[:, 7:] - middle, half - margin, LIMIT_MARGIN),
+            (velocities[:, 6:], LIMIT_SHARE * limits.velocity / fps, (1 - LIMIT_SHARE) * limits.velocity / fps),
+            (
+                accelerations[:, 6:],
+                LIMIT_SHARE * limits.acceleration / fps**2,
+                (1 - LIMIT_SHARE) * limits.acceleration / fps**2,
+            ),
+        ]
+        for order, (values, bound, tolerance) in enumerate(bounds):
+            if not (len(values) and np.isfinite(bound).any()):
+                continue
+            fineness = np.clip(LIMIT_MARGIN / np.maximum(tolerance, 1e-9), 1.0, 100.0)
+            residuals, weights = one_sided(
+                bound - np.abs(values), 0.3 * stage.stiffness * fineness, 3 * stage.reach / fineness
+            )
+            weights[weights < 1e-3] = 0.0
+            step.add_differences(
+                order, *(np.pad(each, ((0, 0), (6, 0))) for each in (-np.sign(values) * residuals, weights))
+            )
+            off = (-residuals / (0.7 * tolerance)).max(axis=1) * moving[order]
+            for shift in range(order + 1):
+                np.maximum(violations[shift : shift + len(off)], off, out=violations[shift : shift + len(off)])
+
+    def _add_com_rows(
+        self, step: TrajectoryStep, frames: Array, stage: Iteration, moving: Array, violations: Array
+    ) -> None:
+        """The centre of mass falls freely in flight. Otherwise it accelerates little, and the floor only pushes."""
+        per_frame = self._fps**-2  # metres of second difference for 1 m/s^2
+        accelerations = np.diff(step.kinematics.coms[:, 0], 2, axis=0) / per_frame
+        flight, near_flight = self._flight[frames[1:-1]], self._near_flight[frames[1:-1]]
+        stiff, soft = 1e-4 * stage.stiffness, self._smoothing * COM_ACCELERATION * np.where(near_flight, 0.2, 1.0)
+        residuals = accelerations + np.outer(flight, (0, 0, GRAVITY))
+        weights = np.repeat(np.where(flight, stiff, soft)[:, None], 3, axis=1)
+        forces = 1 + accelerations[:, 2] / GRAVITY
+        low, high = np.where(near_flight, 0.0, SUPPORT[0]), np.where(near_flight, np.inf, SUPPORT[1])
+        excess = GRAVITY * (forces - np.clip(forces, low, high))
+        bound = (
+            one_sided(GRAVITY * np.minimum(forces - low, high - forces), min(stiff, 0.03) * bool(self._smoothing), 0.1)[
+                1
+            ]
+            * ~flight
+        )
+        total = weights[:, 2] + bound + 1e-300  # two rows with one Jacobian are one row
+        residuals[:, 2], weights[:, 2] = (weights[:, 2] * residuals[:, 2] + bound * excess) / total, total
+        step.add_com_differences(residuals * per_frame, weights / per_frame**2)
+        np.maximum(violations[1:-1], np.abs(residuals).max(axis=1) * (flight & moving) / 0.1, out=violations[1:-1])
+
+    def _hits(self, frames: Array, poses: Array, schedule: ContactSchedule, stage: Iteration) -> Array:
+        """The robot's points near the scene. A region that holds is looked for from farther away."""
+        wanted, cutoff = np.where(schedule.holding, schedule.surfaces, -1), SWING_CLEARANCE + 5 * stage.reach
+        return near_scene(self._humanoid.regions, self._scene, frames, poses, wanted, cutoff, stage.exact)
+
+    def _revise_contacts(self, path: Array, frames: Array, movable: Array, last: bool) -> None:
+        """Add support where the planned contacts give none. The `last` time, also drop those that are not made."""
+        assert self.schedule
+        regions, schedule = self._humanoid.regions, self.schedule.take(frames)
+        poses = path_kinematics(self._humanoid.robot, path[frames]).poses
+        gaps = contact_gaps(regions, schedule, self._hits(frames, poses, schedule, FIRM[-1]))
+        lacking = np.asarray(supports(schedule).any(axis=1)) & ~(supports(schedule) & (gaps < MISSED)).any(axis=1)
+        if last:
+            schedule = without_missed(schedule, gaps, self._fps)
+            lacking &= ~supports(schedule).any(axis=1)
+        if lacking.any():
+            cutoffs = np.full((3, lacking.sum(), len(regions.hulls.links)), CONTACT_RANGE)
+            hits = self._scene.near(regions.hulls, frames[lacking], poses[lacking], cutoffs, exact=False)
+            hits["frame"] = np.flatnonzero(lacking)[hits["frame"]]
+            schedule = with_support(regions, schedule, hits, lacking)
+        if last or lacking.any():
+            self._store_contacts(path, frames, movable, schedule, settled=last)
+
+    def _store_contacts(
+        self, path: Array, frames: Array, movable: Array, schedule: ContactSchedule, settled: bool
+    ) -> None:
+        """Adopt a schedule's contacts. If they are `settled`, choose the body that makes each."""
+        assert self.schedule
+        regions, fps = self._humanoid.regions, self._fps
+        planned = schedule.touching, schedule.surfaces, schedule.normals, schedule.pivoting
+        schedule = schedule_contacts(regions, *planned, fps)
+        if settled:
+            hits = self._hits(frames, path_kinematics(self._humanoid.robot, path[frames]).poses, schedule, FIRM[-1])
+            schedule = schedule_contacts(regions, *planned, fps, allowed_octants(regions, schedule, hits, fps))
+        for whole, part in zip(self.schedule, schedule, strict=True):
+            whole[frames[movable]] = part[movable]
+
+    def _within_limits(self, path: Array) -> Array:
+        """Clip what the penalties left over, so that the limits of position and velocity hold whatever happened."""
+        joints, reach = path[:, 7:], (1 - 1e-9) * self._humanoid.robot.limits.velocity / self._fps
+        np.clip(joints, *self._humanoid.window, out=joints)
+        if (np.abs(np.diff(joints, axis=0)) > reach).any():
+            for frame in range(1, len(path)):
+                joints[frame] = np.clip(joints[frame], joints[frame - 1] - reach, joints[frame - 1] + reach)
+        flips = np.cumprod(np.where(np.sum(path[1:, 3:7] * path[:-1, 3:7], axis=1) < 0, -1.0, 1.0))
+        path[1:, 3:7] *= flips[:, None]
+        return path
