@@ -28,7 +28,8 @@ ARM = """<mujoco model="arm">
   <worldbody><geom type="plane" size="1 1 1"/>
     <body name="upper" pos="0.1 0 0.2"><joint name="pan"/><joint name="lift" axis="0 1 0" ref="10"/><geom/>
       <body name="lower" pos="0 0 0.3"><joint name="elbow" axis="0 1 0" ref="-20" pos="0.02 0 0"/><geom/>
-        <body name="wrist" pos="0 0 0.3"><joint name="roll"/><joint name="pitch" axis="0 1 0"/><joint name="yaw" axis="1 0 0"/>
+        <body name="wrist" pos="0 0 0.3"><joint name="roll"/><joint name="pitch" axis="0 1 0"/>
+          <joint name="yaw" axis="1 0 0"/>
           <geom type="mesh" mesh="cone" pos="0 0 0.02"/><site name="tool" pos="0 0 0.1" euler="0 0 30"/>
         </body></body></body>
     <body name="dial" pos="-0.5 0 0"><joint name="needle"/><geom/></body>

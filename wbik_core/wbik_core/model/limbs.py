@@ -131,9 +131,8 @@ def find_trunk(robot: Robot) -> Trunk:
     for limb in limbs:
         own = [body_of[name] for name in limb.joints]
         if limb in legs:
-            columns |= {
-                bodies["column"][body] for body in own if np.hypot(*screws[body, 3::2]) ** 2 > 1 - MIN_PITCH_COSINE**2
-            }
+            off_pitch = [body for body in own if np.hypot(*screws[body, 3::2]) ** 2 > 1 - MIN_PITCH_COSINE**2]
+            columns.update(bodies["column"][off_pitch])
         else:
             arms.update(own, map(body_of.__getitem__, limb.beyond))
         body = bodies["parent"][own[0]]
