@@ -30,6 +30,7 @@ setup(
         "bags": ["rosbags>=0.11", "jinja2"],
         "closed-form": ["eaik"],
         "cluster": ["dask[distributed]"],
+        "fbx": ["ufbx==0.0.5"],
         "meshes": ["coacd>=1.0.14"],
         "mjcf": ["mujoco>=3.3"],
         "pinocchio": ["pin>=3"],

@@ -10,6 +10,7 @@ EXTRAS = {  # as in setup.py
     "bags": ["rosbags>=0.11", "jinja2"],
     "closed-form": ["eaik"],
     "cluster": ["dask[distributed]"],
+    "fbx": ["ufbx==0.0.5"],
     "meshes": ["coacd>=1.0.14"],
     "mjcf": ["mujoco>=3.3"],
     "pinocchio": ["pin>=3"],  # with a sourced ROS, use its own package instead: two copies crash

@@ -110,7 +110,7 @@ def test_positions_in_smpl_order_or_with_names_alone(robot, plain, tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"poses": np.zeros((2, 165))}, "run the body model"),
+        ({"poses": np.zeros((2, 165))}, "no single number `fps`"),
         ({"positions": np.zeros((2, 22, 3))}, "fps"),
         ({"positions": np.array([{}]), "fps": 30}, "no array of joint"),
         ({"positions": np.zeros((2, 9, 3)), "fps": 30}, "give their names"),

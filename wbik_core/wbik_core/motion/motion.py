@@ -5,6 +5,7 @@ import math
 import re
 import zipfile
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
@@ -132,25 +133,30 @@ def checked_rate(fps: object, what: str) -> float:
     return float(fps)
 
 
-def read_text(path: PathLike) -> str:
+def read_file(path: PathLike) -> bytes:
     try:
         _check_size(path, Path(path).stat().st_size)
-        return Path(path).read_text(encoding="utf-8-sig")
+        return Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_text(path: PathLike) -> str:
+    try:
+        return read_file(path).decode("utf-8-sig")
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text") from error
 
 
-def read_arrays(path: PathLike) -> dict[str, Array]:
-    """The arrays of an NPZ, by their names in lower case. Those of pickled objects are left out, unread."""
+def read_arrays(path: PathLike, skipped: Collection[str] = ()) -> dict[str, Array]:
+    """The arrays of an NPZ, by their names in lower case. The `skipped` and pickled objects are left out, unread."""
     arrays = {}
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(path, sum(entry.file_size for entry in archive.infolist()))
             for name in archive.namelist():
-                data = archive.read(name)
-                if name.endswith(".npy") and b"'|O'" not in data.partition(b"\n")[0]:
+                data = archive.read(name) if name.endswith(".npy") and name[:-4] not in skipped else b""
+                if data and b"'|O'" not in data.partition(b"\n")[0]:
                     arrays[name[:-4].lower()] = np.load(io.BytesIO(data), allow_pickle=False)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error

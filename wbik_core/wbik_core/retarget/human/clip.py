@@ -1,18 +1,19 @@
 """A human's motion as it was captured: any axes, any unit."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError
-from wbik_core.files import PathLike
-from wbik_core.motion.motion import checked_rate, read_arrays
+from wbik_core.motion.motion import checked_rate
 from wbik_core.transforms import as_array
 
 MAX_BODIES, MAX_FRAMES = 1000, 2_000_000
 LARGEST = 1e9
+POSITIONS, RATES = ("positions", "joints"), ("fps", "mocap_frame_rate", "mocap_framerate", "frame_rate", "framerate")
 
 # The body joints that SMPL, SMPL-H and SMPL-X share, which come first in their arrays, with their parents.
 SMPL_BODY = {
@@ -36,6 +37,7 @@ class Clip:
             without either, the order must be SMPL's or SMPL-X's.
         rotations: (frames, bodies, 3, 3), in the world. Only the head's is used.
         object_poses: (frames, 7): `x y z qx qy qz qw` of an object that the human handles, in the same coordinates.
+        notes: What the reader assumed or left out.
     """
 
     positions: Array
@@ -44,6 +46,7 @@ class Clip:
     parents: Any = None
     rotations: Array | None = None
     object_poses: Array | None = None
+    notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.positions, self.fps = as_array(self.positions, "the positions"), checked_rate(self.fps, "the clip's fps")
@@ -92,21 +95,24 @@ class Clip:
         return bool(hops[0] > max(5 * hops[1:].max(), 0.05 * np.ptp(self.positions[1], axis=0).max()))
 
 
-def read_positions(path: PathLike, fps: float | None) -> Clip:
-    """A clip from an NPZ of `positions`, `fps`, and optionally `names` and `parents`. `fps` overrides the file's."""
-    arrays = read_arrays(path)
+def first_of(arrays: Mapping[str, Array], *keys: str) -> Any:
+    return next((arrays[key] for key in keys if key in arrays), None)
 
-    def first(*keys: str) -> Any:
-        return next((arrays[key] for key in keys if key in arrays), None)
 
-    positions = first("positions", "joints")
-    if positions is None:
-        hint = "; run the body model on its poses first" if first("poses", "pose_body") is not None else ""
-        raise InputError(f"there is no array of joint `positions` among {', '.join(arrays) or 'none'}{hint}")
-    rate = first("fps", "mocap_frame_rate", "mocap_framerate") if fps is None else np.array(fps)
+def frame_rate(arrays: Mapping[str, Array], fps: float | None) -> Any:
+    """`fps`, or else the rate that an NPZ gives."""
+    rate = first_of(arrays, *RATES) if fps is None else np.array(fps)
     if rate is None or rate.size != 1:
         raise InputError("there is no single number `fps`: add one, or give the clip's rate")
-    return Clip(positions, rate.item(), first("names", "joint_names"), first("parents"), None, first("object_poses"))
+    return rate.item()
+
+
+def read_positions(arrays: Mapping[str, Array], fps: float | None) -> Clip:
+    """A clip from an NPZ's `positions`, `fps`, and optionally `names` and `parents`. `fps` overrides the file's."""
+    if (positions := first_of(arrays, *POSITIONS)) is None:
+        raise InputError(f"there is no array of joint `positions` or SMPL `poses` among {', '.join(arrays) or 'none'}")
+    names, parents = first_of(arrays, "names", "joint_names"), arrays.get("parents")
+    return Clip(positions, frame_rate(arrays, fps), names, parents, None, arrays.get("object_poses"))
 
 
 def _distinct(names: Any, count: int) -> list[str]:
