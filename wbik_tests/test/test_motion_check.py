@@ -7,13 +7,13 @@ import mujoco
 import numpy as np
 import pytest
 import trimesh
-from mujoco_robot import MujocoRobot, smooth_motion
 from scipy.spatial.transform import Rotation
 
 import wbik_core as wbik
 from wbik_core.cli import main
 from wbik_core.motion.contacts import Contact
 from wbik_core.motion.motion import Motion, TriangleMesh
+from wbik_tests.mujoco_robot import MujocoRobot, smooth_motion
 
 G = 9.81
 SOLE = np.zeros((1, 3))
@@ -199,6 +199,11 @@ def test_joint_limits_name_the_joint_in_any_order_of_columns():
     assert report.figures["acceleration"] == pytest.approx([0, 0, 500, 500, 500])
     assert {"speed_share", "acceleration_share"} <= failed(report)
     assert wbik.check_motion(still(1, joints=(0, -3.1)), robot).worst("joint_excess").value == pytest.approx(0.1)
+
+
+@pytest.fixture(scope="module")
+def g1():
+    return wbik.Robot.from_urdf("g1", base="floating")
 
 
 def test_forces_and_torques_of_a_tumbling_g1_are_mujocos(g1):

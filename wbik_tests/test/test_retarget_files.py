@@ -64,7 +64,8 @@ def test_the_command_writes_the_same_motion_in_every_format(clips, robot, tmp_pa
     joints, base = bag["/joint_trajectory"], bag["/base_trajectory"]
     assert (joints.joint_names, base.joint_names) == (list(robot.joint_names), ["pelvis"])
     np.testing.assert_array_equal([point.positions for point in joints.points], q[:, 7:])
-    assert joints.points[-1].time_from_start.nanosec == 500_000_000
+    assert joints.points[0].time_from_start.sec >= 3
+    assert {f"/{name}_controller/joint_trajectory" for name in ("legs", "waist", "arms")} < set(bag)
     assert not joints.points[-1].velocities.any()
     assert [point.transforms[0].rotation.w for point in base.points] == q[:, 6].tolist()
 
@@ -116,6 +117,18 @@ def test_a_row_with_a_spreadsheet_error_is_refused_and_a_comment_is_not(bad, pla
     file.write_text("\n".join([*rows[:place], bad, *rows[place:]]))
     with pytest.raises(wbik.InputError, match="must be numbers"):
         load_motion(file)
+
+
+def test_a_trainers_format_is_solved_at_its_rate_for_a_clip_and_a_folder(clips, tmp_path):
+    outputs = ["-o", str(tmp_path / "a.mjlab.npz"), "-o", str(tmp_path / "a.npz")]
+    assert main(["retarget", str(clips / "more/b.v2.BVH"), "--robot", "g1", *outputs]) == 0
+    outputs = ["-o", str(tmp_path / "out"), "--format", "mjlab"]
+    assert main(["retarget", str(clips / "more"), "--robot", "g1", *outputs]) == 0
+    motion = load_motion(tmp_path / "a.npz")
+    assert motion.fps == 50
+    for name in ("a.mjlab.npz", "out/b.v2.mjlab.npz"):
+        with np.load(tmp_path / name) as arrays:
+            np.testing.assert_allclose(arrays["joint_pos"], motion.q[:, 7:], atol=1e-6)
 
 
 def test_a_pickle_is_never_read(tmp_path):

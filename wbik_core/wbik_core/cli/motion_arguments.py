@@ -4,7 +4,11 @@ import argparse
 from pathlib import Path
 
 from wbik_core.errors import InputError
+from wbik_core.motion.exports import FORMATS
 from wbik_core.motion.motion import Motion, load_motion
+
+OUTPUT_HELP = f"a .{', .'.join(FORMATS.values())}; may be repeated"
+CONTROLLERS_HELP = "for a .rosbag: a ros2_control parameter file (default: legs, waist and arms)"
 
 
 def add_motion_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from wbik_core.cli.arguments import load_robot
+from wbik_core.cli.motion_arguments import CONTROLLERS_HELP, OUTPUT_HELP
 from wbik_core.cli.output import print_json
 from wbik_core.cli.retarget_options import add_solving_arguments, quality_line, solving_options
 from wbik_core.errors import InputError
+from wbik_core.motion.exports import FORMATS, format_of
+from wbik_core.motion.trainers import TRAINERS, TRAINING_FPS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("clip", type=Path, help="a BVH file, an NPZ of positions, or a folder of them")
+    parser.add_argument("clip", type=Path, help="a BVH, FBX or NPZ (positions or SMPL poses), or a folder of them")
     parser.add_argument("--robot", required=True, help="a URDF or xacro file, a package:// URL, g1 or talos")
     parser.add_argument(
         "-o",
@@ -22,9 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PATH",
-        help="a .csv, .pkl, .npz or .rosbag, and may be repeated; for a folder, a folder",
+        help=f"{OUTPUT_HELP}; for a folder, a folder",
     )
-    parser.add_argument("--fps", type=float, default=30.0, help="of the output (default: 30)")
+    parser.add_argument("--fps", type=float, help="of the output (default: 30, or 50 if one is for a trainer)")
+    parser.add_argument("--controllers", metavar="FILE", help=CONTROLLERS_HELP)
+    parser.add_argument("--body-model", metavar="PATH", help="for SMPL poses: the model's .npz, or a folder of them")
     parser.add_argument(
         "--clip-fps", type=float, metavar="FPS", help="of the input, if its file has none or a wrong one"
     )
@@ -38,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     robot.add_argument("--xacro-arg", action="append", default=[], metavar="NAME:=VALUE")
     folder = parser.add_argument_group("a folder")
     folder.add_argument(
-        "--format", action="append", metavar="FORMAT", help="csv (default), pkl, npz or rosbag; may be repeated"
+        "--format", action="append", metavar="FORMAT", help=f"{', '.join(FORMATS)} (default: csv); may be repeated"
     )
     folder.add_argument("--jobs", type=int, help="processes (default: one for each core)")
     folder.add_argument("--dask", metavar="ADDRESS", help="run on this Dask scheduler's workers")
@@ -47,23 +52,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """0 if all is well, and 1 if a clip failed or a motion has a fault."""
+    if options.clip.is_dir():
+        formats = [name for entry in options.format or ["csv"] for name in re.split(r"[, ]+", entry.lower())]
+    else:
+        formats = [format_of(path) for path in options.output]
+    if options.controllers and "rosbag" not in formats:
+        raise InputError("--controllers is for a .rosbag")
+    if options.fps is None:
+        options.fps = TRAINING_FPS if set(formats) & set(TRAINERS) else 30.0
     shared = {"fps": options.fps, **solving_options(options)}
-    return _folder(options, shared) if options.clip.is_dir() else _clip(options, shared)
+    return _folder(options, formats, shared) if options.clip.is_dir() else _clip(options, shared)
 
 
 def _clip(options: argparse.Namespace, shared: dict[str, Any]) -> int:
-    from wbik_core.motion.exports import format_of
     from wbik_core.retarget import load_clip, retarget
 
     if options.format or options.jobs or options.dask:
         raise InputError("--format, --jobs and --dask are for a folder; one clip's format is the suffix of -o")
-    for path in options.output:
-        format_of(path)
     if options.clip.resolve() in [Path(path).resolve() for path in [*options.output, options.save_mapping] if path]:
         raise InputError(f"{options.clip} is the clip itself; write to another file")
-    result = retarget(load_clip(options.clip, fps=options.clip_fps), load_robot(options), **shared)
+    clip = load_clip(options.clip, fps=options.clip_fps, body_model=options.body_model)
+    result = retarget(clip, load_robot(options), **shared)
     for path in options.output:
-        result.save(path)
+        result.save(path, controllers=options.controllers)
     if options.save_mapping:
         result.mapping.save(options.save_mapping)
     if options.json:
@@ -77,7 +88,7 @@ def _clip(options: argparse.Namespace, shared: dict[str, Any]) -> int:
     return int(bool(result.quality.faults))
 
 
-def _folder(options: argparse.Namespace, shared: dict[str, Any]) -> int:
+def _folder(options: argparse.Namespace, formats: list[str], shared: dict[str, Any]) -> int:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -86,7 +97,6 @@ def _folder(options: argparse.Namespace, shared: dict[str, Any]) -> int:
 
     if len(options.output) != 1 or options.save_mapping:
         raise InputError("a folder of clips takes one -o FOLDER, and no --save-mapping: save that of one clip")
-    formats = [name for entry in options.format or ["csv"] for name in re.split(r"[, ]+", entry.lower())]
     console, seen = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True), []
     with Progress(
         *Progress.get_default_columns(), MofNCompleteColumn(), console=console, disable=not console.is_terminal
@@ -100,6 +110,7 @@ def _folder(options: argparse.Namespace, shared: dict[str, Any]) -> int:
                 console.print(f"[{len(seen)}/{total}] {outcome.clip}: {quality_line(outcome.error, outcome.quality)}")
 
         where = {"jobs": options.jobs, "dask": options.dask, "clip_fps": options.clip_fps}
+        where |= {"body_model": options.body_model, "controllers": options.controllers}
         outcomes = retarget_folder(
             options.clip, load_robot(options), options.output[0], formats=formats, progress=show, **where, **shared
         )

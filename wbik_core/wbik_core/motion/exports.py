@@ -1,26 +1,33 @@
 """Write a motion in the formats that training code and ROS read."""
 
 import pickle
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.errors import InputError, WbikError
-from wbik_core.extras import importing
+from wbik_core.errors import InputError
 from wbik_core.files import PathLike, replacing
-from wbik_core.motion.motion import Motion
+from wbik_core.model.robot import Robot
+from wbik_core.motion.bag import write_bag
+from wbik_core.motion.controllers import Controllers, controller_joints
+from wbik_core.motion.derivatives import resampled
+from wbik_core.motion.motion import Motion, checked_motion, checked_rate, for_robot
+from wbik_core.motion.trainers import TRAINERS, TRAINING_FPS, gmr_bodies
 
-FORMATS = ("csv", "pkl", "npz", "rosbag")
-JOINT_TOPIC, BASE_TOPIC = "/joint_trajectory", "/base_trajectory"
+# Each format's suffix.
+FORMATS = {name: name for name in ("csv", "pkl", "npz", "rosbag")} | {name: f"{name}.npz" for name in TRAINERS}
 
 
 def format_of(path: PathLike) -> str:
     """The format that a path names. Raises if it cannot be written there."""
-    name = Path(path).suffix.lower()[1:].replace("pickle", "pkl")
-    if name not in FORMATS:
-        raise InputError(f"{path} must end in .{', .'.join(FORMATS[:-1])} or .{FORMATS[-1]}")
+    lower = Path(path).name.lower().replace(".pickle", ".pkl")
+    name = next((name for name in reversed(FORMATS) if lower.endswith(f".{FORMATS[name]}")), None)
+    if name is None:
+        *others, last = FORMATS.values()
+        raise InputError(f"{path} must end in .{', .'.join(others)} or .{last}")
     if not Path(path).parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {Path(path).parent}")
     if Path(path).exists() and Path(path).is_dir() != (name == "rosbag" and _is_our_bag(Path(path))):
@@ -28,31 +35,56 @@ def format_of(path: PathLike) -> str:
     return name
 
 
-def save_motion(motion: Motion, path: PathLike, *, contacts: Array | None = None, root_link: str = "base_link") -> None:
-    """Write a .csv, a .pkl as GMR's, an .npz, or a .rosbag, which is a ROS 2 bag's folder."""
-    name, q = format_of(path), motion.q
-    if not np.isfinite(q).all():
-        raise InputError("the motion is not finite")
+def save_motion(
+    motion: Motion,
+    path: PathLike,
+    *,
+    robot: Robot | None = None,
+    fps: float | None = None,
+    controllers: Controllers | None = None,
+    contacts: Array | None = None,
+    root_link: str = "base_link",
+) -> None:
+    """Write a motion in the format that the path's suffix names, one of `FORMATS`.
+
+    Args:
+        robot: The trainers' formats need it. It also gives a pickle its bodies, and a bag its limits and controllers.
+        fps: The rate to resample to. By default it is 50 for a trainer's NPZ, and else the motion's own.
+        controllers: For a bag: each trajectory controller's joints, or a ros2_control parameter file.
+        contacts: (frames, 2), in place of `motion.foot_contacts`.
+        root_link: The name of the base in a bag, if there is no robot.
+    """
+    name, motion = format_of(path), motion if contacts is None else replace(motion, foot_contacts=contacts)
+    motion = for_robot(motion, robot) if robot else checked_motion(motion)
+    rate = (TRAINING_FPS if name in TRAINERS else motion.fps) if fps is None else checked_rate(fps, "fps")
+    if rate != motion.fps:
+        if name == "npz":
+            raise InputError(f"{path} would lose its contacts at another rate; make the motion at {rate:g} instead")
+        poses = None if motion.object_poses is None else resampled(motion.object_poses, motion.fps, rate)
+        motion = Motion(rate, motion.joint_names, resampled(motion.q, motion.fps, rate), object_poses=poses)
+    if name in TRAINERS and not robot:
+        raise InputError(f"the {name} format holds the poses of the links, so it needs the robot")
     with replacing(path) as file:
         if name == "csv":
-            np.savetxt(file, q, fmt="%s", delimiter=",")  # every digit, or a joint at its stop could round past it
+            np.savetxt(file, motion.q, fmt="%s", delimiter=",")  # every digit, or a joint could round past its stop
         elif name == "pkl":
-            content: dict[str, Any] = {
-                "fps": motion.fps,
-                "root_pos": q[:, :3],
-                "root_rot": q[:, 3:7],
-                "dof_pos": q[:, 7:],
-            }
-            content = {key: _Portable(value) if np.ndim(value) else value for key, value in content.items()}
-            file.write_bytes(pickle.dumps({**content, "local_body_pos": None, "link_body_list": None}, protocol=4))
-        elif name == "npz":
-            arrays: dict[str, Any] = motion.to_arrays() | ({} if contacts is None else {"contacts": contacts})
-            with file.open("wb") as stream:
-                np.savez(stream, **arrays)
-        else:
-            _write_bag(motion, file, root_link)
+            file.write_bytes(_gmr_pickle(motion, robot))
+        elif name == "rosbag":
+            groups = controller_joints(controllers, robot, motion.joint_names)
+            write_bag(motion, file, robot.root_link if robot else root_link, groups, robot.limits if robot else None)
             if Path(path).exists():  # a folder can replace only an empty one
                 Path(path).rename(file.with_name(f"{file.name}.old"))
+        else:
+            arrays = TRAINERS[name](motion, robot) if robot and name in TRAINERS else motion.to_arrays()
+            with file.open("wb") as stream:
+                np.savez(stream, **arrays)
+
+
+def _gmr_pickle(motion: Motion, robot: Robot | None) -> bytes:
+    q, bodies = motion.q, gmr_bodies(motion, robot) if robot else {"local_body_pos": None, "link_body_list": None}
+    content = {"fps": motion.fps, "root_pos": q[:, :3], "root_rot": q[:, 3:7], "dof_pos": q[:, 7:], **bodies}
+    content = {key: _Portable(value) if isinstance(value, np.ndarray) else value for key, value in content.items()}
+    return pickle.dumps(content, protocol=4)
 
 
 class _Portable:
@@ -62,46 +94,8 @@ class _Portable:
         self.array = array
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return np.array, (self.array.tolist(),)
+        return np.array, (self.array.tolist(), self.array.dtype.name)
 
 
 def _is_our_bag(folder: Path) -> bool:
     return folder.is_dir() and {file.name for file in folder.iterdir()} <= {"metadata.yaml", f"{folder.name}.mcap"}
-
-
-def _write_bag(motion: Motion, folder: Path, root_link: str) -> None:
-    """The joints as one JointTrajectory, and the base as one MultiDOFJointTrajectory. Both start on receipt."""
-    with importing("bags"):
-        from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
-        from rosbags.typesys import Stores, get_typestore
-    store = get_typestore(Stores.ROS2_JAZZY)
-
-    def make(name: str, *fields: Any) -> Any:
-        package, kind = name.split("/")
-        return store.types[f"{package}/msg/{kind}"](*fields)
-
-    q, none = motion.q, np.zeros(0)
-    speeds = np.zeros_like(q[:, 7:])  # a trajectory controller refuses one that does not end at rest
-    speeds[1:-1] = (q[2:, 7:] - q[:-2, 7:]) * motion.fps / 2
-    joints, base = [], []
-    for frame, (row, speed) in enumerate(zip(q, speeds, strict=True)):
-        since = make("builtin_interfaces/Duration", *divmod(round(frame * 1e9 / motion.fps), 10**9))
-        joints.append(make("trajectory_msgs/JointTrajectoryPoint", row[7:].copy(), speed, none, none, since))
-        pose = make("geometry_msgs/Vector3", *row[:3]), make("geometry_msgs/Quaternion", *row[3:7])
-        base.append(
-            make(
-                "trajectory_msgs/MultiDOFJointTrajectoryPoint", [make("geometry_msgs/Transform", *pose)], [], [], since
-            )
-        )
-    header = make("std_msgs/Header", make("builtin_interfaces/Time", 0, 0), "world")
-    messages = {
-        JOINT_TOPIC: make("trajectory_msgs/JointTrajectory", header, motion.joint_names, joints),
-        BASE_TOPIC: make("trajectory_msgs/MultiDOFJointTrajectory", header, [root_link], base),
-    }
-    try:
-        with Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
-            for topic, message in messages.items():
-                connection = writer.add_connection(topic, message.__msgtype__, typestore=store)
-                writer.write(connection, 0, store.serialize_cdr(message, message.__msgtype__))
-    except WriterError as error:
-        raise WbikError(f"cannot write the bag: {error}") from error

@@ -18,9 +18,11 @@ from wbik_core.errors import InputError, UnknownNameError, WbikError
 from wbik_core.extras import importing
 from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
+from wbik_core.motion.controllers import Controllers, controller_joints
 from wbik_core.motion.exports import FORMATS
 from wbik_core.motion.motion import TriangleMesh, checked_rate
 from wbik_core.pose.chain.batch import usable_cores
+from wbik_core.retarget.human.body_model import model_files
 from wbik_core.retarget.human.readers import CLIP_SUFFIXES, load_clip
 from wbik_core.retarget.mapping import Mapping
 from wbik_core.retarget.offline import retarget_to
@@ -60,6 +62,8 @@ def retarget_folder(
     formats: Sequence[str] = ("csv",),
     fps: float = 30.0,
     clip_fps: float | None = None,
+    body_model: PathLike | None = None,
+    controllers: Controllers | None = None,
     mapping: Mapping | PathLike | None = None,
     margin: float = MARGIN,
     shapes: PathLike | None = None,
@@ -75,7 +79,8 @@ def retarget_folder(
     """Retarget every clip under `folder` to the same place under `output`, going past those that fail.
 
     Each outcome is added to `output`/report.jsonl. A clip that is done there, with the same settings
-    and all its outputs in place, is kept. The other options are those of `retarget` and `load_clip`.
+    and all its outputs in place, is kept. The other options are those of `retarget`, `load_clip`
+    and `save_motion`.
 
     Args:
         jobs: How many processes; one for each core by default.
@@ -103,6 +108,12 @@ def retarget_folder(
         model.locked,
     ]
     settings += [str(given), fps, clip_fps, margin, shapes_content(shapes), options.digest()]
+    if body_model is not None:
+        body_model = Path(body_model).resolve()
+        settings += [(str(file), _stamp(file)) for file in model_files(body_model)]
+    if "rosbag" in formats:
+        settings.append(controllers := controller_joints(controllers, model, model.joint_names))
+    work = partial(_work, reading={"fps": clip_fps, "body_model": body_model}, controllers=controllers or None)
     digest = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
     outcomes: list[Outcome] = []
 
@@ -114,14 +125,14 @@ def retarget_folder(
     with _report(output / REPORT) as (earlier, record):
         stamps, todo = {name: f"{digest}-{_stamp(folder / name)}" for name in stems}, {}
         for name, stem in stems.items():
-            outputs, entry = [output / f"{stem}.{suffix}" for suffix in formats], earlier.get(name, {})
+            outputs, entry = [output / f"{stem}.{FORMATS[each]}" for each in formats], earlier.get(name, {})
             same = entry.get("stamp") == stamps[name] and entry.get("status") == "done"
             if same and set(formats) <= set(entry["formats"]) and all(path.exists() for path in outputs):
                 note(Outcome(name, "kept", "", entry["quality"]))
             else:
                 if entry.get("status") == "done":  # its files may now be replaced without another entry being written
                     record({**Outcome(name, "pending", "", {})._asdict(), "formats": []})
-                todo[name] = partial(_work, _Job(humanoid, given, fps, options, folder / name, outputs), clip_fps)
+                todo[name] = partial(work, _Job(humanoid, given, fps, options, folder / name, outputs))
         with closing(_run(todo, jobs, dask)) as finished:
             for name, (error, quality) in finished:
                 outcome = Outcome(name, "failed" if error else "done", error, quality)
@@ -141,7 +152,7 @@ def _find_clips(folder: Path, output: Path) -> dict[str, str]:
         if not any(part.startswith(".") for part in path.parts):
             stems[str(path) if str(path.with_suffix("")) in stems else str(path.with_suffix(""))] = str(path)
     if not stems:
-        raise InputError(f"there is no .bvh or .npz file under {folder}")
+        raise InputError(f"there is no .bvh, .fbx or .npz file under {folder}")
     return {name: stem for stem, name in stems.items()}
 
 
@@ -174,13 +185,13 @@ def _report(path: Path) -> Iterator[tuple[dict[str, Any], Callable[[dict[str, An
         )
 
 
-def _work(job: _Job, clip_fps: float | None) -> tuple[str, dict[str, Any]]:
+def _work(job: _Job, reading: dict[str, Any], controllers: Controllers | None) -> tuple[str, dict[str, Any]]:
     """What went wrong with one clip, or else its quality."""
     try:
-        result = retarget_to(load_clip(job.clip, fps=clip_fps), job.humanoid, job.mapping, job.fps, job.options)
+        result = retarget_to(load_clip(job.clip, **reading), job.humanoid, job.mapping, job.fps, job.options)
         for path in job.outputs:
             path.parent.mkdir(parents=True, exist_ok=True)
-            result.save(path)
+            result.save(path, controllers=controllers)
         return "", result.summary()
     except Exception as error:  # whatever one clip does, the others go on
         return str(error) if isinstance(error, WbikError) else repr(error), {}

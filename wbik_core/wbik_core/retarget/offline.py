@@ -10,6 +10,7 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
+from wbik_core.motion.controllers import Controllers
 from wbik_core.motion.exports import save_motion
 from wbik_core.motion.motion import Motion, TriangleMesh, checked_rate
 from wbik_core.retarget.deviations import find_deviations
@@ -57,9 +58,9 @@ class Result:
         extras["clearance"] = quality.clearance if quality.nearest_pair else None
         return {"frames": len(self.motion.q), **vars(quality), **extras}
 
-    def save(self, path: PathLike) -> None:
-        """Write the motion in the format that the path's suffix names: .csv, .pkl, .npz or .rosbag."""
-        save_motion(self.motion, path, contacts=self.contacts, root_link=self._humanoid.robot.root_link)
+    def save(self, path: PathLike, *, controllers: Controllers | None = None) -> None:
+        """Write the motion in the format that the path's suffix names, as `save_motion` does."""
+        save_motion(self.motion, path, contacts=self.contacts, robot=self._humanoid.robot, controllers=controllers)
 
 
 def retarget(
