@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 import wbik_core as wbik
 from wbik_core.cli import main
 from wbik_core.motion.contacts import Contact
-from wbik_core.motion.motion import Motion, TriangleMesh
+from wbik_core.motion.motion import Motion, SceneMesh
 from wbik_tests.mujoco_robot import MujocoRobot, smooth_motion
 
 G = 9.81
@@ -50,7 +50,7 @@ def box(size, center=(0, 0, 0), divisions=0):
     mesh = trimesh.creation.box(size).apply_translation(center)
     for _ in range(divisions):
         mesh = mesh.subdivide()
-    return TriangleMesh(np.array(mesh.vertices), np.array(mesh.faces))
+    return SceneMesh(np.array(mesh.vertices), np.array(mesh.faces))
 
 
 def failed(report):
@@ -171,7 +171,7 @@ def test_penetration_of_a_tumbling_link_is_that_of_its_lowest_point(kind, tmp_pa
 
 def test_a_corner_in_a_face_counts_and_the_space_under_a_table_does_not():
     spike = trimesh.creation.cone(0.05, 0.2)
-    report = wbik.check_motion(still(position=(0, 0, 0.24), terrain=TriangleMesh(spike.vertices, spike.faces)), ROBOT)
+    report = wbik.check_motion(still(position=(0, 0, 0.24), terrain=SceneMesh(spike.vertices, spike.faces)), ROBOT)
     assert report.figures["penetration"] == pytest.approx(0.01, abs=1e-6)
     assert wbik.check_motion(still(terrain=box((2, 2, 0.1), (0, 0, 0.9), divisions=2)), ROBOT).passed
 

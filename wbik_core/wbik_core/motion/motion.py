@@ -25,7 +25,7 @@ MAX_FILE_BYTES = 2**30
 LARGEST = 1e9  # a greater coordinate counts as not finite
 
 
-class TriangleMesh(NamedTuple):
+class SceneMesh(NamedTuple):
     """A surface of the scene."""
 
     vertices: Array  # (n, 3) in metres
@@ -63,8 +63,8 @@ class Motion:
     contacts: list[Contact] = field(default_factory=list)
     foot_contacts: Array | None = None
     scene_transform: Array | None = None
-    terrain: TriangleMesh | None = None
-    object_mesh: TriangleMesh | None = None
+    terrain: SceneMesh | None = None
+    object_mesh: SceneMesh | None = None
     object_poses: Array | None = None
     object_scale: float | None = None
     figures: dict[str, Array] = field(default_factory=dict)
@@ -211,13 +211,13 @@ def _read_contacts_and_scene(motion: Motion, arrays: dict[str, Array]) -> None:
             raise ValueError(f"{key} must be finite, with shape {shape}")
         return arrays.get(key)
 
-    def mesh(name: str) -> TriangleMesh | None:
+    def mesh(name: str) -> SceneMesh | None:
         if f"{name}_vertices" not in arrays:
             return None
         vertices, faces = (optional(key, len(arrays[key]), 3) for key in (f"{name}_vertices", f"{name}_faces"))
         if not ((faces >= 0) & (faces < len(vertices))).all():
             raise ValueError(f"{name}_faces must be indices of {name}_vertices")
-        return TriangleMesh(vertices.astype(float), faces.astype(int))
+        return SceneMesh(vertices.astype(float), faces.astype(int))
 
     frames = len(motion.q)
     motion.contacts, motion.foot_contacts = contacts_from_arrays(arrays), optional("contacts", frames, 2)

@@ -20,7 +20,7 @@ from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
 from wbik_core.motion.controllers import Controllers, controller_joints
 from wbik_core.motion.exports import FORMATS
-from wbik_core.motion.motion import TriangleMesh, checked_rate
+from wbik_core.motion.motion import SceneMesh, checked_rate
 from wbik_core.pose.chain.batch import usable_cores
 from wbik_core.retarget.human.body_model import model_files
 from wbik_core.retarget.human.readers import CLIP_SUFFIXES, load_clip
@@ -67,8 +67,8 @@ def retarget_folder(
     mapping: Mapping | PathLike | None = None,
     margin: float = MARGIN,
     shapes: PathLike | None = None,
-    terrain: TriangleMesh | PathLike | None = None,
-    object_mesh: TriangleMesh | PathLike | None = None,
+    terrain: SceneMesh | PathLike | None = None,
+    object_mesh: SceneMesh | PathLike | None = None,
     true_size: bool = False,
     upper_body: bool = False,
     smoothing: float = 1.0,

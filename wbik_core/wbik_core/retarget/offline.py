@@ -12,7 +12,7 @@ from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
 from wbik_core.motion.controllers import Controllers
 from wbik_core.motion.exports import save_motion
-from wbik_core.motion.motion import Motion, TriangleMesh, checked_rate
+from wbik_core.motion.motion import Motion, SceneMesh, checked_rate
 from wbik_core.retarget.deviations import find_deviations
 from wbik_core.retarget.human.clip import Clip
 from wbik_core.retarget.human.readers import load_clip
@@ -71,8 +71,8 @@ def retarget(
     mapping: Mapping | PathLike | None = None,
     margin: float = MARGIN,
     shapes: PathLike | None = None,
-    terrain: TriangleMesh | PathLike | None = None,
-    object_mesh: TriangleMesh | PathLike | None = None,
+    terrain: SceneMesh | PathLike | None = None,
+    object_mesh: SceneMesh | PathLike | None = None,
     true_size: bool = False,
     upper_body: bool = False,
     smoothing: float = 1.0,

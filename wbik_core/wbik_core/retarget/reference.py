@@ -12,7 +12,7 @@ from wbik_core.arrays import Array
 from wbik_core.collision.surface import Surface
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
-from wbik_core.motion.motion import TriangleMesh
+from wbik_core.motion.motion import SceneMesh
 from wbik_core.retarget.human.clip import MAX_FRAMES, Clip
 from wbik_core.retarget.human.contact_detection import GROUNDED, HumanContacts, detect_contacts
 from wbik_core.retarget.human.model import HumanModel
@@ -36,8 +36,8 @@ MOST_SMOOTHING = 1e4
 class RetargetOptions:
     """The options of `retarget` that concern the scene and the optimisation. Mesh files are read at once."""
 
-    terrain: TriangleMesh | None = None
-    object_mesh: TriangleMesh | None = None
+    terrain: SceneMesh | None = None
+    object_mesh: SceneMesh | None = None
     true_size: bool = False
     upper_body: bool = False
     smoothing: float = 1.0
@@ -45,8 +45,8 @@ class RetargetOptions:
     @classmethod
     def read(
         cls,
-        terrain: TriangleMesh | PathLike | None = None,
-        object_mesh: TriangleMesh | PathLike | None = None,
+        terrain: SceneMesh | PathLike | None = None,
+        object_mesh: SceneMesh | PathLike | None = None,
         true_size: bool = False,
         upper_body: bool = False,
         smoothing: float = 1.0,
@@ -78,7 +78,7 @@ class Reference(NamedTuple):
 
 
 def prepare(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float, options: RetargetOptions) -> Reference:
-    notes = ["frame 0 is a calibration pose, and is left out"] * clip.starts_with_calibration()
+    notes = ["frame 0 is a calibration pose, and is left out"] * clip.starts_with_calibration() + clip.notes
     clip = clip.frames(slice(len(notes), None))
     count, stride = int((len(clip.positions) - 1) * fps / clip.fps + 1e-3) + 1, clip.fps / fps
     if count > MAX_FRAMES:
@@ -132,7 +132,7 @@ def prepare(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float, opt
     return Reference(human, mapping, at, scale, body_targets(human, at, heads), scene, contacts)
 
 
-def _floor_under(human: HumanModel, at: Array, terrain: TriangleMesh | None) -> float:
+def _floor_under(human: HumanModel, at: Array, terrain: SceneMesh | None) -> float:
     """The floor of a clip's scene, in legs above the one that was measured on the human, which is only near it.
 
     It is under the terrain if the human's lowest stance is on that; else the clip's zero, or the terrain's underside.
@@ -151,8 +151,8 @@ def _floor_under(human: HumanModel, at: Array, terrain: TriangleMesh | None) -> 
 
 
 def _placed_object(
-    clip: Clip, human: HumanModel, mesh: TriangleMesh | None, scale: float, stride: float, count: int
-) -> tuple[TriangleMesh | None, Array | None]:
+    clip: Clip, human: HumanModel, mesh: SceneMesh | None, scale: float, stride: float, count: int
+) -> tuple[SceneMesh | None, Array | None]:
     """The object's mesh at the world's scale, and its poses (frames, 7) there."""
     if mesh is None or clip.object_poses is None:
         return None, None

@@ -10,14 +10,14 @@ from wbik_core.collision.link_hulls import LinkHulls
 from wbik_core.collision.surface import Surface
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
-from wbik_core.motion.motion import TriangleMesh
+from wbik_core.motion.motion import SceneMesh
 from wbik_core.retarget.parts import UP
 
 GROUND, TERRAIN, OBJECT = range(3)  # as in `motion.contacts.SURFACES`
 MAX_MESH_BYTES, MAX_FACES, LARGEST = 256 * 2**20, 2_000_000, 1e9
 
 
-def read_mesh(mesh: TriangleMesh | PathLike) -> TriangleMesh:
+def read_mesh(mesh: SceneMesh | PathLike) -> SceneMesh:
     """A checked mesh, from its vertices and faces, or from a file that trimesh reads (OBJ, STL, PLY, glTF)."""
     name = "the mesh" if isinstance(mesh, tuple) else f"the mesh {mesh}"
     if not isinstance(mesh, tuple):
@@ -29,10 +29,10 @@ def read_mesh(mesh: TriangleMesh | PathLike) -> TriangleMesh:
         raise InputError(f"{name} must have 1 to {MAX_FACES} triangles")
     if faces.dtype.kind not in "iu" or faces.min() < 0 or faces.max() >= len(vertices):
         raise InputError(f"the faces of {name} must be indices of its vertices")
-    return TriangleMesh(vertices, faces.astype(np.int64))
+    return SceneMesh(vertices, faces.astype(np.int64))
 
 
-def _load(path: Path) -> TriangleMesh:
+def _load(path: Path) -> SceneMesh:
     import io
 
     import trimesh
@@ -50,7 +50,7 @@ def _load(path: Path) -> TriangleMesh:
         loaded = trimesh.load_scene(io.BytesIO(data), kind, **options).to_mesh()  # type: ignore[arg-type]
     except Exception as error:  # each format's reader has exceptions of its own
         raise InputError(f"cannot read the mesh {path}: {error}") from error
-    return TriangleMesh(np.reshape(loaded.vertices, (-1, 3)), np.reshape(loaded.faces, (-1, 3)))
+    return SceneMesh(np.reshape(loaded.vertices, (-1, 3)), np.reshape(loaded.faces, (-1, 3)))
 
 
 class ContactScene:
@@ -68,8 +68,8 @@ class ContactScene:
     def __init__(
         self,
         frames: int,
-        terrain: TriangleMesh | None = None,
-        object_mesh: TriangleMesh | None = None,
+        terrain: SceneMesh | None = None,
+        object_mesh: SceneMesh | None = None,
         object_poses: Array | None = None,
     ) -> None:
         self.terrain, self.object_mesh, self.object_poses = terrain, object_mesh, object_poses

@@ -8,7 +8,7 @@ from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.discrete_collision import DiscreteCollision
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.model.robot import Robot
-from wbik_core.motion.motion import TriangleMesh
+from wbik_core.motion.motion import SceneMesh
 from wbik_core.retarget.scene import ContactScene
 from wbik_core.solver.trajectory import TrajectoryStep
 from wbik_core.solver.warmup import PENDULUM
@@ -24,7 +24,7 @@ def warm_up_optimizer() -> None:
     step.add_com_differences(zeros((1, 3)), zeros((1, 3)))
     step.add_differences(0, zeros((3, robot.nv)), np.ones(robot.nv))
     corners, poses = np.vstack([np.eye(3), -np.ones(3)]), step.kinematics.poses
-    scene = ContactScene(3, TriangleMesh(corners, np.array([(0, 1, 2), (0, 3, 1), (1, 3, 2), (2, 3, 0)])))
+    scene = ContactScene(3, SceneMesh(corners, np.array([(0, 1, 2), (0, 3, 1), (1, 3, 2), (2, 3, 0)])))
     scene.near(LinkHulls(robot, {"bob": corners}), np.arange(3), poses, zeros((3, 3, 1)), exact=True)
     collision = SelfCollision(shapes=CollisionShapes({"bob": np.ones((1, 7))})).bind(robot)
     SelfProximity(robot, collision.pairs, np.ones(robot.nv, bool)).near(poses, 0.0)

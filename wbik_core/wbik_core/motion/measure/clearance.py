@@ -48,7 +48,7 @@ class SolidPairs:
         self.first, self.second, self.is_housing = np.array(rows, int).reshape(-1, 3).T
 
 
-class Clearance:
+class SelfDistance:
     """Measures the pairs along a path. A pair is measured again only once it has moved enough to be the nearest."""
 
     def __init__(self, pairs: SolidPairs) -> None:

@@ -13,10 +13,10 @@ from wbik_core.model.limbs import find_feet, find_limbs
 from wbik_core.model.robot import Robot
 from wbik_core.motion.contacts import SURFACES, Contact, intervals
 from wbik_core.motion.derivatives import accelerations, pose_matrices, velocities
-from wbik_core.motion.measure.clearance import Clearance, SolidPairs
+from wbik_core.motion.measure.clearance import SelfDistance, SolidPairs
 from wbik_core.motion.measure.dynamics import Dynamics
 from wbik_core.motion.measure.solids import RobotSolids, inverted
-from wbik_core.motion.measure.surfaces import TOUCHING, Ground, MeshSurface, Touch
+from wbik_core.motion.measure.surfaces import TOUCHING, GroundPlane, MeshSurface, Touch
 from wbik_core.motion.measure.zmp import mean_zmp_margins, outline, zmp_margin
 from wbik_core.motion.motion import Motion
 from wbik_core.motion.report import FIGURES, MotionReport
@@ -45,13 +45,13 @@ class _Measurement:
     def __init__(self, motion: Motion, robot: Robot) -> None:
         self.motion, self.mounted, count = motion, robot.base != "floating", len(motion.q)
         self.robot, self.solids, pairs = _geometry(robot)
-        self.dynamics, self.clearance = Dynamics(self.robot, self.mounted), Clearance(pairs)
+        self.dynamics, self.clearance = Dynamics(self.robot, self.mounted), SelfDistance(pairs)
         self.figures = {name: np.zeros(count) for name in FIGURES}
         self.causes = {name: np.full(count, "", object) for name in FIGURES}
-        self.surfaces: dict[int, Ground | MeshSurface] = {}
+        self.surfaces: dict[int, GroundPlane | MeshSurface] = {}
         if self.solids.solids:
             meshes = {TERRAIN: motion.terrain, OBJECT: motion.object_mesh}
-            self.surfaces |= {} if self.mounted else {GROUND: Ground(self.solids)}
+            self.surfaces |= {} if self.mounted else {GROUND: GroundPlane(self.solids)}
             self.surfaces |= {k: MeshSurface(self.solids, mesh, k == TERRAIN) for k, mesh in meshes.items() if mesh}
         self.to_object = np.zeros(0) if motion.object_poses is None else inverted(pose_matrices(motion.object_poses))
         self.stored: list[list[tuple[int, Contact]]] = [[] for _ in range(count)]

@@ -11,7 +11,7 @@ from wbik_core.arrays import Array
 from wbik_core.errors import InputError
 from wbik_core.motion.measure.patches import patch
 from wbik_core.motion.measure.solids import LinkSolid, RobotSolids, transform, travel, triangle_tree
-from wbik_core.motion.motion import TriangleMesh
+from wbik_core.motion.motion import SceneMesh
 
 TOUCHING = 0.001  # metres within which a point is on a surface, and must not slide
 SUPPORTING = 0.005  # and within which it is taken to carry load
@@ -30,7 +30,7 @@ class Touch(NamedTuple):
     heights: Array  # (n,) above it
 
 
-class Ground:
+class GroundPlane:
     """The half space under z = 0."""
 
     def __init__(self, solids: RobotSolids) -> None:
@@ -56,7 +56,7 @@ class MeshSurface:
         grounded: Whether it is terrain: what is under an open sheet is then inside it.
     """
 
-    def __init__(self, solids: RobotSolids, mesh: TriangleMesh, grounded: bool) -> None:
+    def __init__(self, solids: RobotSolids, mesh: SceneMesh, grounded: bool) -> None:
         corners = np.asarray(mesh.vertices, float)[mesh.faces]
         corners = corners[np.linalg.norm(np.cross(*np.diff(corners, axis=1).swapaxes(0, 1)), axis=1) > WELD**2]
         if not len(corners):
@@ -69,7 +69,7 @@ class MeshSurface:
         self._origin, self._point = coal.Transform3s(), coal.Sphere(0.0)
 
     def near(self, poses: Array) -> tuple[Array, dict[int, Touch]]:
-        """As `Ground.near`. A solid is measured again only once it has moved enough to be near."""
+        """As `GroundPlane.near`. A solid is measured again only once it has moved enough to be near."""
         centers, radii, touches = poses[:, :3, 3], self._solids.radii, {}
         outside = np.linalg.norm(centers - np.clip(centers, *self._box), axis=1)
         bounds = self._gaps - travel(self._poses, poses, radii)

@@ -5,7 +5,7 @@ from scipy.ndimage import binary_opening
 
 from wbik_core.arrays import Array
 from wbik_core.motion.contacts import intervals
-from wbik_core.motion.motion import TriangleMesh
+from wbik_core.motion.motion import SceneMesh
 from wbik_core.retarget.human.contact_detection import FALLING, LOW, vertical_acceleration
 from wbik_core.retarget.human.floor import SHORTEST_SUPPORT, STILL, support_levels
 from wbik_core.retarget.human.model import HumanModel
@@ -20,7 +20,7 @@ _FACES = _FACES[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
 
 def infer_steps(
     human: HumanModel, at: Array, probes: Array, rate: float, *, drifts: bool
-) -> tuple[Array, TriangleMesh | None]:
+) -> tuple[Array, SceneMesh | None]:
     """The floor's height (frames,), and a block on it under each raised support; None if there is none.
 
     Without `drifts`, the floor's height is constant.
@@ -43,7 +43,7 @@ def infer_steps(
                     blocks.append(_block(probes[start:stop, own], level))
     if not blocks:
         return floor, None
-    return floor, TriangleMesh(np.vstack(blocks), np.vstack([_FACES + 8 * index for index in range(len(blocks))]))
+    return floor, SceneMesh(np.vstack(blocks), np.vstack([_FACES + 8 * index for index in range(len(blocks))]))
 
 
 def _block(points: Array, level: float) -> Array:
