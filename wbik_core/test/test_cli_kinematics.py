@@ -1,9 +1,11 @@
 """`wbik info`, `wbik fk` and `wbik ik`."""
 
+import io
 import json
 
 import numpy as np
 import pytest
+from small_robots import ARM
 
 import wbik_core as wbik
 from wbik_core.cli import main
@@ -92,3 +94,10 @@ def test_bad_input_exits_with_two_and_one_line(run, command, message):
     printed = run(command, 2)
     assert message in printed
     assert printed.count("\n") == 1
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
+    (tmp_path / "arm.urdf").write_text(ARM.replace('"test"', '"Größe"'), encoding="utf-8")
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert main(["info", str(tmp_path / "arm.urdf")]) == 0
+    assert terminal.buffer.getvalue().startswith(rb"Gr\xf6\xdfe: 2 joints")

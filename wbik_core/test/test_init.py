@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import yaml
+from mjcf_models import mjcf
 from scipy.spatial.transform import Rotation
 from small_robots import joint, urdf
 
@@ -142,3 +143,15 @@ def test_the_example_robots_bases_and_heads(name, base, head, capsys):
     assert main(["init", name]) == 0
     config = yaml.safe_load(capsys.readouterr().out)["/**/wbik"]["ros__parameters"]
     assert (config["base"]["type"], "head" in config["tasks"]) == (base, head)
+
+
+def test_a_four_bar_gripper_is_locked_with_its_loop_closed(tmp_path, capsys):
+    arm = "".join(f'<body name="l{i}" pos="0 0 0.2"><joint axis="{words(np.eye(3)[i % 3])}"/><geom/>' for i in range(6))
+    gripper = """<body name="crank"><joint name="drive" range="0 40"/><geom/>
+      <body name="rod" pos="0.1 0 0"><joint name="pin"/><geom/></body></body>
+      <body name="rocker" pos="0 0.05 0"><joint name="pivot"/><geom/></body>"""
+    loop = '<equality><connect body1="rod" body2="rocker" anchor="0 0.05 0"/></equality>'
+    config = init(mjcf(arm + gripper + "</body>" * 6, loop), tmp_path)
+    assert (config["locked_joints"], list(config["tasks"])) == (["drive", "pin", "pivot"], ["l5", "posture"])
+    assert [config["rest_posture"][name] for name in config["locked_joints"]] == [0, 0, 0]
+    assert "closed loop" in capsys.readouterr().err

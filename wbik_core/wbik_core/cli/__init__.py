@@ -1,6 +1,7 @@
 """The `wbik` command. Each subcommand is a module with a docstring, `add_arguments` and `run`."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -17,6 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, module in commands.items():
         module.add_arguments(subparsers.add_parser(name, help=module.__doc__, description=module.__doc__))
     options = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a model's names need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(commands[options.command].run(options))
     except WbikError as error:

@@ -72,6 +72,11 @@ def starter_config(robot: Robot, model: dict[str, object], notes: list[str] | No
         notes.append("no feet were found, so the base's pose must come from odometry and nothing keeps the balance")
     hands = [limb for limb in limbs if limb not in feet and not (head and limb.joints == head.joints)]
     locked, soles = [joint for limb in limbs for joint in limb.beyond], _soles(robot, feet, notes)
+    if robot.loop_closures:
+        notes.append(
+            "a limb is taken to end where a closed loop branches off it. Check the tasks' links and locked_joints, and "
+            "take passive joints out of the controllers"
+        )
     rest = starting_posture(robot, feet, hands, soles)
     tasks = _stance_tasks(robot, feet, soles, rest)
     tasks |= _body_tasks(robot, feet, hands, head, "balance" in tasks)
