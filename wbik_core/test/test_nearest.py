@@ -5,13 +5,13 @@ import pytest
 from rig import G1, PANDA, Rig
 
 import wbik_core as wbik
-from wbik_core.collision.tables import survey
+from wbik_core.collision.tables import distance_ranges
 
 
 def surveyed(robot, watch, collision, q):
     watch.update(collision.obstacles, q)
-    scene, names = watch.scene, [*collision.pairs.links, *collision.obstacles]
-    distances, margins = survey(robot, scene, q)[0], scene.pairs["margin"]
+    scene, names = watch.tables, [*collision.pairs.links, *collision.obstacles]
+    distances, margins = distance_ranges(robot, scene, q)[0], scene.pairs["margin"]
     gaps = distances - margins
     index = np.where((margins == collision.margin) | (gaps < -1e-3), gaps, np.inf).argmin()
     both = scene.group_pairs[scene.group_pairs["stop"].searchsorted(index, "right")]

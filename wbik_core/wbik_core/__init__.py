@@ -1,6 +1,6 @@
 """Whole-body inverse kinematics with strict priorities."""
 
-from wbik_core.collision.obstacles import Box, Capsule, Ground, Sphere
+from wbik_core.collision.obstacles import Box, Capsule, Ground, Mesh, PointCloud, Sphere
 from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.joint_inequality import JointInequality
@@ -70,6 +70,7 @@ __all__ = [
     "LimitAvoidanceTask",
     "LookAtTask",
     "ManipulabilityTask",
+    "Mesh",
     "ModelError",
     "MotionReport",
     "ObstacleChange",
@@ -77,6 +78,7 @@ __all__ = [
     "PathPlanner",
     "PathResult",
     "Plan",
+    "PointCloud",
     "PoseResult",
     "PoseSolver",
     "PositionTask",

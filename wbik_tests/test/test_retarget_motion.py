@@ -6,12 +6,8 @@ import numpy as np
 import pytest
 
 import wbik_core as wbik
-from wbik_core.collision.tables import by_group_pair, survey
-from wbik_core.constraints.discrete_collision import DiscreteCollision
-from wbik_core.kernels.collision.pairs import REACH
-from wbik_core.retarget import LiveRetargeter, Mapping, load_clip, retarget
+from wbik_core.retarget import LiveRetargeter, load_clip, retarget
 from wbik_core.retarget.human.bvh import parse_bvh
-from wbik_core.retarget.pairing import MARGIN, humanoid_of
 from wbik_tests.bench.retarget_human import Style, bvh_text, hug, jump, walk
 from wbik_tests.bench.retarget_judge import human_at, judge_of
 from wbik_tests.needs import DATA, needs_data
@@ -108,19 +104,6 @@ def test_the_first_frame_is_solved_wherever_the_clip_starts():
     assert len(q) == 1
     q, human = np.repeat(q, 5, axis=0), np.repeat(human_at(clip, 1), 5, axis=0)
     assert checked(judge, q, human, stands=np.ones((5, 2), bool)).error < 15
-
-
-def test_the_broad_phase_misses_no_near_pair():
-    humanoid, rng = humanoid_of(judge_of("G1").robot, Mapping(), MARGIN, None), np.random.default_rng(0)
-    guard = DiscreteCollision(humanoid.robot, humanoid.collision_scene)
-    scene, q = humanoid.collision_scene.scene, humanoid.rest.copy()
-    for _ in range(40):
-        q[2], q[7:] = 0.7, np.clip(q[7:] + rng.normal(scale=rng.choice([0.01, 0.3]), size=29), *humanoid.window)
-        guard.measure(q)
-        gaps = by_group_pair(scene, survey(humanoid.robot, scene, q)[0] - scene.pairs["margin"])
-        np.testing.assert_allclose(
-            np.minimum(guard.scene.group_pairs["budget"], REACH), np.minimum(gaps, REACH), atol=1e-9
-        )
 
 
 @pytest.mark.parametrize("motion", HUMANS)

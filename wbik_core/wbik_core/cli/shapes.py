@@ -1,4 +1,4 @@
-"""Fit collision shapes to a robot, report how tight they are and which pairs are watched, and save them."""
+"""Fit collision shapes to a robot, report how tight they are and which pairs are checked, and save them."""
 
 import argparse
 from pathlib import Path

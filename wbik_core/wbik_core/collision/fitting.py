@@ -32,7 +32,7 @@ def fit_capsules(triangles: Array, tolerance: float, most: int) -> Fit:
     size = float(np.linalg.norm(np.ptp(corners, axis=0))) + 1e-9
     vertices, faces = subdivide_to_size(corners, np.arange(len(corners)).reshape(-1, 3), size / FINENESS)
     directions = _directions(DIRECTIONS, corners)
-    outermost, support = _support(vertices, directions)
+    outermost, support = support_points(vertices, directions)
     points = vertices[np.union1d(_spread(vertices, size, rng), outermost)]
     fine = _directions(1500, corners)
     fine_support, best = (points @ fine.T).max(axis=0), None
@@ -60,7 +60,7 @@ def _directions(count: int, points: Array) -> Array:
     return np.vstack([np.column_stack([ring * np.cos(turn), ring * np.sin(turn), height]), axes, -axes])
 
 
-def _support(points: Array, directions: Array) -> tuple[Array, Array]:
+def support_points(points: Array, directions: Array) -> tuple[Array, Array]:
     """The index of the point that is furthest along each direction, and how far that is."""
     outermost, support = np.empty(len(directions), int), np.empty(len(directions))
     for index, direction in enumerate(directions):

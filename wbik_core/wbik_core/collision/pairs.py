@@ -1,4 +1,4 @@
-"""Decide which pairs of links to watch, and with what margins."""
+"""Decide which pairs of links to check for collision, and with what margins."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -9,32 +9,51 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.collision.housings import proxy_spheres
+from wbik_core.collision.read_only import read_only
 from wbik_core.collision.shapes import CollisionShapes
-from wbik_core.collision.tables import by_group_pair, capsule_shapes, eased, extended, link_groups, survey
+from wbik_core.collision.tables import (
+    by_group_pair,
+    distance_ranges,
+    link_group,
+    pair_counts,
+    reduced_margins,
+    with_groups,
+    with_pairs,
+)
 from wbik_core.errors import InputError, ModelError
-from wbik_core.kernels.collision.pairs import CollisionTables, empty_tables
+from wbik_core.kernels.collision.tables import CollisionTables, empty_tables
 from wbik_core.model.limbs import find_feet, find_knee, find_limbs, find_trunk
 from wbik_core.model.robot import Robot
 
 SAMPLES, BATCHES = 1500, 30
 NEVER_NEAR = 0.15  # a pair that no sample brings this near its margin is left out
 COARSENESS = 0.25  # nor within this share of the span of its distances: samples of a wide span are far apart
-APART = 0.002
-TOUCHING, SWING = 0.005, 1.0  # metres, radians
+APART = 0.002  # metres: the least margin of shapes that do not overlap at rest
+TOUCHING = 0.005  # metres between shapes that all but touch
+SWING = 1.0  # radians that a housing with no proxy spheres is left free to turn
 MAX_PAIRS = 2_000_000
 
 LinkPair = tuple[str, str]
 
 
 class Pairs(NamedTuple):
-    """The links that are watched against each other."""
+    """The pairs of links that are checked against each other."""
 
-    links: list[str]  # the scene's groups: each link's shapes, and then each proxy sphere
-    scene: CollisionTables
-    watched: list[LinkPair]  # the scene's pairs of groups, and then the housings
-    smaller_margins: dict[LinkPair, float]  # of pairs that are inside it at the reference pose, or that a leg folds
+    links: list[str]  # names the tables' groups: each link's shapes, and then each proxy sphere
+    tables: CollisionTables
+    watched: list[LinkPair]  # the checked pairs: the tables' pairs of links, and then the housings
+    smaller_margins: dict[LinkPair, float]  # of pairs that are inside the margin at the reference, or in a deep squat
     left_out: dict[str, list[LinkPair]]  # by reason
     housings: list[LinkPair]  # pairs that proxy spheres keep from touching, with no margin
+
+    @property
+    def scene(self) -> CollisionTables:
+        """The released name of `tables`."""
+        return self.tables
+
+    def read_only(self) -> "Pairs":
+        """The same, with lists and dicts that refuse edits."""
+        return Pairs(*map(read_only, self))
 
 
 def columns_between(robot: Robot, first: int, second: int) -> list[int]:
@@ -73,17 +92,21 @@ def choose_pairs(
 
     A pair that is inside the margin at every one of the `references` gets a smaller one.
     """
-    links, groups = list(shapes.capsules), link_groups(robot, shapes)
+    links, groups = list(shapes.capsules), [link_group(robot, *each) for each in shapes.capsules.items()]
     if not links:
         raise ModelError(
             f"robot {robot.name!r} has no geometry to avoid collisions with. {' '.join(shapes.warnings[:1])}"
         )
-    bodies = {link: body for link, (body, _) in zip(links, groups, strict=True)}
+    bodies = {link: group.body for link, group in zip(links, groups, strict=True)}
+    unpaired = with_groups(empty_tables(), groups)
     for link in {link for pair in (*(given or ()), *ignored) for link in pair}:
         robot.frame(link)
     if lacking := [link for pair in given or () for link in pair if link not in bodies]:
         raise InputError(f"link {lacking[0]!r} has no collision shapes")
     above = {link: carrier(robot, body, set(bodies.values())) for link, body in bodies.items()}
+    closures = [
+        {robot.frame(link).body for link in (each.link, each.other_link) if link} for each in robot.loop_closures
+    ]
     left_out: dict[str, list[LinkPair]] = {}
 
     def reason(a: str, b: str) -> str:
@@ -93,32 +116,31 @@ def choose_pairs(
             return "ignored"
         if given is None and frozenset((a, b)) in robot.disabled_pairs:
             return "disabled in the SRDF"
-        return "adjacent" if given is None and (above[a] == bodies[b] or above[b] == bodies[a]) else ""
+        adjacent = above[a] == bodies[b] or above[b] == bodies[a] or {bodies[a], bodies[b]} in closures
+        return "adjacent" if given is None and adjacent else ""
 
-    def scene_of(pairs: list[LinkPair]) -> CollisionTables:
+    def tables_of(pairs: list[LinkPair]) -> CollisionTables:
         if sum(len(shapes.capsules[a]) * len(shapes.capsules[b]) for a, b in pairs) > MAX_PAIRS:
             raise InputError(f"there are more than {MAX_PAIRS} pairs of shapes; use fewer shapes or pairs")
         index = {link: number for number, link in enumerate(links)}
-        return extended(empty_tables(), groups, [(index[a], index[b]) for a, b in pairs], margin)
+        return with_pairs(unpaired, [(index[a], index[b]) for a, b in pairs], margin)
 
     for a, b in combinations(links, 2) if given is None else given:
         left_out.setdefault(reason(a, b), []).append((a, b))
     watched = left_out.pop("", [])
-    if given is None and not robot.disabled_pairs:
-        spans = _spans(robot, scene_of(watched), _samples(robot, references, free), margin)
+    if given is None and not robot.has_collision_matrix:
+        spans = _spans(robot, tables_of(watched), _samples(robot, references, free), margin)
         for pair, least, greatest in zip(watched, *spans, strict=True):
             far = least > margin + max(NEVER_NEAR, COARSENESS * (greatest - least))
             why = "always inside the margin" if greatest < margin else "never near" * bool(far)
             left_out.setdefault(why, []).append(pair)
         watched = left_out.pop("", [])
-    proxies = _proxies(robot, shapes, scene_of(watched), watched, references, margin)
-    scene = scene_of(watched := [pair for pair in watched if pair not in proxies])
-    scene.pairs["margin"] = _margins(robot, scene, references, margin)
-    folding = np.repeat(
-        _folding(robot, scene, references[-1], margin), scene.group_pairs["stop"] - scene.group_pairs["start"]
-    )
-    scene.pairs["margin"][folding] = np.minimum(scene.pairs["margin"][folding], APART)
-    margins = zip(watched, by_group_pair(scene, scene.pairs["margin"]).tolist(), strict=True)
+    proxies = _proxies(robot, shapes, tables_of(watched), watched, references, margin)
+    tables = tables_of(watched := [pair for pair in watched if pair not in proxies])
+    tables.pairs["margin"] = _margins(robot, tables, references, margin)
+    folding = np.repeat(_folding(robot, tables, references[-1], margin), pair_counts(tables.group_pairs))
+    tables.pairs["margin"][folding] = np.minimum(tables.pairs["margin"][folding], APART)
+    margins = zip(watched, by_group_pair(tables, tables.pairs["margin"]).tolist(), strict=True)
     smaller = {pair: least for pair, least in margins if least < margin}
     spheres = [
         (link, np.r_[center, center, row[6] / 2][None])
@@ -126,23 +148,23 @@ def choose_pairs(
         for row in rows
         for link, center in zip(pair, (row[:3], row[3:6]), strict=True)
     ]
-    added = [(robot.frame(link).body, capsule_shapes(sphere, robot.frame(link).offset)) for link, sphere in spheres]
-    scene = extended(scene, added, [(i, i + 1) for i in range(len(links), len(links) + len(added), 2)], 0.0)
+    tables = with_groups(tables, [link_group(robot, link, sphere) for link, sphere in spheres])
+    tables = with_pairs(tables, [(i, i + 1) for i in range(len(links), len(tables.groups), 2)], 0.0)
     return Pairs(
-        links + [link for link, _ in spheres], scene, watched + list(proxies), smaller, left_out, list(proxies)
+        links + [link for link, _ in spheres], tables, watched + list(proxies), smaller, left_out, list(proxies)
     )
 
 
 def _proxies(
     robot: Robot,
     shapes: CollisionShapes,
-    scene: CollisionTables,
+    tables: CollisionTables,
     watched: list[LinkPair],
     references: Array,
     margin: float,
 ) -> dict[LinkPair, Array]:
     """The proxy spheres of the housings: links, two joints apart, whose fitted shapes all but touch at rest."""
-    nearest = np.array([by_group_pair(scene, survey(robot, scene, q, margin)[0]) for q in references])
+    nearest = np.array([by_group_pair(tables, distance_ranges(robot, tables, q, margin)[0]) for q in references])
     proxies = {}
     for index in np.flatnonzero((nearest.min(axis=0) < TOUCHING) & (nearest.max(axis=0) < margin)):
         pair = watched[index]
@@ -154,57 +176,59 @@ def _proxies(
     return {pair: spheres for pair, spheres in proxies.items() if spheres is not None}
 
 
-def _spans(robot: Robot, scene: CollisionTables, samples: Array, margin: float) -> tuple[Array, Array]:
+def _spans(robot: Robot, tables: CollisionTables, samples: Array, margin: float) -> tuple[Array, Array]:
     """Each pair of links' least and greatest distance over the samples.
 
-    A pair that has been seen both near and outside the margin is watched whatever follows, so it is sampled no more.
+    A pair that has been seen both near and outside the margin is checked whatever follows, so it is sampled no more.
     """
-    cutoff, sizes = margin + NEVER_NEAR, scene.group_pairs["stop"] - scene.group_pairs["start"]
-    least, greatest = survey(robot, scene, samples[0], cutoff)
+    cutoff, sizes = margin + NEVER_NEAR, pair_counts(tables.group_pairs)
+    least, greatest = distance_ranges(robot, tables, samples[0], cutoff)
     for batch in np.array_split(samples[1:], BATCHES):
-        settled = (by_group_pair(scene, least) <= cutoff) & (by_group_pair(scene, greatest) >= margin)
+        settled = (by_group_pair(tables, least) <= cutoff) & (by_group_pair(tables, greatest) >= margin)
         rows = np.flatnonzero(np.repeat(~settled, sizes))
-        low, high = survey(robot, scene._replace(pairs=scene.pairs[rows]), batch, cutoff)
+        low, high = distance_ranges(robot, tables._replace(pairs=tables.pairs[rows]), batch, cutoff)
         least[rows], greatest[rows] = np.minimum(least[rows], low), np.maximum(greatest[rows], high)
-    return by_group_pair(scene, least), by_group_pair(scene, greatest)
+    return by_group_pair(tables, least), by_group_pair(tables, greatest)
 
 
-def _margins(robot: Robot, scene: CollisionTables, references: Array, margin: float) -> Array:
-    """One for each pair of shapes. Where two links' shapes overlap at rest, their other shapes still stay apart."""
-    distances = np.array([survey(robot, scene, q)[0] for q in references])
-    nearest = np.array([by_group_pair(scene, row) for row in distances])
-    owner = np.repeat(np.arange(len(scene.group_pairs)), scene.group_pairs["stop"] - scene.group_pairs["start"])
-    of_links = np.maximum(eased(nearest.min(axis=0), margin), min(APART, margin))
-    smaller = np.minimum(of_links[owner], eased(distances.min(axis=0), margin))
-    for both in scene.group_pairs[nearest.min(axis=0) < TOUCHING]:
-        columns = columns_between(robot, *scene.groups["body"][[both["first"], both["second"]]])
+def _margins(robot: Robot, tables: CollisionTables, references: Array, margin: float) -> Array:
+    """The margin of each pair of shapes. Where some of two links' shapes overlap at rest, the others stay apart."""
+    distances = np.array([distance_ranges(robot, tables, q)[0] for q in references])
+    nearest = np.array([by_group_pair(tables, row) for row in distances])
+    owner = np.repeat(np.arange(len(tables.group_pairs)), pair_counts(tables.group_pairs))
+    of_links = np.maximum(reduced_margins(nearest.min(axis=0), margin), min(APART, margin))
+    smaller = np.minimum(of_links[owner], reduced_margins(distances.min(axis=0), margin))
+    for both in tables.group_pairs[nearest.min(axis=0) < TOUCHING]:
+        columns = columns_between(robot, *tables.groups["body"][[both["first"], both["second"]]])
         if len(columns) == 2:  # housings with no proxy spheres: held at their overlap at rest, they could hardly move
             span = slice(both["start"], both["stop"])
-            swept = survey(
-                robot, scene._replace(pairs=scene.pairs[span]), _swings(robot, references[-1], columns, 0.5, SWING)
+            swept = distance_ranges(
+                robot, tables._replace(pairs=tables.pairs[span]), _swings(robot, references[-1], columns, 0.5, SWING)
             )[0]
-            smaller[span] = np.minimum(smaller[span], eased(swept, margin))
+            smaller[span] = np.minimum(smaller[span], reduced_margins(swept, margin))
     return np.where((nearest.max(axis=0) < margin)[owner], smaller, margin)
 
 
-def _folding(robot: Robot, scene: CollisionTables, q: Array, margin: float) -> Array:
+def _folding(robot: Robot, tables: CollisionTables, q: Array, margin: float) -> Array:
     """A mask of the pairs of a thigh and its trunk or shank that the hip or the knee folds into the margin.
 
     A deep squat needs them to all but touch. The shapes enclose the links, so APART still rules out contact.
     """
     limbs, base, trunk = find_limbs(robot), robot.tree.base, find_trunk(robot).columns
     in_limbs = {base + robot.joint_index(joint) for limb in limbs for joint in limb.joints}
-    ends = scene.groups["body"][np.column_stack([scene.group_pairs["first"], scene.group_pairs["second"]])]
+    ends = tables.groups["body"][np.column_stack([tables.group_pairs["first"], tables.group_pairs["second"]])]
     mask = np.zeros(len(ends), bool)
     for leg in find_feet(robot, limbs) if robot.base == "floating" else ():
         joints = leg.joints[: leg.joints.index(find_knee(robot, leg, q)[0]) + 1]
         *hip, knee = columns = [base + robot.joint_index(joint) for joint in joints]
         for index in np.flatnonzero(np.isin(robot.tree.bodies["column"][ends], hip).sum(axis=1) == 1):
-            between, both = columns_between(robot, *ends[index]), scene.group_pairs[index]
+            between, both = columns_between(robot, *ends[index]), tables.group_pairs[index]
             pitches = [column for column in between if column in columns and column not in trunk]
             if pitches and in_limbs.intersection(between) <= {*hip, knee}:
-                own = scene._replace(pairs=scene.pairs[both["start"] : both["stop"]])
-                mask[index] = survey(robot, own, _swings(robot, q, pitches, 1.0, math.pi), margin)[0].min() < margin
+                own = tables._replace(pairs=tables.pairs[both["start"] : both["stop"]])
+                mask[index] = (
+                    distance_ranges(robot, own, _swings(robot, q, pitches, 1.0, math.pi), margin)[0].min() < margin
+                )
     return mask
 
 

@@ -8,14 +8,16 @@ import numpy as np
 import yaml
 
 from wbik_core.arrays import Array
+from wbik_core.attributes import guarded
 from wbik_core.cache import cache_folder
 from wbik_core.collision.fitting import METHOD, Fit, fit_capsules
+from wbik_core.collision.read_only import read_only
 from wbik_core.errors import ConfigError, InputError, suggestion
 from wbik_core.files import PathLike, read_yaml, replacing
 from wbik_core.model.geometry import Solid, solids_of
 from wbik_core.model.locate import resolve
 from wbik_core.model.robot import Robot
-from wbik_core.transforms import as_vector
+from wbik_core.transforms import as_array, as_vector
 
 FORMAT_VERSION = 1
 MAX_SHAPES = 2000
@@ -23,9 +25,12 @@ MAX_SHAPES = 2000
 
 @dataclass
 class CollisionShapes:
-    """Capsules by link, each (7,): two ends and a radius in the link's frame. A sphere's ends coincide.
+    """The capsules that stand for a robot's links.
+
+    A collision constraint takes a copy when it is first bound. To change that one, edit `SelfCollision.shapes`.
 
     Attributes:
+        capsules: For each link, (n, 7): two ends and a radius, in the link's frame. A sphere's ends coincide.
         errors: For each fitted link, how far its shapes reach beyond the convex hulls of its solids.
         warnings: Links whose visual geometry was used, or whose meshes are missing.
     """
@@ -33,6 +38,20 @@ class CollisionShapes:
     capsules: dict[str, Array]
     errors: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+
+    def __reduce__(self) -> Any:
+        capsules = {link: np.array(each) for link, each in self.capsules.items()}
+        return CollisionShapes, (capsules, dict(self.errors), list(self.warnings))
+
+    def checked(self) -> "CollisionShapes":
+        """A copy without the links that have no capsules. Raises if a capsule is malformed."""
+        capsules = {link: as_array(each, f"the capsules of {link!r}") for link, each in self.capsules.items()}
+        capsules = {link: each for link, each in capsules.items() if each.size}
+        for link, each in capsules.items():
+            if not (each.shape[1:] == (7,) and np.isfinite(each).all() and (each[:, 6] >= 0).all()):
+                raise InputError(f"the capsules of {link!r} must be rows of 7 finite numbers, with no negative radius")
+        errors = {link: error for link, error in self.errors.items() if link in capsules}
+        return CollisionShapes(capsules, errors, list(self.warnings))
 
     @classmethod
     def fit(cls, robot: Robot, *, tolerance: float = 0.01, max_shapes: int = 16) -> "CollisionShapes":
@@ -45,7 +64,7 @@ class CollisionShapes:
         shapes = cls({})
         for link in robot.link_names:
             solids = solids_of(robot, link, "collision", shapes.warnings)
-            has_none = robot.description.links[link].element.find("collision") is None
+            has_none = not robot.description.links[link].collisions
             if has_none and (solids := solids_of(robot, link, "visual", shapes.warnings)):
                 shapes.warnings.append(f"link {link!r} has no collision geometry, so its visual geometry is used")
             if fits := [_placed(_fit_solid(solid, tolerance, max_shapes), solid.origin) for solid in solids]:
@@ -84,6 +103,23 @@ class CollisionShapes:
             file.write_text("\n".join(lines) + "\n")
 
 
+class LiveShapes(CollisionShapes):
+    """The shapes of a collision constraint. Editing the dict `capsules` assigns them; the arrays are read-only."""
+
+    _owner: Any
+
+    def __init__(self, shapes: CollisionShapes, owner: Any) -> None:
+        capsules = guarded({link: read_only(each) for link, each in shapes.capsules.items()}, self, "capsules")
+        vars(self).update(read_only(vars(shapes)), capsules=capsules, _owner=owner)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "capsules":
+            raise AttributeError(f"of a collision constraint's shapes only the capsules can be assigned, not {name}")
+        fitted = {link: e for link, e in self.errors.items() if np.array_equal(value.get(link), self.capsules[link])}
+        self._owner.shapes = CollisionShapes(dict(value), fitted, self.warnings)
+        vars(self).update(vars(self._owner.shapes))
+
+
 def _read_shape(entry: Any, where: str) -> list[float]:
     keys = ("center", "radius") if isinstance(entry, dict) and "center" in entry else ("from", "to", "radius")
     if not isinstance(entry, dict) or set(entry) != set(keys):
@@ -115,5 +151,6 @@ def _placed(fit: Fit, origin: Array) -> Fit:
 
 
 def moved_capsules(capsules: Array, pose: Array) -> Array:
+    """(n, 7) capsules, transformed by a 4x4 pose."""
     ends = capsules[:, :6].reshape(-1, 3) @ pose[:3, :3].T + pose[:3, 3]
     return np.column_stack([ends.reshape(-1, 6), capsules[:, 6]])

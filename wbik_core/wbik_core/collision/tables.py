@@ -1,84 +1,110 @@
-"""Pack groups of shapes, and the pairs between them, into the kernels' `CollisionTables`."""
+"""Pack groups of shapes, and the pairs between them, into the kernels' `CollisionTables`; and measure those."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
-from wbik_core.collision.obstacles import Box, Ground, Obstacle
-from wbik_core.collision.shapes import CollisionShapes, moved_capsules
+from wbik_core.collision.geometry import GroupGeometry, capsule_geometry
+from wbik_core.collision.obstacles import Obstacle
+from wbik_core.collision.shapes import moved_capsules
 from wbik_core.kernels.collision import clearance
-from wbik_core.kernels.collision import pairs as collision
-from wbik_core.kernels.collision.pairs import GROUP, GROUP_PAIR, PAIR, SHAPE, CollisionTables
+from wbik_core.kernels.collision.tables import GROUP, GROUP_PAIR, PAIR, CollisionTables
 from wbik_core.kernels.math.kinematics import new_placement
 from wbik_core.model.robot import Robot
 
-
-def capsule_shapes(capsules: Array, pose: Array) -> Array:
-    shapes, placed = np.zeros(len(capsules), SHAPE), moved_capsules(capsules, pose)
-    shapes["local"], shapes["radius"] = placed[:, :6], placed[:, 6]
-    return shapes
+SLACK = 0.003  # metres by which a pair may come nearer than it rests
 
 
-def link_groups(robot: Robot, shapes: CollisionShapes) -> list[tuple[int, Array]]:
-    frames = {link: robot.frame(link) for link in shapes.capsules}
-    return [(body, capsule_shapes(shapes.capsules[link], offset)) for link, (body, offset) in frames.items()]
+class ShapeGroup(NamedTuple):
+    """A rigid set of shapes on a body."""
+
+    body: int
+    geometry: GroupGeometry
+    origin: Array | None = None  # (4, 4) in the body; a link's geometry is already in the body's frame
 
 
-def obstacle_group(robot: Robot, obstacle: Obstacle) -> tuple[int, Array]:
-    """Its body, and its shapes there."""
-    if obstacle.attached_to:
-        body, offset = robot.frame(obstacle.attached_to)
-        return body, capsule_shapes(obstacle.capsules(), offset @ obstacle.pose)
-    if not isinstance(obstacle, Box | Ground):
-        return 0, capsule_shapes(obstacle.capsules(), obstacle.pose)
-    shape = np.zeros(1, SHAPE)
-    shape["kind"], shape["pose"] = collision.BOX if isinstance(obstacle, Box) else collision.GROUND, obstacle.pose[:3]
-    shape["local"][0, : len(obstacle.dimensions())] = obstacle.dimensions() / 2
-    return 0, shape
+def link_group(robot: Robot, link: str, capsules: Array) -> ShapeGroup:
+    body, offset = robot.frame(link)
+    return ShapeGroup(body, capsule_geometry(moved_capsules(capsules, offset)))
 
 
-def extended(
-    scene: CollisionTables, groups: Sequence[tuple[int, Array]], pairs: Sequence[tuple[int, int]], margin: float
-) -> CollisionTables:
-    """A new scene with more groups (a body and its shapes), and more pairs of groups, by index."""
-    added = np.zeros(len(groups), GROUP)
-    added["body"], sizes = [body for body, _ in groups], np.array([len(shapes) for _, shapes in groups], dtype=int)
-    added["stop"] = len(scene.shapes) + np.cumsum(sizes)
-    added["start"] = added["stop"] - sizes
-    all_groups = np.concatenate([scene.groups, added])
+def obstacle_group(robot: Robot, obstacle: Obstacle) -> ShapeGroup:
+    if not obstacle.attached_to:
+        return ShapeGroup(0, obstacle.geometry(), obstacle.pose)
+    body, offset = robot.frame(obstacle.attached_to)
+    return ShapeGroup(body, obstacle.geometry(), offset @ obstacle.pose)
 
-    both = np.zeros(len(pairs), GROUP_PAIR)
-    both["first"], both["second"] = np.array(pairs, dtype=int).reshape(-1, 2).T
-    first, second = all_groups[both["first"]], all_groups[both["second"]]
-    width = second["stop"] - second["start"]
-    counts = (first["stop"] - first["start"]) * width
-    both["stop"] = len(scene.pairs) + np.cumsum(counts)
-    both["start"], both["budget"] = both["stop"] - counts, -np.inf
+
+def with_groups(tables: CollisionTables, groups: Sequence[ShapeGroup]) -> CollisionTables:
+    """New tables with these groups added."""
+    parts = {name: [getattr(tables, name)] for name in ("shapes", "vertices", "faces", "edges", "nodes")}
+    sizes, added = {name: len(arrays[0]) for name, arrays in parts.items()}, np.zeros(len(groups), GROUP)
+    for index, (record, (body, geometry, origin)) in enumerate(zip(added, groups, strict=True), len(tables.groups)):
+        shapes = geometry.shapes.copy()
+        shapes["group"] = index
+        record["body"], record["start"], record["stop"] = body, sizes["shapes"], sizes["shapes"] + len(shapes)
+        record["local_center"], record["extent"], record["lever"] = geometry.center, geometry.extent, geometry.lever
+        if origin is not None:
+            record["offset"], record["origin"] = True, origin[:3]
+        for name, rows in zip(parts, (shapes, *geometry[1:5]), strict=True):
+            if len(rows):
+                if name != "shapes":
+                    shapes[name] += sizes[name]
+                parts[name].append(rows)
+                sizes[name] += len(rows)
+    joined = {name: _joined(arrays) for name, arrays in parts.items()}
+    return tables._replace(groups=_joined([tables.groups, added]), **joined)
+
+
+def with_pairs(tables: CollisionTables, pairs: Sequence[tuple[int, int]], margins: ArrayLike) -> CollisionTables:
+    """New tables with these pairs of groups added, by index, and every pair of their shapes."""
+    ends, both = np.array(pairs, dtype=int).reshape(-1, 2), np.zeros(len(pairs), GROUP_PAIR)
+    kinds = tables.shapes["kind"][tables.groups["start"][ends]]
+    both["first"], both["second"] = np.where(kinds[:, :1] > kinds[:, 1:], ends[:, ::-1], ends).T
+    both["held"] = ((tables.groups["offset"] != 0) & (tables.groups["body"] != 0))[ends].any(axis=1)
+    starts, sizes = tables.groups["start"], tables.groups["stop"] - tables.groups["start"]
+    counts = sizes[ends].prod(axis=1)
+    both["stop"] = len(tables.pairs) + np.cumsum(counts)
+    both["start"] = both["stop"] - counts
+    both["margin"], both["bound"] = margins, -np.inf
 
     owner = np.repeat(np.arange(len(both)), counts)
-    row, column = np.divmod(len(scene.pairs) + np.arange(len(owner)) - both["start"][owner], width[owner])
+    first, second = both["first"][owner], both["second"][owner]
+    row, column = np.divmod(len(tables.pairs) + np.arange(len(owner)) - both["start"][owner], sizes[second])
     each = np.zeros(len(owner), PAIR)
-    each["first"], each["second"] = first["start"][owner] + row, second["start"][owner] + column
-    each["margin"], each["budget"] = margin, -np.inf
-    shapes = np.concatenate([scene.shapes, *(shapes for _, shapes in groups)])
-    return CollisionTables(
-        shapes, all_groups, np.concatenate([scene.group_pairs, both]), np.concatenate([scene.pairs, each])
-    )
+    each["first"], each["second"] = starts[first] + row, starts[second] + column
+    each["margin"], each["bound"] = both["margin"][owner], -np.inf
+    return tables._replace(group_pairs=_joined([tables.group_pairs, both]), pairs=_joined([tables.pairs, each]))
 
 
-def survey(robot: Robot, scene: CollisionTables, configurations: Array, cutoff: float = np.inf) -> Array:
-    """(2, pairs): each pair's least and greatest distance, exact up to `cutoff`. The scene is not changed."""
-    out, own = np.empty((2, len(scene.pairs))), scene._replace(shapes=scene.shapes.copy(), groups=scene.groups.copy())
-    clearance.survey(robot.tree, new_placement(robot.tree), own, np.array(configurations, ndmin=2), cutoff, out)
+def distance_ranges(robot: Robot, tables: CollisionTables, configurations: Array, cutoff: float = np.inf) -> Array:
+    """(2, pairs): each pair's least and greatest distance, exact up to `cutoff`. The tables are not changed."""
+    own = tables._replace(shapes=tables.shapes.copy(), groups=tables.groups.copy())
+    handle = clearance.scene_handle(clearance.PlacedScene(robot.tree, new_placement(robot.tree), own))
+    out = np.empty((2, len(tables.pairs)))
+    clearance.distance_ranges(handle, np.array(configurations, ndmin=2), float(cutoff), out)
     return out
 
 
-def by_group_pair(scene: CollisionTables, values: Array) -> Array:
+def pair_counts(group_pairs: Array) -> Array:
+    """How many pairs of shapes each pair of groups has."""
+    return np.asarray(group_pairs["stop"] - group_pairs["start"])
+
+
+def by_group_pair(tables: CollisionTables, values: Array) -> Array:
     """The least of one value for each pair of shapes, over each pair of groups."""
-    return np.minimum.reduceat(values, scene.group_pairs["start"]) if len(values) else values
+    return np.minimum.reduceat(values, tables.group_pairs["start"]) if len(values) else values
 
 
-def eased(distances: Array, margin: float) -> Array:
-    """The margins for pairs that rest at these distances: smaller where they are inside `margin`."""
-    return np.where(distances < margin, np.minimum(distances / 2, distances - 0.003), margin)
+def reduced_margins(distances: Array, margin: ArrayLike) -> Array:
+    """The margins for pairs that rest at these distances: less than the distance where that is inside `margin`."""
+    return np.where(distances < np.asarray(margin), np.minimum(distances / 2, distances - SLACK), margin)
+
+
+def _joined(arrays: list[Array]) -> Array:
+    """Concatenated as bytes, since NumPy copies records field by field."""
+    rows = np.concatenate([np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in arrays])
+    return rows.view(arrays[0].dtype).reshape(-1, *arrays[0].shape[1:])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 from wbik_core.arrays import Array
-from wbik_core.collision.obstacles import make_obstacle
+from wbik_core.collision.obstacles import Obstacle, make_obstacle
 from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.config.plugins import load_class
 from wbik_core.config.schema import Config, flatten, read_parameter_file
@@ -149,10 +149,18 @@ def build_collision(config: Config, robot: Robot) -> SelfCollision:
             **{key: options[key] for key in ("margin", "gain", "max_speed") if key in options},
         ).bind(robot)
     for name in config.names("obstacles"):
-        fields = config.under(f"obstacles.{name}")
+        obstacle = build_obstacle(config, name)
         with _at(f"obstacles.{name}"):
-            collision.add(name, make_obstacle(fields.pop("shape", ""), fields.pop("dimensions", ()), **fields))
+            collision.add(name, obstacle)
     return collision
+
+
+def build_obstacle(config: Config, name: str) -> Obstacle:
+    fields = config.under(f"obstacles.{name}")
+    with _at(f"obstacles.{name}"):
+        if "file" in fields:
+            fields["file"] = resolve(fields["file"], config["package_dirs"] or [])
+        return make_obstacle(fields.pop("shape", ""), fields.pop("dimensions", ()), **fields)
 
 
 def build_solver(config: Config, robot: Robot) -> Solver:

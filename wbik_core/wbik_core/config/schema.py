@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from wbik_core.collision.obstacles import SHAPE_NAMES
 from wbik_core.config.parameter import Parameter, flag, names, number, numbers, positive, text
 from wbik_core.config.parameter_file import MAX_PARAMETERS, flatten, read_parameter_file
 from wbik_core.config.task_types import fields_of
@@ -32,11 +33,16 @@ MODEL = {
     "collision.margin": number(0.02, "The distance to keep between shapes, in metres.", 0, 10),
     "collision.shapes": text("", "A file of saved shapes; they are fitted to the URDF's geometry if left out."),
     "collision.ignore": names('Pairs of links that are never watched, each as "link other_link".'),
-    "obstacles.*.shape": text(None, "An obstacle that is there from the start.", "sphere", "capsule", "box", "ground"),
-    "obstacles.*.dimensions": numbers("A radius; a radius and a length; three lengths; nothing for the ground."),
+    "obstacles.*.shape": text(None, "An obstacle that is there from the start.", *SHAPE_NAMES),
+    "obstacles.*.dimensions": numbers("A radius; a radius and a length; three lengths; a cloud's radius and points."),
+    "obstacles.*.file": text(None, "A mesh's file: a path or a package:// URL."),
+    "obstacles.*.scale": positive(None, "Metres in a unit of that file; 1 if left out."),
+    "obstacles.*.tolerance": number(None, "The depth of hollows that a mesh's convex pieces may fill; 0.02 m.", 1e-3),
     "obstacles.*.pose": numbers("In the world, or in the link that holds it: x y z, or x y z qx qy qz qw."),
     "obstacles.*.attached_to": text(None, "The link that holds it."),
     "obstacles.*.touch_links": names("Links that may touch it."),
+    "obstacles.*.margin": number(None, "The distance to keep from it, in place of collision.margin.", 0, 10),
+    "obstacles.*.mass": number(None, "In kg. It moves the centre of mass while it is held.", 0, 1e6),
     "constraints.*.type": text(None, "A constraint that holds above every task; see Constraints below."),
     "rest_posture.*": number(None, "A joint's position at rest: where stuck tasks lean, and the simulator starts."),
 }

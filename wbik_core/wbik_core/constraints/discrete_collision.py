@@ -1,16 +1,18 @@
-"""The collision constraint, for steps as long as those between frames."""
+"""The collision constraint, for steps as long as those between the frames of a clip."""
 
 import copy
 import math
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
-from wbik_core.collision.scene import CollisionScene
-from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.kernels.collision.broad_phase import bound_gaps, make_handle, new_balls
+from wbik_core.collision.scene import Clearance, CollisionScene
+from wbik_core.constraints.self_collision import SelfCollision, pairs_key
+from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
 
-BACKING = 0.03  # metres by which a step may part a pair
+MAX_SEPARATION = 0.03  # metres by which one step may part a pair
+TOLERANCE = 5e-4  # metres
 
 
 class DiscreteCollision(SelfCollision):
@@ -18,28 +20,42 @@ class DiscreteCollision(SelfCollision):
 
     `SelfCollision` covers all that a step could reach, and shortens the step until it is safe. At a human's speed
     that is nearly every pair, and the robot lags. Here a step may enter a margin, and later steps leave it again.
+
+    Args:
+        scene: Its pairs, margins and first obstacles. It takes a copy, which all its solvers share.
     """
 
-    preference = True  # as the tasks of a foot do
+    preference = True
 
     def __init__(self, robot: Robot, scene: CollisionScene) -> None:
-        super().__init__(gain=math.inf, max_speed=BACKING)
+        super().__init__(margin=scene.margin, gain=math.inf, max_speed=MAX_SEPARATION)
         self.tolerance = math.inf  # a step's status knows only of the shapes as they were before it
-        own = new_balls(robot.tree, copy.deepcopy(scene.scene), robot.nq)
-        self._balls, groups = make_handle(own), own.scene.groups.copy()
-        groups["stop"] = groups["start"]  # so the solver leaves the shapes where `measure` has put them
-        self.scene = own.scene._replace(groups=groups)
+        self._scene = copy.copy(scene)
+        self._scene.tables.discrete[0] = True
+        self._robot, self._obstacles, self._pairs = robot, dict(scene.obstacles), {pairs_key(robot): scene.pairs}
+        self._measured = self.revision
+
+    def __copy__(self) -> "DiscreteCollision":
+        twin = super().__copy__()
+        twin._scene = copy.copy(self._scene)
+        return twin
+
+    def clearance(self, q: ArrayLike, robot: Robot | None = None) -> Clearance:
+        self.measure(q := self._bound().checked(q))
+        return self._scene.clearance(q)
 
     def measure(self, q: Array) -> bool:
-        """Whether q keeps every margin."""
-        return bound_gaps(self._balls, q) > -5e-4
+        """Place the links and the obstacles for a step from q. Returns whether q keeps every margin."""
+        if self._measured != self.revision:
+            self._scene.update(self._obstacles, q)
+            self._measured = self.revision
+        return self._scene.depth(q) < TOLERANCE
 
-    def bind(self, *_: Any) -> Any:
+    def bind(self, robot: Robot, q: ArrayLike | None = None) -> "DiscreteCollision":
+        if pairs_key(robot) not in self._pairs:
+            raise InputError("a discrete collision constraint serves only the robot that it was made with")
         return self
 
-    def watch(self, free: Array) -> Any:
-        """All its solvers share one scene, so it is its own `CollisionScene`."""
-        return self
-
-    def update(self, *_: Any) -> None:
-        """Its obstacles never change."""
+    def new_scene(self, robot: Robot, free: Array | None = None) -> CollisionScene:
+        """The one that `measure` places."""
+        return self._scene

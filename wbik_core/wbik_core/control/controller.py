@@ -10,6 +10,7 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.attributes import Fixed
+from wbik_core.collision.obstacles import load_obstacle_code
 from wbik_core.constraints.closed_loop import passive_columns
 from wbik_core.control.commands import CommandStream
 from wbik_core.control.goals import Goal
@@ -113,6 +114,8 @@ class Controller:
     def warm_up(self) -> None:
         """Load, import and allocate now what the first tick and the first status would. Call it before them."""
         load_backends()
+        if self.solver.collision:
+            load_obstacle_code()
         solver = self.solver
         q = self.robot.configuration() if solver.rest is None else solver.rest
         copy.deepcopy(solver).step(q)
@@ -246,7 +249,7 @@ class Controller:
         }
         status.base = world.from_model @ self.robot.frame_pose(q, self.robot.root_link)
         if self.robot.mass:
-            status.center_of_mass = (world.from_model @ [*self.robot.center_of_mass(q), 1.0])[:3]
+            status.center_of_mass = (world.from_model @ [*self.solver.loaded_robot.center_of_mass(q), 1.0])[:3]
         status.support_polygon = self._stance.polygon(q)
         if self.nearest:
             nearest = self.nearest.at(q)

@@ -1,7 +1,5 @@
 """The clearance along a motion."""
 
-import numpy as np
-
 from wbik_core.arrays import Array
 from wbik_core.collision.scene import Clearance, CollisionScene
 from wbik_core.constraints.self_collision import SelfCollision
@@ -9,13 +7,12 @@ from wbik_core.model.robot import Robot
 
 
 class Nearest:
-    """`SelfCollision.clearance` with a watch of its own, which is quickest while it follows a single motion."""
+    """`SelfCollision.clearance` with a scene of its own, whose culling is quickest along a single motion."""
 
     def __init__(self, robot: Robot, collision: SelfCollision) -> None:
         self._robot, self._collision = robot, collision
-        self._watch: CollisionScene | None = None
+        self._scene: CollisionScene | None = None
 
     def at(self, q: Array) -> Clearance:
-        self._watch = self._watch or self._collision.watch(np.ones(self._robot.nv, bool))
-        self._watch.update(self._collision.obstacles, q)
-        return self._watch.clearance(q)
+        self._scene = self._collision.updated(self._scene or self._collision.new_scene(self._robot), q)
+        return self._scene.clearance(q)

@@ -8,6 +8,7 @@ from wbik_core.arrays import Array
 from wbik_core.control.world import World
 from wbik_core.errors import InputError, UnknownNameError
 from wbik_core.model.robot import Robot
+from wbik_core.solver.solver import Solver
 from wbik_core.tasks.support_polygon import SupportPolygonTask
 from wbik_core.tasks.task import Task
 
@@ -21,8 +22,11 @@ class Stance:
     tasks get a level of their own under the planted feet and the balance, so that they can disturb neither.
     """
 
-    def __init__(self, robot: Robot, tasks: Iterable[Task], feet: Iterable[str], world: World) -> None:
+    def __init__(
+        self, robot: Robot, tasks: Iterable[Task], feet: Iterable[str], world: World, solver: Solver | None = None
+    ) -> None:
         self._robot, self._feet, self._world = robot, list(feet), world
+        self._solver = solver  # whose held objects count in the balance
         self._priorities: dict[Task, int] = {}  # their own, of the tasks that have been moved down
         self._known: list[str] = []
         self.active: list[str] = []
@@ -66,8 +70,8 @@ class Stance:
 
     def balanced(self, q: Array) -> bool:
         """Whether the centre of mass is at least half of the margin inside the polygon."""
-        balance = self.balance
-        return not (balance and balance.enabled) or balance.error(self._robot, q).max() <= balance.margin / 2 + 1e-4
+        balance, robot = self.balance, self._solver.loaded_robot if self._solver else self._robot
+        return not (balance and balance.enabled) or balance.error(robot, q).max() <= balance.margin / 2 + 1e-4
 
     def update(self, q: Array) -> None:
         if self.unloading and self.balanced(q):

@@ -1,14 +1,14 @@
-"""Obstacles as they arrive: in any frame, and fixed in the world or in a hand from then on."""
+"""A controller's obstacles. They arrive in any frame, and stay fixed in the world or in a link from then on."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.collision.obstacles import Obstacle
-from wbik_core.constraints.self_collision import MAX_OBSTACLES, SelfCollision
+from wbik_core.constraints.self_collision import SelfCollision, check_totals
 from wbik_core.control.world import World
 from wbik_core.errors import InputError
 from wbik_core.transforms import inverse
@@ -26,6 +26,8 @@ class ObstacleChange:
 
 
 class Surroundings:
+    """The obstacles in the world frame, and their copies in the model frame, which the collision constraint has."""
+
     def __init__(self, collision: SelfCollision | None, world: World) -> None:
         self._collision, self._world = collision, world
         self._obstacles = dict(collision.obstacles) if collision else {}
@@ -44,13 +46,13 @@ class Surroundings:
         self._collision.check(change.name, obstacle)
         if frame not in ("", obstacle.attached_to):
             holder = inverse(pose_of(obstacle.attached_to)) if obstacle.attached_to else np.eye(4)
-            obstacle = replace(obstacle, pose=holder @ pose_of(frame) @ obstacle.pose)
+            obstacle = obstacle.at(holder @ pose_of(frame) @ obstacle.pose)
         obstacles[change.name] = obstacle
-        if len(obstacles) > MAX_OBSTACLES:
-            raise InputError(f"there can be at most {MAX_OBSTACLES} obstacles")
+        check_totals(obstacles.values())
         return obstacles
 
     def take(self, obstacles: dict[str, Obstacle]) -> None:
+        """Make these the obstacles. They come from `after`."""
         assert self._collision
         before, self._obstacles = self._obstacles, obstacles
         for name in before.keys() - obstacles.keys():
@@ -78,5 +80,5 @@ class Surroundings:
         for name in names:
             assert self._collision
             obstacle = self._obstacles[name]
-            carried = obstacle if obstacle.attached_to else replace(obstacle, pose=self._placed_by @ obstacle.pose)
+            carried = obstacle if obstacle.attached_to else obstacle.at(self._placed_by @ obstacle.pose)
             self._collision.add(name, carried)

@@ -33,7 +33,7 @@ class TaskSet:
     ) -> None:
         self._solver, self._world, self._settings, self._refusing = solver, world, settings, refusing
         self.trackers: dict[str, GoalTracker] = {}
-        self.stance = Stance(solver.robot, solver.tasks.values(), settings.base.feet, world)
+        self.stance = Stance(solver.robot, solver.tasks.values(), settings.base.feet, world, solver)
         self.follow_solver()
 
     def follow_solver(self) -> None:

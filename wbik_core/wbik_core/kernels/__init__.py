@@ -3,6 +3,7 @@
 `solver`, `pose` and `collision` import the modules of this package. All other code uses only the names here.
 """
 
+from wbik_core.kernels.collision.pairs import MAX_ROWS as COLLISION_ROWS
 from wbik_core.kernels.joint_checks import FLAW, HEARD, NEWS, STAMP, checked_speed, note_gaps, take_readings
 from wbik_core.kernels.math import kinematics
 from wbik_core.kernels.math.kinematics import BODY, PLANAR, Tree
@@ -15,6 +16,7 @@ from wbik_core.kernels.rows.table import TASK, new_row_table
 
 __all__ = [
     "BODY",
+    "COLLISION_ROWS",
     "FLAW",
     "HEARD",
     "NEWS",

@@ -126,7 +126,7 @@ class PathPlanner(Constrained):
         kept = [task for task in self.tasks.values() if task.enabled and not task.preference and task not in goals]
         solver = self._new_solver(kept + goals, constraints=self.constraints)
         solver.plant(task for task in kept if task.priority == 0 and not task.one_sided)
-        with holding_targets(robot, kept + goals, start):
+        with holding_targets(self.loaded_robot, kept + goals, start):
             space = PlanningSpace(solver, start if solver.rest is None else solver.rest.copy())
             space.select(start, kept, goals)
             return _PathQuery(space, start, rng, time.monotonic() + limit).answer(end)

@@ -36,7 +36,11 @@ def evaluation_cost(solver: Solver) -> int:
 
 def collision_cost(solver: Solver) -> int:
     """Of finding the pairs of shapes that are inside their margins, after a long step."""
-    collisions = [(each.pairs.scene, each.obstacles) for each in solver.constraints if isinstance(each, SelfCollision)]
+    collisions = [
+        (each.pairs_of(solver.robot).tables, each.obstacles)
+        for each in solver.constraints
+        if isinstance(each, SelfCollision)
+    ]
     return sum(len(own.pairs) + 2 * len(own.shapes) * len(obstacles) for own, obstacles in collisions) // 200
 
 
@@ -63,7 +67,7 @@ class PlanningSpace:
         self._searcher = self._unobstructed = TaskSearcher(robot, self._tasks, solver.constraints, dofs, rest)
         if solver.collision:
             others = [each for each in solver.constraints if not isinstance(each, SelfCollision)]
-            self._unobstructed = TaskSearcher(robot, self._tasks, others, dofs, rest)
+            self._unobstructed = TaskSearcher(robot, self._tasks, others, dofs, rest, solver.constraints)
         self.constraints = self._searcher.constraints
         self.cause, self.violation = self._searcher.cause, self._searcher.violation
         mobility, trunk = self._searcher.mobility, find_trunk(robot)

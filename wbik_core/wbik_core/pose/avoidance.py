@@ -1,4 +1,4 @@
-"""What both kinds of query need of a collision constraint."""
+"""The collision constraint in single-shot queries: binding it, what may rest in contact, and naming a collision."""
 
 import math
 from collections.abc import Iterable
@@ -7,10 +7,11 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.collision.obstacles import Ground
-from wbik_core.collision.tables import by_group_pair, eased, survey
+from wbik_core.collision.resting import ground_pairs, held_margins, ranges_of, set_margins
+from wbik_core.collision.tables import by_group_pair, distance_ranges, pair_counts, reduced_margins
 from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.kernels.collision.pairs import GROUND, CollisionTables
+from wbik_core.kernels.collision.tables import CollisionTables
 from wbik_core.model.robot import Robot
 from wbik_core.pose.chain.extract import random_positions
 
@@ -34,33 +35,39 @@ def has_ground(collision: SelfCollision | None) -> bool:
     return collision is not None and any(isinstance(each, Ground) for each in collision.obstacles.values())
 
 
-def rest_on_ground(robot: Robot, collision: SelfCollision, scene: CollisionTables, seed: Array) -> None:
-    """Ease the margins of the links that stand on a ground, and of no others: not of those that are in it.
+def holds(collision: SelfCollision) -> bool:
+    """Whether a link holds one of its obstacles."""
+    return any(each.attached_to for each in collision.obstacles.values())
+
+
+def rest_on_ground(robot: Robot, collision: SelfCollision, tables: CollisionTables, seed: Array) -> None:
+    """Reduce the margins of the links that stand on a ground, and of no others: not of those that are in it.
 
     Under a floating base they are those that the seed has there. Under any other, those that cannot leave it.
+    A held object may stay in the grip and on the support that it has at the seed.
     """
-    if not has_ground(collision):
-        return
-    both = scene.group_pairs
-    grounded = scene.shapes["kind"][scene.groups["start"][both["second"]]] == GROUND
-    grounded &= both["first"] < len(collision.pairs.links)
-    sizes = both["stop"] - both["start"]
-    chosen, sizes = np.repeat(grounded, sizes), sizes[grounded]
-    if len(sizes):
+    if has_ground(collision) and len(chosen := ground_pairs(tables)):
         tried = [seed] if robot.base == "floating" else [_along_ranges(robot, seed, part) for part in SPREAD]
-        heights = survey(robot, scene._replace(pairs=scene.pairs[chosen]), np.array(tried))
-        lowest, highest = np.repeat(np.minimum.reduceat(heights, np.cumsum(sizes) - sizes, axis=1), sizes, axis=1)
-        stands = (lowest > -SOLE) & (highest < collision.margin + SOLE)
-        scene.pairs["margin"][chosen] = np.where(stands, eased(heights[0], collision.margin), collision.margin)
-        scene.pairs["budget"][chosen] = both["budget"][grounded] = -math.inf
+        heights, of_links = ranges_of(robot, tables, chosen, np.array(tried))
+        counts = pair_counts(both := tables.group_pairs[chosen])
+        stands = np.repeat((of_links[0] > -SOLE) & (of_links[1] < both["margin"] + SOLE), counts)
+        nominal = np.repeat(both["margin"], counts)
+        set_margins(tables, chosen, np.where(stands, reduced_margins(heights[0], nominal), nominal))
+    if holds(collision):
+        held, margins = held_margins(
+            robot, tables, list(dict.fromkeys(collision.pairs_of(robot).links)), collision.obstacles, seed
+        )
+        set_margins(tables, held, np.repeat(margins, pair_counts(tables.group_pairs[held])))
 
 
-def worst_pair(robot: Robot, collision: SelfCollision, scene: CollisionTables, q: Array) -> str:
+def worst_pair(robot: Robot, collision: SelfCollision, tables: CollisionTables, q: Array) -> str:
     """In words, the pair that is deepest inside its margin, among those that the query can move."""
-    distances, both = survey(robot, scene, q, collision.margin)[0], scene.group_pairs
-    gaps = by_group_pair(scene, distances - scene.pairs["margin"])
-    worst = both[np.argmin(np.where(both["budget"] < math.inf, gaps, math.inf))]
-    names, distance = [*collision.pairs.links, *collision.obstacles], distances[worst["start"] : worst["stop"]].min()
+    both = tables.group_pairs
+    distances = distance_ranges(robot, tables, q, both["margin"].max())[0]
+    gaps = by_group_pair(tables, distances - tables.pairs["margin"])
+    worst = both[np.argmin(np.where(both["bound"] < math.inf, gaps, math.inf))]
+    names = [*collision.pairs_of(robot).links, *collision.obstacles]
+    distance = distances[worst["start"] : worst["stop"]].min()
     state = f"overlap by {-1e3 * distance:.0f} mm" if distance < 0 else f"are only {1e3 * distance:.1f} mm apart"
     return f"{names[worst['first']]} and {names[worst['second']]} {state}"
 

@@ -14,7 +14,7 @@ from wbik_core.errors import InputError
 from wbik_core.kernels.search import task_search as kernels
 from wbik_core.model.robot import Robot
 from wbik_core.model.tree import Frame
-from wbik_core.pose.avoidance import rest_on_ground, worst_pair
+from wbik_core.pose.avoidance import holds, rest_on_ground, worst_pair
 from wbik_core.pose.chain.extract import cut_chain
 from wbik_core.pose.result import Cause
 from wbik_core.solver.program import TaskProgram
@@ -49,12 +49,18 @@ class TaskSearcher:
     """
 
     def __init__(
-        self, robot: Robot, tasks: Sequence[Task], constraints: Sequence[Constraint], dofs: Array, q: Array
+        self,
+        robot: Robot,
+        tasks: Sequence[Task],
+        constraints: Sequence[Constraint],
+        dofs: Array,
+        q: Array,
+        holding: Sequence[Constraint] | None = None,
     ) -> None:
         self.constraints = constraints = [*constraints, *closed_loops(robot, dofs["locked"] == 0)]
         self._robot, self._count = robot, len(tasks)
         self.dofs, self.mobility = dofs.copy(), np.ones(robot.nv)
-        self._program = TaskProgram(robot, tasks, constraints, self.dofs, q, 1.0, swept=False)
+        self._program = TaskProgram(robot, tasks, constraints, self.dofs, q, 1.0, swept=False, holding=holding)
         bodies = [Frame(body, np.eye(4)) for body in range(robot.tree.base, len(robot.tree.bodies))]
         self._length = cut_chain(robot, robot.frame(robot.root_link), bodies, ()).length
         self._stances: dict[int, tuple[int, bytes]] = {}  # for each scene, what decides which links rest on a ground
@@ -76,9 +82,10 @@ class TaskSearcher:
             self._allocate()
         for index, scene in program.scenes.items():
             collision: Any = program.sources[index]
-            stance = collision.revision, (q if robot.base == "floating" else q[: robot.joint_start]).tobytes()
+            whole = robot.base == "floating" or holds(collision)
+            stance = collision.revision, (q if whole else q[: robot.joint_start]).tobytes()
             if stance != self._stances.get(index):
-                rest_on_ground(robot, collision, scene.scene, q)
+                rest_on_ground(robot, collision, scene.tables, q)
                 self._stances[index] = stance
         self._allowed = np.array(
             [
@@ -132,7 +139,7 @@ class TaskSearcher:
         """In words, the constraint that a result violates most."""
         constraint = self.constraints[index := int(np.argmax(found.violations))]
         if isinstance(constraint, SelfCollision):
-            return worst_pair(self._robot, constraint, self._program.scenes[self._count + index].scene, found.q)
+            return worst_pair(self._robot, constraint, self._program.scenes[self._count + index].tables, found.q)
         return f"constraint {constraint.name!r} is violated by {found.depth:.3g}"
 
     def _allocate(self) -> None:

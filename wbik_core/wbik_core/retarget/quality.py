@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.collision.tables import survey
+from wbik_core.collision.tables import distance_ranges
 from wbik_core.retarget.deviations import Deviation
 from wbik_core.retarget.parts import SEGMENTS
 from wbik_core.retarget.robot.humanoid import HumanoidModel
@@ -135,6 +135,6 @@ def _clearance(humanoid: HumanoidModel, q: Array) -> tuple[float, tuple[str, ...
     if humanoid.collision is None or not len((pairs := humanoid.collision.pairs).scene.pairs):
         return math.inf, ()
     scene, margin = pairs.scene, humanoid.collision.margin
-    distances = survey(humanoid.robot, scene, q, 0.1)[0] + margin - scene.pairs["margin"]
+    distances = distance_ranges(humanoid.robot, scene, q, 0.1)[0] + margin - scene.pairs["margin"]
     both = scene.group_pairs[np.searchsorted(scene.group_pairs["stop"], np.argmin(distances), side="right")]
     return float(distances.min()), (pairs.links[both["first"]], pairs.links[both["second"]])

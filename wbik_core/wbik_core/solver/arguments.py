@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from wbik_core.attributes import Configurable, Setting
 from wbik_core.constraints.constraint import Constraint
-from wbik_core.constraints.self_collision import SelfCollision
+from wbik_core.constraints.self_collision import SelfCollision, with_held_masses
 from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.rows import Rows
@@ -55,7 +55,13 @@ class Constrained(Configurable):
         constraints: What holds above every task, as a tuple. Assign to replace them.
     """
 
+    robot: Any
     constraints = Setting(as_constraints)
+
+    @property
+    def loaded_robot(self) -> Robot:
+        """`robot` with the masses of the held obstacles as payloads: the one whose centre of mass the tasks use."""
+        return with_held_masses(self.robot, self.constraints)
 
     @property
     def collision(self) -> SelfCollision | None:

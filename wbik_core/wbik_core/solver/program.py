@@ -8,9 +8,8 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.collision.scene import CollisionScene
 from wbik_core.constraints.constraint import Constraint
-from wbik_core.constraints.self_collision import SelfCollision
+from wbik_core.constraints.self_collision import SelfCollision, with_held_masses
 from wbik_core.errors import InputError
-from wbik_core.kernels.collision.pairs import pin_tables
 from wbik_core.kernels.hierarchy.bounds import ROW_BRAKING
 from wbik_core.kernels.hierarchy.problem import ERRORS_AND_JACOBIANS, SOLVE_QP, Problem, make_handle, new_problem
 from wbik_core.kernels.rows.registry import kernel_index
@@ -37,7 +36,7 @@ class _Entry:
         self.enabled: bool | None = None
         self.target: Any = None
         self.velocity: bytes | None = b""
-        self.pinned: tuple[Any, Any] | None = None  # collision tables, and the handle that keeps their address valid
+        self.pinned: Any = None  # the handle that keeps the address of its collision tables valid
 
 
 class TaskProgram:
@@ -46,6 +45,7 @@ class TaskProgram:
     Args:
         dofs: The table of limits, which is shared and not copied.
         swept: Give rows to the pairs of shapes that a step could reach, and not only to those inside their margins.
+        holding: The constraints whose held objects count in the centre of mass; by default `constraints`.
 
     Attributes:
         sources: The tasks, then the constraints.
@@ -63,13 +63,21 @@ class TaskProgram:
         *,
         swept: bool = True,
         backends: Sequence[Backend] = (),
+        holding: Sequence[Constraint] | None = None,
     ) -> None:
         self.robot, self.sources = robot, list[Rows]([*tasks, *constraints])
         self._task_count, self._dt, self._swept, self._backends = len(tasks), dt, swept, backends
         self.scenes: dict[int, CollisionScene] = {}
+        self._holding = [
+            each for each in (constraints if holding is None else holding) if isinstance(each, SelfCollision)
+        ]
+        self._loaded, self._loaded_at = (
+            with_held_masses(robot, self._holding),
+            [each.revision for each in self._holding],
+        )
         for task in tasks:
             if task.kind is None and task.target is None:
-                task.target = task.current(robot, q)
+                task.target = task.current(self._loaded, q)
         self._only: Collection[Task] | None = None
         self._planted: Collection[Task] = ()
         self._guided = False
@@ -106,6 +114,8 @@ class TaskProgram:
         """Write what has changed in the sources. With `only`, other tasks are off, or just measured if `guided`."""
         if only != self._only or guided != self._guided:
             self._only, self._guided, self._arranged = only, guided, False
+        if self._holding and (revisions := [each.revision for each in self._holding]) != self._loaded_at:
+            self._take_held_masses(revisions)
         for index, entry in enumerate(self._entries):
             source, is_task = entry.source, index < self._task_count
             if is_task and only is not None and not guided and source not in only:
@@ -133,7 +143,8 @@ class TaskProgram:
         self._shapes, sizes = shapes, np.array(shapes, dtype=np.int64).reshape(-1, 2)
         if sizes.sum() > MAX_ROWS:
             raise InputError(f"the tasks have more than {MAX_ROWS} rows")
-        self.problem: Problem = new_problem(self.robot.tree, dofs, len(shapes), int(sizes.sum()))
+        tree = self._loaded.tree._replace(bodies=self._loaded.tree.bodies.copy())  # held masses are written into it
+        self.problem: Problem = new_problem(tree, dofs, len(shapes), int(sizes.sum()))
         records = self.problem.tasks
         records["stop"] = np.cumsum(sizes.sum(axis=1))
         records["split"] = records["stop"] - sizes[:, 1]
@@ -161,26 +172,30 @@ class TaskProgram:
         self.callback = Callback(self._serve)
         self.problem.state["callback"] = self.callback.address
 
+    def _take_held_masses(self, revisions: list[int]) -> None:
+        if (loaded := with_held_masses(self.robot, self._holding)) is not self._loaded:
+            self.problem.tree.bodies[:] = loaded.tree.bodies
+        self._loaded, self._loaded_at = loaded, revisions
+
     def _revise(self, index: int, entry: _Entry, q: Array) -> None:
         """Take up a source's changed settings. Obstacles may change at every step, and leave the levels as they are."""
         source = entry.source
         if collides := isinstance(source, SelfCollision):
             q = self.robot.checked(q)
             if index not in self.scenes:
-                self.scenes[index] = source.bind(self.robot, q).watch(self.problem.dofs["locked"] == 0)
-            self.scenes[index].update(source.obstacles, q)
+                self.scenes[index] = source.bind(self.robot, q).new_scene(self.robot, self.problem.dofs["locked"] == 0)
+            self.scenes[index] = source.updated(self.scenes[index], q)
             self._pin(entry, self.scenes[index])
         self._arranged &= collides and entry.enabled == source.enabled
         self._describe(entry)
 
     def _pin(self, entry: _Entry, scene: CollisionScene) -> None:
         """Point a collision constraint's record to its scene's tables."""
-        if entry.pinned is None or entry.pinned[0] is not scene.scene:
-            record, dofs = entry.slot.record, self.problem.dofs
-            handle, record["tables"] = pin_tables(scene.scene)
-            entry.pinned = scene.scene, handle
+        record, dofs = entry.slot.record, self.problem.dofs
+        if not record["tables"]:
             change = ROW_BRAKING * LEVER * dofs["max_change"][dofs["locked"] == 0].min(initial=np.inf)
             record["swept"], record["braking"] = self._swept, 0.5 / change
+        entry.pinned, record["tables"] = scene.pinned
 
     def _describe(self, entry: _Entry) -> None:
         source, (record, info, jacobian, _) = entry.source, entry.slot
@@ -204,7 +219,7 @@ class TaskProgram:
     def _retarget(self, entry: _Entry, q: Array) -> None:
         task, slot = entry.source, entry.slot
         if task._target is None and task.enabled:
-            task.target = task.current(self.robot, self.robot.checked(q))
+            task.target = task.current(self._loaded, self.robot.checked(q))
             slot.record["ran"], entry.has_no_target = 0, task._target is None
         elif entry.target is None and isinstance(task._target, dict) and not slot.record["ran"]:
             slot.info["target"] = task.current(self.robot, self.robot.checked(q))  # for joints that it leaves out
@@ -248,7 +263,7 @@ class TaskProgram:
         name = "margin" if isinstance(source, Constraint) else "error"
         parts = [(name, source.error, table.error), ("Jacobian", source.jacobian, table.jacobian)]
         for what, method, out in parts[: 1 + bool(derive)]:
-            value = np.array(method(self.robot, self.problem.q.copy()), dtype=float, ndmin=out.ndim)
+            value = np.array(method(self._loaded, self.problem.q.copy()), dtype=float, ndmin=out.ndim)
             shape = (len(rows), *out.shape[1:])
             if value.shape != shape:
                 raise InputError(f"the {what} of {source._label()} has shape {value.shape}, not {shape}")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wbik_core.collision.obstacles import PointCloud
 from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.kernels.joint_checks import checked_speed, note_gaps, take_readings
@@ -27,6 +28,7 @@ def warm_up() -> None:
     collision = SelfCollision(shapes=shapes)
     Solver(robot, [task], constraints=[collision]).step(q)
     collision.clearance(q)
+    PointCloud(np.zeros((1, 3)))
     blend(displaced(pose := make_pose(), np.zeros(6)), pose, 0.5)
     joints = np.zeros(1)
     take_readings(q, np.zeros((2, 1), np.int64), 1.0, (0.0, 0.0, 0.0), joints, np.zeros((4, 1)))

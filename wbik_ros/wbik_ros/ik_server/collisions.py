@@ -9,11 +9,11 @@ import numpy as np
 
 import wbik_core as wbik
 from wbik_core.arrays import Array
-from wbik_core.collision.obstacles import Obstacle, make_obstacle
+from wbik_core.collision.obstacles import Obstacle
 from wbik_core.collision.scene import Clearance
-from wbik_core.config.build import rest_configuration
+from wbik_core.config.build import build_obstacle, rest_configuration
 from wbik_core.config.schema import Config
-from wbik_core.constraints.self_collision import MAX_OBSTACLES
+from wbik_core.constraints.self_collision import MAX_OBSTACLES, check_totals
 from wbik_core.pose.avoidance import bound, rest_on_ground
 from wbik_core.transforms import inverse
 from wbik_ros.conversions import obstacle_change
@@ -29,7 +29,7 @@ class CollisionChecker:
 
     def __init__(self, robot: wbik.Robot, collision: wbik.SelfCollision) -> None:
         self._robot, self.collision = robot, collision
-        self._watch = collision.watch(np.ones(robot.nv, bool))
+        self._scene = collision.new_scene(robot)
 
     def set_obstacles(self, obstacles: dict[str, Obstacle], seed: Array) -> None:
         collision = self.collision
@@ -38,12 +38,12 @@ class CollisionChecker:
         for name, obstacle in obstacles.items():
             if obstacle is not collision.obstacles.get(name):
                 collision.add(name, obstacle)
-        self._watch.update(collision.obstacles, seed)
-        rest_on_ground(self._robot, collision, self._watch.scene, seed)
+        self._scene.update(collision.obstacles, seed)
+        rest_on_ground(self._robot, collision, self._scene.tables, seed)
 
     def clearance(self, q: Array) -> Clearance:
         """Of the whole robot, so also of pairs that the query could not move."""
-        return self._watch.clearance(q)
+        return self._scene.clearance(q)
 
 
 class CollisionWorld:
@@ -54,9 +54,8 @@ class CollisionWorld:
         self._check = lru_cache(CACHED_MARGINS)(self._new_check)
         self._obstacles: dict[str, wbik.ObstacleChange] = {}
         for name in config.names("obstacles"):
-            fields = config.under(f"obstacles.{name}")
+            obstacle = build_obstacle(config, name)
             try:
-                obstacle = make_obstacle(fields.pop("shape", ""), fields.pop("dimensions", ()), **fields)
                 change = wbik.ObstacleChange(name, obstacle, self._default_frame(obstacle))
                 self._obstacles = self._with_changes(self._obstacles, [change])
             except wbik.WbikError as error:
@@ -116,8 +115,7 @@ class CollisionWorld:
                 obstacles.pop(change.name, None)
             else:
                 obstacles.clear()
-        if len(obstacles) > MAX_OBSTACLES:
-            raise wbik.InputError(f"there can be at most {MAX_OBSTACLES} obstacles")
+        check_totals([change.obstacle for change in obstacles.values() if change.obstacle])
         return obstacles
 
 
@@ -140,4 +138,4 @@ def _placed(change: wbik.ObstacleChange, pose_of: PoseOf) -> Obstacle:
     if change.frame in ("", obstacle.attached_to):
         return obstacle
     holder = inverse(pose_of(obstacle.attached_to)) if obstacle.attached_to else np.eye(4)
-    return replace(obstacle, pose=holder @ pose_of(change.frame) @ obstacle.pose)
+    return obstacle.at(holder @ pose_of(change.frame) @ obstacle.pose)

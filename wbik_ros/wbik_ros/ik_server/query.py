@@ -82,7 +82,7 @@ class IKQuery:
             if index in self._frames:
                 goals[:, index] = into @ self._frames[index](seed) @ poses[:, self.given.index(index)]
             elif target.kind == IKTarget.CENTER_OF_MASS:
-                goals[:, index] = into @ wbik.make_pose(self.robot.center_of_mass(seed))
+                goals[:, index] = into @ wbik.make_pose(self.solver.loaded_robot.center_of_mass(seed))
             elif target.kind != IKTarget.POSTURE:
                 goals[:, index] = into @ self.robot.frame_pose(seed, target.link) @ target.tool
         return goals

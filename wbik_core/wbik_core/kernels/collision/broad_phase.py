@@ -1,108 +1,128 @@
-"""A broad phase for long steps: it finds the pairs that are near now, and not all that a step could reach.
+"""The broad phase: placing the shapes, and ruling out the pairs that are far apart.
 
-A gap is bounded by what it was, less how far its shapes have moved; failing that, by the gap between
-balls around them. Only then is it measured.
+A gap shrinks no faster than its shapes move. So each group adds up its travel, and a gap is at least what it was
+when last measured, less the travel since. Failing that, it is at least the gap between bounding spheres. Only
+then is it measured.
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
-import numpy as np
+from wbik_core.kernels._numba.jit import inline, inner
+from wbik_core.kernels.collision.narrow_phase import signed_distance
+from wbik_core.kernels.collision.tables import CollisionTables
+from wbik_core.kernels.math.kinematics import Placement
+from wbik_core.kernels.math.rotations import (
+    Pose,
+    compose,
+    dot,
+    load,
+    load_pose,
+    norm,
+    store,
+    store_pose,
+    sub,
+    transform,
+)
 
-from wbik_core.arrays import Array
-from wbik_core.kernels._numba.jit import Handle, inline, inner, kernel
-from wbik_core.kernels._numba.view import view
-from wbik_core.kernels.collision.pairs import CAPSULE, REACH, RUNNER_UP, CollisionTables, follow, measure
-from wbik_core.kernels.math.kinematics import Placement, Tree, new_placement, place
-from wbik_core.kernels.math.linear import copy
-from wbik_core.kernels.math.rotations import load, load_pose, norm, store, sub, transform
+Measure = Callable[[CollisionTables, Any, float, Any], tuple[float, float]]
 
-STILL = 2e-5  # a configuration that has changed less is not measured again
-
-
-class Balls(NamedTuple):
-    tree: Tree
-    at: Placement
-    scene: CollisionTables
-    q: Array  # where they were last placed
-    bodies: Array  # (balls,): a ball for each shape, then one for each group
-    local: Array  # (balls, 3): their centres in their bodies
-    radii: Array  # (balls,): infinite for a box or the ground
-    centers: Array  # (balls, 3): in the world
-    margins: Array  # (group pairs,): the greatest among their pairs of shapes
-    travels: Array  # (group pairs,): how far they have moved since the budgets of those were set
+JUMP = 0.5  # metres; a longer displacement is a new start, and says nothing of the next step
 
 
-def new_balls(tree: Tree, scene: CollisionTables, nq: int) -> Balls:
-    shapes, groups = scene.shapes, scene.groups
-    ends = shapes["local"].reshape(-1, 2, 3)
-    spans = [slice(i, i + 1) for i in range(len(shapes))] + [
-        slice(*span) for span in groups[["start", "stop"]].tolist()
-    ]
-    local = np.array([(ends[span].min(axis=(0, 1)) + ends[span].max(axis=(0, 1))) / 2 for span in spans])
-    thickness = np.where(shapes["kind"] == CAPSULE, shapes["radius"], math.inf)[:, None]
-    radii = [(np.linalg.norm(ends[s] - c, axis=2) + thickness[s]).max() for s, c in zip(spans, local, strict=True)]
-    bodies = np.r_[np.repeat(groups["body"], groups["stop"] - groups["start"]), groups["body"]]
-    margins = np.maximum.reduceat(scene.pairs["margin"], scene.group_pairs["start"])
-    at, nowhere = new_placement(tree), np.full(nq, math.inf)
-    return Balls(
-        tree, at, scene, nowhere, bodies, local, np.array(radii), local.copy(), margins, np.zeros(len(margins))
-    )
+@inner
+def _chord(one: Pose, other: Pose) -> float:
+    """The most that the rotation between two poses moves a unit vector: |R - S| / sqrt 2, in the Frobenius norm."""
+    x, y, z = sub(one[0][0], other[0][0]), sub(one[0][1], other[0][1]), sub(one[0][2], other[0][2])
+    return math.sqrt(0.5 * (dot(x, x) + dot(y, y) + dot(z, z)))
 
 
-@kernel
-def make_handle(balls: Balls) -> Any:
-    return Handle(balls)
+@inner
+def place_shapes(tables: CollisionTables, at: Placement, new_step: bool) -> None:
+    """Move the shapes with their bodies, and count each group's travel. `new_step` marks the start of a step."""
+    for group in tables.groups:
+        pose, farthest, moved, swing = load_pose(at.pose[group["body"]]), 0.0, 0.0, 0.0
+        if group["offset"]:
+            pose = compose(pose, load_pose(group["origin"]))
+            group["travel"] += group["lever"] * _chord(pose, load_pose(group["pose"]))
+            swing = group["lever"] * _chord(pose, load_pose(group["previous"])) if group["body"] else 0.0
+            if new_step:
+                store_pose(pose, group["previous"])
+        store_pose(pose, group["pose"])
+        store(transform(pose, load(group["local_center"], 0)), group["center"], 0)
+        for shape in tables.shapes[group["start"] : group["stop"]]:
+            for end in (0, 3):
+                point = transform(pose, load(shape["local"], end))
+                hop, shift = sub(point, load(shape["ends"], end)), sub(point, load(shape["previous"], end))
+                farthest, moved = max(farthest, dot(hop, hop)), max(moved, dot(shift, shift))
+                store(point, shape["ends"], end)
+                if new_step:
+                    store(point, shape["previous"], end)
+                    store(shift, shape["shift"], end)
+        group["travel"] += math.sqrt(farthest)
+        group["moved"] = math.sqrt(moved) + swing
+        if new_step:
+            smooth = group["moved"] < JUMP
+            group["last_step"], group["last_swing"] = group["moved"] * smooth, swing * smooth
+            group["moved"] = 0.0
 
 
 @inline
-def _gap(centers: Array, radii: Array, first: int, second: int) -> float:
-    return float(norm(sub(load(centers[first], 0), load(centers[second], 0))) - radii[first] - radii[second])
+def known_gap(tables: CollisionTables, both: Any) -> tuple[float, float]:
+    """A lower bound of the gap between a pair of groups, and the travel that their stored bounds include."""
+    travel = tables.groups[both["first"]]["travel"] + tables.groups[both["second"]]["travel"]
+    return both["bound"] - travel, travel
+
+
+def culling(measure: Measure) -> Callable[[CollisionTables, Any, float, Any], float]:
+    """A function for kernels, `cull(tables, both, reach, context)`, over the pairs of shapes of two groups.
+
+    For each pair whose gap may be within `reach`, it calls `measure(tables, pair, reach, context)`. That returns the
+    gap, or a lower bound of it that is over `reach`; and the reach for the remaining pairs. `cull` returns the least
+    gap, or a lower bound of it that is over the last reach.
+    """
+
+    @inline
+    def cull(tables: CollisionTables, both: Any, reach: float, context: Any) -> float:
+        gap, travel = known_gap(tables, both)
+        if gap > reach or gap == math.inf:
+            return gap
+        one, other = tables.groups[both["first"]], tables.groups[both["second"]]
+        centers = norm(sub(load(one["center"], 0), load(other["center"], 0)))
+        least: float = centers - one["extent"] - other["extent"] - both["margin"] + travel
+        if least <= reach + travel:
+            least, limit = math.inf, reach + travel
+            for pair in tables.pairs[both["start"] : both["stop"]]:
+                if pair["bound"] <= limit:
+                    gap, reach = measure(tables, pair, reach, context)
+                    pair["bound"], limit = gap + travel, reach + travel
+                least = min(least, pair["bound"])
+        both["bound"] = least
+        return least - travel
+
+    return cull
+
+
+@inline
+def pair_distance(tables: CollisionTables, pair: Any, cutoff: float) -> float:
+    """The `signed_distance` of a pair of shapes."""
+    return signed_distance(tables, tables.shapes[pair["first"]], tables.shapes[pair["second"]], cutoff)
+
+
+@inline
+def _gap(tables: CollisionTables, pair: Any, reach: float, _: Any) -> tuple[float, float]:
+    gap = pair_distance(tables, pair, reach + pair["margin"]) - pair["margin"]
+    return gap, min(reach, gap)
+
+
+_least_gap = culling(_gap)
 
 
 @inner
-def _bound_pairs(scene: CollisionTables, centers: Array, radii: Array, both: Any, travel: float) -> float:
-    """Renew the budgets of two groups' pairs of shapes, and return the least. Those near it are exact, under REACH."""
-    least = math.inf
-    for pair in scene.pairs[both["start"] : both["stop"]]:
-        gap, matters = pair["budget"] - travel, min(max(least, 0.0) + RUNNER_UP, REACH)
-        if gap <= matters:
-            gap = _gap(centers, radii, pair["first"], pair["second"]) - pair["margin"]
-        if gap <= matters:
-            gap = measure(scene.shapes[pair["first"]], scene.shapes[pair["second"]])[0] - pair["margin"]
-        pair["budget"], least = gap, min(least, gap)
-    return least
-
-
-@inner
-def _bound_groups(b: Balls, q: Array) -> None:
-    copy(q, b.q)
-    place(b.tree, q, b.at)
-    for group in b.scene.groups:
-        group["travelled"] = 0.0
-    follow(b.scene, b.at, False)
-    for i in range(len(b.bodies)):
-        store(transform(load_pose(b.at.pose[b.bodies[i]]), load(b.local[i], 0)), b.centers[i], 0)
-    count, groups = len(b.scene.shapes), b.scene.groups
-    for index in range(len(b.margins)):
-        both = b.scene.group_pairs[index]
-        travel = groups[both["first"]]["travelled"] + groups[both["second"]]["travelled"]
-        b.travels[index] += travel
-        both["budget"] -= travel
-        if both["budget"] <= REACH:
-            both["budget"] = _gap(b.centers, b.radii, count + both["first"], count + both["second"]) - b.margins[index]
-        if both["budget"] <= REACH:
-            both["budget"], b.travels[index] = _bound_pairs(b.scene, b.centers, b.radii, both, b.travels[index]), 0.0
-
-
-@kernel
-def bound_gaps(handle: Handle[Balls], q: Array) -> float:
-    """Place the shapes at q, and make each budget a lower bound of its gap. Returns the least, exact under REACH."""
-    b, moved, least = view(handle), 0.0, math.inf
-    for i in range(len(q)):
-        moved = max(moved, abs(q[i] - b.q[i]))
-    if moved >= STILL:
-        _bound_groups(b, q)
-    for both in b.scene.group_pairs:
-        least = min(least, both["budget"])
-    return least
+def deepest(tables: CollisionTables) -> float:
+    """How far the deepest of the placed pairs is inside its margin; zero if none is."""
+    least = 0.0
+    for both in tables.group_pairs:
+        least = min(least, _least_gap(tables, both, least, 0))
+    return -least

@@ -7,7 +7,7 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.constraints.constraint import Constraint
-from wbik_core.constraints.self_collision import SelfCollision
+from wbik_core.constraints.self_collision import SelfCollision, with_held_masses
 from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
 from wbik_core.motion.coordinates import levers
@@ -43,13 +43,13 @@ def first_fault(
     """
     if len(q) < 2 or (not constraints and most == math.inf):
         return None
-    curve, reach = Curve(q), levers(robot)
+    curve, reach, loaded = Curve(q), levers(robot), with_held_masses(robot, constraints)
     moving = np.isin(np.arange(robot.nv), np.flatnonzero(np.ptp(q, axis=0)) - robot.nq + robot.nv)
-    scenes = [(each, each.watch(moving)) for each in constraints if isinstance(each, SelfCollision)]
+    scenes = [(each, each.new_scene(robot, moving)) for each in constraints if isinstance(each, SelfCollision)]
     others = [each for each in constraints if not isinstance(each, SelfCollision) and each.one_sided]
     for collision, scene in scenes:
         scene.update(collision.obstacles, q[0])
-        rest_on_ground(robot, collision, scene.scene, q[0])
+        rest_on_ground(robot, collision, scene.tables, q[0])
         held = [each for each in collision.obstacles.values() if each.attached_to]
         reach += max((np.linalg.norm(each.pose[:3, 3]) + np.linalg.norm(each.dimensions()) for each in held), default=0)
     for index in range(1, len(q)):
@@ -61,10 +61,10 @@ def first_fault(
                     return (
                         index,
                         Cause.COLLISION,
-                        f"on the way to it, {worst_pair(robot, collision, scene.scene, between)}",
+                        f"on the way to it, {worst_pair(robot, collision, scene.tables, between)}",
                     )
             for other in others:
-                if (depth := np.max(other.error(robot, between))) > other.tolerance:
+                if (depth := np.max(other.error(loaded, between))) > other.tolerance:
                     return (
                         index,
                         Cause.CONSTRAINT,

@@ -108,7 +108,7 @@ class WholeBodySolver(Constrained):
         random_seed = whole_number(random_seed, "random_seed", 0, MAX_RANDOM_SEED)
         tolerances, preferences = self._tolerances(position_tolerance, orientation_tolerance)
         near = self._confine(seed, positive(max_distance, "max_distance"))
-        with holding_targets(self.robot, self._tasks.values(), seed):
+        with holding_targets(self.loaded_robot, self._tasks.values(), seed):
             self._searcher.refresh(seed)
             found = self._searcher.run(seed, tolerances, attempts, SEARCH_SHARE * timeout, random_seed)
             if not found.met:

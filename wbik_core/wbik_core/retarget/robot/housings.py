@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from wbik_core.arrays import Array
 from wbik_core.cache import cache_folder
 from wbik_core.collision.pairs import LinkPair, Pairs, columns_between
-from wbik_core.collision.tables import by_group_pair, survey
+from wbik_core.collision.tables import by_group_pair, distance_ranges
 from wbik_core.files import replacing
 from wbik_core.model.geometry import Solid, solids_of
 from wbik_core.model.robot import Robot
@@ -51,7 +51,7 @@ def ease_housings(robot: Robot, pairs: Pairs, q: Array, window: Array) -> None:
     samples[1:, start:] = np.random.default_rng(0).uniform(lower, upper, (SAMPLES - 1, len(lower)))
     bodies = np.tile(np.eye(4), (SAMPLES, len(robot.tree.bodies), 1, 1))
     bodies[:, :, :3] = [robot.placement(sample).pose for sample in samples]
-    resting = by_group_pair(scene, survey(robot, scene, q, NEAR)[0])
+    resting = by_group_pair(scene, distance_ranges(robot, scene, q, NEAR)[0])
     for index in np.flatnonzero(resting[: len(pairs.watched) - len(pairs.housings)] < NEAR):
         links, both = pairs.watched[index], scene.group_pairs[index]
         first, second = frames = [robot.frame(link) for link in links]
@@ -65,9 +65,9 @@ def ease_housings(robot: Robot, pairs: Pairs, q: Array, window: Array) -> None:
         if apart.all() or gaps[0] < JOINED:
             own["margin"] = UNWATCHED
             continue
-        own["margin"] = np.minimum(own["margin"], survey(robot, scene._replace(pairs=own), samples[apart])[0])
+        own["margin"] = np.minimum(own["margin"], distance_ranges(robot, scene._replace(pairs=own), samples[apart])[0])
         for sample in samples[~apart & (gaps < TOUCHING)]:
-            if (survey(robot, scene._replace(pairs=own), sample)[0] >= own["margin"]).all():
+            if (distance_ranges(robot, scene._replace(pairs=own), sample)[0] >= own["margin"]).all():
                 _cut(window, np.array(columns) - robot.tree.base, sample[start:], samples[apart, start:])
 
 

@@ -280,4 +280,4 @@ class HumanoidModel:
         feet, aloft = tuple(link for foot in self.feet for link in self._tree.carried(foot.link)), self.rest.copy()
         aloft[2] = 10 * self.leg_length
         scene.update({"ground": Ground(touch_links=feet)}, aloft)
-        return scene if len(scene.scene.pairs) else None
+        return scene if len(scene.tables.pairs) else None
