@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from wbik_core.arrays import Array
-from wbik_core.collision.obstacles import SHAPES, make_obstacle
+from wbik_core.collision.obstacles import SHAPE_NAMES, make_obstacle
 from wbik_core.control.goals import Goal
 from wbik_core.control.surroundings import ObstacleChange
 from wbik_core.errors import InputError
@@ -74,15 +74,15 @@ def task_goal(message: Any, outer_header: Any) -> Goal:
 
 def obstacle_change(message: Any, outer_header: Any) -> ObstacleChange:
     """From an Obstacle, and the header of its array."""
-    if message.action not in (_SET, _REMOVE, _REMOVE_ALL) or message.shape >= len(SHAPES):
+    if message.action not in (_SET, _REMOVE, _REMOVE_ALL) or message.shape >= len(SHAPE_NAMES):
         raise InputError(f"unknown action {message.action} or shape {message.shape}")
     if message.action != _REMOVE_ALL and not message.name:
         raise InputError("it has no name")
     if message.action != _SET:
         return ObstacleChange(message.name if message.action == _REMOVE else "")
     obstacle = make_obstacle(
-        list(SHAPES)[message.shape],
-        list(message.dimensions),
+        SHAPE_NAMES[message.shape],
+        message.dimensions,
         pose=pose_matrix(message.pose),
         attached_to=message.attached_to or None,
         touch_links=tuple(message.touch_links),
