@@ -17,7 +17,7 @@ from wbik_core.arrays import Array
 from wbik_core.config.parameter import number
 from wbik_core.solver.step import Status
 from wbik_core.transforms import make_pose
-from wbik_core.viewer.looks import PLAIN, Color, Looks, Piece
+from wbik_core.viewer.appearance import LINK_COLOR, Appearance, Color, Visual
 from wbik_core.viewer.snapshot import COLORS, MASS, Snapshot
 from wbik_ros.messages import point_message, pose_message, vector_message
 from wbik_ros.spin import run
@@ -29,22 +29,24 @@ AXES: list[Color] = [(224, 49, 49), (47, 158, 68), (28, 126, 214)]
 SHAPES = {"box": Marker.CUBE, "sphere": Marker.SPHERE, "cylinder": Marker.CYLINDER, "capsule": Marker.CYLINDER}
 
 
-def marker_array(looks: Looks, shot: Snapshot, frame: str) -> MarkerArray:
+def marker_array(appearance: Appearance, shot: Snapshot, frame: str) -> MarkerArray:
     """A zero stamp, and an id that stays the same for as long as a marker stands for the same thing."""
-    markers = [*_robot(looks, shot), *_tasks(shot, looks.size), *_balance(shot, looks.size)]
+    markers = [*_robot(appearance, shot), *_tasks(shot, appearance.size), *_balance(shot, appearance.size)]
     for marker in markers:
         marker.header.frame_id, marker.lifetime = frame, LIFETIME
     return MarkerArray(markers=markers)
 
 
-def _robot(looks: Looks, shot: Snapshot) -> Iterator[Marker]:
-    poses = looks.robot.frame_poses(shot.q, looks.pieces)
-    placed = [(piece, pose) for pieces, pose in zip(looks.pieces.values(), poses, strict=True) for piece in pieces]
+def _robot(appearance: Appearance, shot: Snapshot) -> Iterator[Marker]:
+    poses = appearance.robot.frame_poses(shot.q, appearance.visuals)
+    placed = [
+        (piece, pose) for pieces, pose in zip(appearance.visuals.values(), poses, strict=True) for piece in pieces
+    ]
     return (_piece(index, piece, pose @ piece.solid.origin) for index, (piece, pose) in enumerate(placed))
 
 
-def _piece(index: int, piece: Piece, pose: Array) -> Marker:
-    solid, color = piece.solid, piece.color or PLAIN
+def _piece(index: int, piece: Visual, pose: Array) -> Marker:
+    solid, color = piece.solid, piece.color or LINK_COLOR
     if solid.file:
         marker = _marker("robot", index, Marker.MESH_RESOURCE, pose, solid.size, color)
         marker.mesh_resource = solid.file.resolve().as_uri()
@@ -99,8 +101,8 @@ def _rgba(color: Color) -> ColorRGBA:
 class MarkerNode(MonitorNode):
     def __init__(self) -> None:
         super().__init__("wbik_markers", SCHEMA)
-        self._looks = Looks(self.monitor.robot)
-        for note in self._looks.notes:
+        self._appearance = Appearance(self.monitor.robot)
+        for note in self._appearance.notes:
             self.get_logger().warning(note)
         self._markers = self.create_publisher(MarkerArray, f"{self.own['controller']}/markers", 1)
         self.every(1 / self.own["rate"], self._publish)
@@ -108,7 +110,7 @@ class MarkerNode(MonitorNode):
     def _publish(self) -> None:
         now = time.monotonic()
         if self._markers.get_subscription_count() and self.monitor.sees_robot(now):
-            self._markers.publish(marker_array(self._looks, self.monitor.snapshot(now), self.monitor.world_frame))
+            self._markers.publish(marker_array(self._appearance, self.monitor.snapshot(now), self.monitor.world_frame))
 
 
 def main() -> int:

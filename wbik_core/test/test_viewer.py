@@ -11,11 +11,11 @@ from wbik_core.motion.motion import Motion
 from wbik_core.pose.options import METHODS
 from wbik_core.pose.reachability.map import ReachabilityMap
 from wbik_core.testing import Judge, pose_error
-from wbik_core.viewer.looks import Looks
+from wbik_core.viewer.appearance import Appearance
 from wbik_core.viewer.playback import Playback
-from wbik_core.viewer.reach import RAMP, colored_voxels
+from wbik_core.viewer.reach import COLOR_MAP, colored_voxels
 from wbik_core.viewer.readout import readout
-from wbik_core.viewer.session import SLIDERS, WHOLE_BODY, Session, default_parameters
+from wbik_core.viewer.session import SLIDERS, WHOLE_BODY, InteractiveSession, default_parameters
 from wbik_core.viewer.snapshot import Snapshot
 
 HAND, FOOT, OTHER_FOOT = "left_rubber_hand", "left_ankle_roll", "right_ankle_roll"
@@ -23,13 +23,13 @@ HAND, FOOT, OTHER_FOOT = "left_rubber_hand", "left_ankle_roll", "right_ankle_rol
 
 @pytest.fixture
 def humanoid(g1):
-    return Session(default_parameters(g1), g1)
+    return InteractiveSession(default_parameters(g1), g1)
 
 
 @pytest.fixture
 def arm():
     parameters = {"tasks.tip.type": "position", "tasks.tip.link": "tip", "rest_posture.elbow": 1.0}
-    return Session(parameters, wbik.Robot.from_string(ARM))
+    return InteractiveSession(parameters, wbik.Robot.from_string(ARM))
 
 
 def play(session, seconds):
@@ -47,14 +47,14 @@ def test_a_hand_follows_its_target_and_the_feet_stay(humanoid):
     hand, *feet = judge.poses(humanoid.q, links)
     goal = wbik.make_pose((0.1, 0.05, 0.15)) @ hand
     humanoid.drag(HAND, goal)
-    shot = play(humanoid, 2)
-    for now, wanted in zip(judge.poses(shot.q, links), [goal, *feet], strict=True):
+    snapshot = play(humanoid, 2)
+    for now, wanted in zip(judge.poses(snapshot.q, links), [goal, *feet], strict=True):
         assert max(pose_error(now, wanted)) < 1e-3
-    assert shot.tasks[HAND].target == pytest.approx(goal)
-    assert shot.center_of_mass == pytest.approx(judge.center_of_mass(shot.q))
-    assert shot.balance > 0
-    assert shot.clearance > 0
-    assert len(shot.nearest_pair) == 2
+    assert snapshot.tasks[HAND].target == pytest.approx(goal)
+    assert snapshot.center_of_mass == pytest.approx(judge.center_of_mass(snapshot.q))
+    assert snapshot.balance > 0
+    assert snapshot.clearance > 0
+    assert len(snapshot.nearest_pair) == 2
     humanoid.reset()
     assert max(pose_error(judge.pose(play(humanoid, 0.5).q, links[0]), hand)) < 1e-3
 
@@ -80,7 +80,7 @@ def test_priorities_decide_a_conflict_and_a_task_can_be_switched_off():
     tasks = {
         f"tasks.{name}.{key}": value for name in "ab" for key, value in {"type": "position", "link": "tip"}.items()
     }
-    session = Session(tasks | {"rest_posture.elbow": 1.0}, wbik.Robot.from_string(ARM))
+    session = InteractiveSession(tasks | {"rest_posture.elbow": 1.0}, wbik.Robot.from_string(ARM))
     goals = {"a": (1.5, 0.5, 0), "b": (1.2, 0.9, 0)}
     for name, goal in goals.items():
         session.drag(name, wbik.make_pose(goal))
@@ -107,13 +107,13 @@ def test_each_method_follows_a_target_and_admits_a_miss(arm, method):
 
 
 def test_a_method_that_cannot_serve_a_pose_says_so(panda):
-    session = Session({"tasks.hand.link": "panda_hand_tcp", "rest_posture.panda_joint4": -2.0}, panda)
+    session = InteractiveSession({"tasks.hand.link": "panda_hand_tcp", "rest_posture.panda_joint4": -2.0}, panda)
     session.set_mode("fabrik")
     start = session.q.copy()
     session.drag("hand", wbik.make_pose((0.03, 0, 0)) @ panda.frame_pose(start, "panda_hand_tcp"))
     assert "orientation" in play(session, 0.05).headline
     assert np.array_equal(session.q, start)
-    session.chains.position_only = True
+    session.limb_ik.position_only = True
     assert not np.array_equal(play(session, 0.05).q, start)
 
 
@@ -145,10 +145,10 @@ def test_random_use_keeps_the_robot_finite_and_inside_its_limits(humanoid):
             action(*arguments)
         except wbik.WbikError:
             refused += 1
-        shot = play(humanoid, 0.05)
-        assert np.isfinite(shot.q).all()
-        assert judge.excess(shot.q) < 1e-9
-        assert "nan" not in readout(humanoid.robot, shot)
+        snapshot = play(humanoid, 0.05)
+        assert np.isfinite(snapshot.q).all()
+        assert judge.excess(snapshot.q) < 1e-9
+        assert "nan" not in readout(humanoid.robot, snapshot)
     assert 0 < refused < 50
 
 
@@ -166,10 +166,10 @@ def test_a_link_with_a_missing_or_broken_mesh_is_drawn_as_sticks(tmp_path):
         visual = f'<visual><geometry><mesh filename="{file}"/></geometry></visual>'
         text = text.replace(f'<link name="{link}">', f'<link name="{link}">{visual}')
     (tmp_path / "arm.urdf").write_text(text)
-    looks = Looks(wbik.Robot.from_urdf(tmp_path / "arm.urdf"))
+    appearance = Appearance(wbik.Robot.from_urdf(tmp_path / "arm.urdf"))
     for link in ("upper", "lower"):
-        assert max(mesh.bounds[1, 0] for mesh in looks.meshes(link).values()) == pytest.approx(1, abs=0.05)
-        assert any(link in note for note in looks.notes)
+        assert max(mesh.bounds[1, 0] for mesh in appearance.meshes(link).values()) == pytest.approx(1, abs=0.05)
+        assert any(link in note for note in appearance.notes)
 
 
 def test_playback_matches_joints_by_name_loops_and_seeks():
@@ -192,7 +192,7 @@ def test_voxels_are_cut_filtered_and_coloured():
     centers, values = np.array([(0, -1, 0), (0, 0, 0), (0, 1, 0)]), np.array([0, 0.4, 0.2])
     points, colors = colored_voxels(centers, values, 0, "y", 0)
     assert np.array_equal(points, centers[:2])
-    assert np.array_equal(colors, RAMP[[0, -1]])
+    assert np.array_equal(colors, COLOR_MAP[[0, -1]])
     assert np.array_equal(colored_voxels(centers, values, 0.5, "none", -5)[0], centers[1:])
 
 

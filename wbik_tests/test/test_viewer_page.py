@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
+import trimesh
 from geometry_msgs.msg import PointStamped
 from std_msgs.msg import Bool, String
 from std_srvs.srv import SetBool
@@ -23,8 +24,10 @@ from wbik_core.motion.motion import Motion
 from wbik_core.pose.reachability.map import ReachabilityMap
 from wbik_core.testing import Judge
 from wbik_core.viewer.page import Page
+from wbik_msgs.msg import Obstacle, ObstacleArray
 from wbik_ros.conversions import xyz
 from wbik_ros.description import LATCHED
+from wbik_ros.messages import pose_message
 from wbik_tests.browser import Tab, chromium
 
 JOINT = """<link name="{1}"/><joint name="{1}_joint" type="{2}"><parent link="{0}"/><child link="{1}"/>
@@ -138,6 +141,24 @@ def test_the_node_shows_the_measured_robot_and_sends_only_what_is_dragged(graph,
         tab.until(lambda: "disabled" in tab.readout())
         sim.terminate()
         tab.until(lambda: "no joint_states" in tab.readout())
+    assert not tab.errors
+
+
+def test_the_node_draws_the_obstacles_of_the_config_and_of_the_topic(graph, browser, arm):
+    shapes = wbik.CollisionShapes({"tip": np.array([[0, 0, 0, 0, 0, 0, 0.03]])})
+    shapes.save(graph.folder / "shapes.yaml")
+    trimesh.creation.icosphere(1, 0.1).export(graph.folder / "rock.obj")
+    with (graph.folder / "arm.yaml").open("a") as file:
+        file.write(f"    collision: {{enabled: true, shapes: {graph.folder}/shapes.yaml}}\n")
+        file.write(f"    obstacles.rock: {{shape: mesh, file: {graph.folder}/rock.obj, pose: [0.0, 0.5, 0.2]}}\n")
+    urls = graph.record(String, "/wbik_viewer/url", LATCHED)
+    graph.run(plan_nodes(config=str(graph.folder / "arm.yaml"), viewer=True)[-1])
+    points = np.random.default_rng(0).uniform(0.5, 0.7, (50, 3))
+    cloud = Obstacle(name="cloud", shape=5, dimensions=[0.01, *points.flat], pose=pose_message(np.eye(4)))
+    with Tab(browser, graph.until(lambda: urls)[0].data) as tab:
+        arrives(tab, "/world/obstacle0", (0, 0.5, 0.2))
+        graph.publisher(ObstacleArray, "/wbik/obstacles").publish(ObstacleArray(obstacles=[cloud]))
+        assert tab.points("/world/obstacle1") == pytest.approx(points, abs=1e-6)
     assert not tab.errors
 
 

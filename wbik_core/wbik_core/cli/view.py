@@ -14,8 +14,8 @@ from wbik_core.viewer.page import HOST, PORT, Page
 
 if TYPE_CHECKING:
     from wbik_core.model.robot import Robot
-    from wbik_core.viewer.playing import Playing
-    from wbik_core.viewer.posing import Posing
+    from wbik_core.viewer.playback_panel import PlaybackPanel
+    from wbik_core.viewer.pose_panel import PosePanel
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,10 +36,10 @@ def run(options: argparse.Namespace) -> int:
     from wbik_core.motion.motion import load_motion
     from wbik_core.pose.reachability.map import ReachabilityMap
     from wbik_core.viewer.playback import Playback
-    from wbik_core.viewer.playing import Playing
-    from wbik_core.viewer.posing import Posing
+    from wbik_core.viewer.playback_panel import PlaybackPanel
+    from wbik_core.viewer.pose_panel import PosePanel
     from wbik_core.viewer.reach import ReachLayer, check_map
-    from wbik_core.viewer.session import Session, default_parameters
+    from wbik_core.viewer.session import InteractiveSession, default_parameters
 
     if options.motion:
         if options.base not in (None, "floating"):
@@ -51,10 +51,10 @@ def run(options: argparse.Namespace) -> int:
         check_map(reach, robot)
     with Page(robot.name, host=options.host, port=options.port) as page:
         if playback:
-            shown: Playing | Posing = Playing(page, playback)
+            shown: PlaybackPanel | PosePanel = PlaybackPanel(page, playback)
         else:
             print("Loading. The first start compiles the solver and fits collision shapes, for a minute.", flush=True)
-            shown = Posing(page, Session(parameters or default_parameters(robot), robot))
+            shown = PosePanel(page, InteractiveSession(parameters or default_parameters(robot), robot))
         if reach:
             ReachLayer(shown.view, reach)
         shown.update(0.0)
@@ -68,7 +68,7 @@ def run(options: argparse.Namespace) -> int:
             return 0
 
 
-def _serve(page: Page, shown: "Playing | Posing") -> NoReturn:
+def _serve(page: Page, shown: "PlaybackPanel | PosePanel") -> NoReturn:
     from wbik_core.viewer.view import FRAME_RATE
 
     last = time.monotonic()
@@ -76,7 +76,7 @@ def _serve(page: Page, shown: "Playing | Posing") -> NoReturn:
         time.sleep(max(last + 1 / FRAME_RATE - time.monotonic(), 0.002))
         before, last = last, time.monotonic()
         page.serve()
-        if page.watched:
+        if page.has_clients:
             shown.update(last - before)
 
 

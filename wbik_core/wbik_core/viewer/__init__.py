@@ -1,1 +1,1 @@
-"""The browser viewer. `session`, `chains`, `playback`, `snapshot`, `looks` and `readout` need no page or viser."""
+"""The browser viewer. `session`, `limb_ik`, `playback`, `snapshot`, `appearance` and `readout` need no viser."""

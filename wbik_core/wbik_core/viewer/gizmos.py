@@ -1,4 +1,4 @@
-"""A handle on each task's target."""
+"""Transform gizmos: a draggable handle on each task's target."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -10,17 +10,16 @@ from wbik_core.arrays import Array
 from wbik_core.tasks.com import ComTask
 from wbik_core.tasks.spatial import PointTask, SpatialTask
 from wbik_core.transforms import make_pose
-from wbik_core.viewer.page import Page
+from wbik_core.viewer.page import Page, place
 from wbik_core.viewer.snapshot import Snapshot, moves
-from wbik_core.viewer.stage import place
 
 
 class Gizmos:
-    """Each sits on its target, except while a user holds it.
+    """The handles of some tasks. Each sits on its target, except while a user drags it.
 
     Args:
         size: The robot's, in metres.
-        dragged: Is told a task's name and a pose in the world, only ever because a user moved its handle.
+        dragged: Called with a task's name and a pose in the world, only when a user moves its handle.
     """
 
     def __init__(
@@ -32,7 +31,7 @@ class Gizmos:
     ) -> None:
         self._page, self._dragged = page, dragged
         self.visible = True
-        self._held: dict[str, int] = {}  # by which client
+        self._dragged_by: dict[str, int] = {}  # by which client
         self._nodes = {}
         for index, (name, task) in enumerate(tasks.items()):
             flat = isinstance(task, ComTask) and set(task.axes.lower()) == set("xy")
@@ -47,24 +46,24 @@ class Gizmos:
                 depth_test=False,
                 visible=False,
             )
-            page.on(node.on_update, partial(self._heard, name), _read)
+            page.on(node.on_update, partial(self._on_drag, name), _read)
 
-    def draw(self, shot: Snapshot) -> None:
+    def draw(self, snapshot: Snapshot) -> None:
         clients = self._page.server.get_clients()
         for name, node in self._nodes.items():
-            task = shot.tasks.get(name)
-            if task and task.target is not None and self._held.get(name) not in clients:
+            task = snapshot.tasks.get(name)
+            if task and task.target is not None and self._dragged_by.get(name) not in clients:
                 place(node, task.target)
             node.visible = bool(self.visible and task and task.draggable)
             if not node.visible:
-                self._held.pop(name, None)
+                self._dragged_by.pop(name, None)
 
-    def _heard(self, name: str, phase: str, client: int, position: Array, quaternion: Array) -> None:
+    def _on_drag(self, name: str, phase: str, client: int, position: Array, quaternion: Array) -> None:
         if phase == "start":
-            self._held[name] = client
+            self._dragged_by[name] = client
         elif phase == "end":
-            self._held.pop(name, None)
-        elif self._held.get(name) == client:
+            self._dragged_by.pop(name, None)
+        elif self._dragged_by.get(name) == client:
             self._dragged(name, make_pose(position, quaternion, what=f"the target of {name!r}"))
 
 

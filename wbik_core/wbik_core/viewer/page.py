@@ -9,11 +9,20 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
+import numpy as np
+
+from wbik_core.arrays import Array
 from wbik_core.errors import InputError, WbikError
 from wbik_core.extras import importing
+from wbik_core.transforms import quaternion_of
 
 HOST, PORT = "127.0.0.1", 8080
 ACCENT = (28, 126, 214)
+
+
+def place(node: Any, pose: Array) -> None:
+    """Put a node of the scene at a 4x4 pose in its parent."""
+    node.position, node.wxyz = pose[:3, 3], np.roll(quaternion_of(pose), 1)
 
 
 class Page:
@@ -34,11 +43,11 @@ class Page:
         self.gui.main_panel.dock_right()
         self.notice = ""  # why the last request was refused
         self._requests: queue.SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...]]] = queue.SimpleQueue()
-        self._local, self._strangers = ipaddress.ip_address(address).is_loopback, set[int]()
+        self._local, self._refused_clients = ipaddress.ip_address(address).is_loopback, set[int]()
         # viser has no option for either: never open a public tunnel, and serve no other site's scripts.
         self._sockets = self.server._websock_server
         self._sockets.unregister_handler(ShareUrlRequest)
-        self._sockets.on_client_connect(self._admit)
+        self._sockets.on_client_connect(self._check_origin)
 
     def __enter__(self) -> "Page":
         return self
@@ -51,7 +60,8 @@ class Page:
             self.server.stop()
 
     @property
-    def watched(self) -> bool:
+    def has_clients(self) -> bool:
+        """Whether a browser has the page open."""
         return bool(self.server.get_clients())
 
     def on(
@@ -62,13 +72,14 @@ class Page:
     ) -> None:
         """Have `serve` call `action(*read(event))` for each event from a user. Changes made here do not count."""
 
-        async def heard(event: Any) -> None:  # viser keeps coroutines in order, and gives functions to a pool
-            if event.client_id is not None and event.client_id not in self._strangers:
+        async def enqueue(event: Any) -> None:  # viser keeps coroutines in order, and gives functions to a pool
+            if event.client_id is not None and event.client_id not in self._refused_clients:
                 self._requests.put((action, read(event)))
 
-        register(heard)
+        register(enqueue)
 
     def serve(self) -> None:
+        """Run the queued actions. One that is refused leaves its reason in `notice`."""
         for _ in range(self._requests.qsize()):
             action, arguments = self._requests.get()
             try:
@@ -77,20 +88,20 @@ class Page:
             except WbikError as error:
                 self.notice = str(error)
 
-    async def _admit(self, client: Any) -> None:
-        """Browsers let any site open a socket to this machine, and such a site could move a robot."""
+    async def _check_origin(self, client: Any) -> None:
+        """Close a connection from another site. Browsers let any site open a socket to this machine."""
         connection: Any = self._sockets._live_connections[client.client_id]
         host = connection.request.headers.get("Host", "")
         own = urlsplit(connection.request.headers.get("Origin", f"//{host}")).netloc == host
         if not own or (
             self._local and urlsplit(f"//{host}").hostname not in ("localhost", urlsplit(self.url).hostname)
         ):
-            self._strangers.add(client.client_id)
+            self._refused_clients.add(client.client_id)
             await connection.close(1008, "not this viewer's own page")
 
 
 def _free_address(host: str, port: int) -> tuple[str, int]:
-    """viser would wait for ever on an address that it cannot bind."""
+    """An address and a port that can be bound. viser would wait for ever on one that cannot."""
     if port not in range(65536):
         raise InputError(f"the port must be from 0 to 65535, not {port}")
     for attempt in (port, 0):

@@ -1,4 +1,4 @@
-"""Where a motion is at, as it plays."""
+"""Playback of a motion: its time, and the frame to draw."""
 
 import numpy as np
 

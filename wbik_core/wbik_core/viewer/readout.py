@@ -20,40 +20,40 @@ STYLE = """<style>
 </style>"""
 
 
-def readout(robot: Robot, shot: Snapshot, notes: Sequence[str] = ()) -> str:
-    """Its height stays the same while the robot moves, so that the controls under it do not."""
-    headline, status = (shot.notice, Status.FAILED) if shot.notice else (shot.headline, shot.status)
+def readout(robot: Robot, snapshot: Snapshot, notes: Sequence[str] = ()) -> str:
+    """The status panel's HTML. Its height stays the same as the robot moves, so the controls under it stay put."""
+    headline, status = (snapshot.notice, Status.FAILED) if snapshot.notice else (snapshot.headline, snapshot.status)
     parts = [f'<p class="headline" title="{escape(headline)}" style="{_color(status)}">{escape(headline)}</p>']
-    if shot.tasks:
+    if snapshot.tasks:
         parts.append(
             '<table><tr><th width="44%">task</th><th width="15%">priority</th><th class="number">error</th></tr>'
         )
         parts += [
             f'<tr title="{task.status}"><td><span style="{_color(task.status)}">●</span> {escape(name)}</td>'
             f'<td>{task.priority}</td><td class="number">{escape(task.error)}</td></tr>'
-            for name, task in shot.tasks.items()
+            for name, task in snapshot.tasks.items()
         ]
         parts.append("</table>")
     parts.append("<table>")
     parts += [
         f'<tr><th width="27%">{label}</th><td title="{escape(value)}">{escape(value)}</td></tr>'
-        for label, value in _facts(robot, shot).items()
+        for label, value in _measurements(robot, snapshot).items()
     ]
     parts += ["</table>", *(f'<p class="note">{escape(note)}</p>' for note in notes)]
     return f'{STYLE}<div class="wbik">{"".join(parts)}</div>'
 
 
-def _facts(robot: Robot, shot: Snapshot) -> dict[str, str]:
-    facts = {}
-    if (inside := shot.balance) is not None:
-        facts["balance"] = f"{1e3 * abs(inside):.0f} mm {'inside' if inside >= 0 else 'outside'} the support polygon"
-    if math.isfinite(shot.clearance):
-        facts["clearance"] = f"{1e3 * shot.clearance:.0f} mm"
-        facts["nearest pair"] = "\n".join(shot.nearest_pair)
-    facts["at a limit"] = ", ".join(joints_at_limits(robot, shot.q)) or "no joint"
-    if shot.tick_time is not None:
-        facts["tick"] = f"{1e3 * shot.tick_time:.2f} ms"
-    return facts
+def _measurements(robot: Robot, snapshot: Snapshot) -> dict[str, str]:
+    rows = {}
+    if (inside := snapshot.balance) is not None:
+        rows["balance"] = f"{1e3 * abs(inside):.0f} mm {'inside' if inside >= 0 else 'outside'} the support polygon"
+    if math.isfinite(snapshot.clearance):
+        rows["clearance"] = f"{1e3 * snapshot.clearance:.0f} mm"
+        rows["nearest pair"] = "\n".join(snapshot.nearest_pair)
+    rows["at a limit"] = ", ".join(joints_at_limits(robot, snapshot.q)) or "no joint"
+    if snapshot.tick_time is not None:
+        rows["tick"] = f"{1e3 * snapshot.tick_time:.2f} ms"
+    return rows
 
 
 def _color(status: Status) -> str:

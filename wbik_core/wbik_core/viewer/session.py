@@ -21,7 +21,7 @@ from wbik_core.solver.step import Status, Step, TaskReport
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.transforms import as_pose, as_vector, inverse
-from wbik_core.viewer.chains import Chains
+from wbik_core.viewer.limb_ik import LimbIK
 from wbik_core.viewer.snapshot import Snapshot, TaskState, error_text, locate, placed_tasks
 
 WHOLE_BODY, SLIDERS = "whole body", "joint sliders"
@@ -37,8 +37,8 @@ def default_parameters(robot: Robot) -> dict[str, Any]:
     return values | ({"base.commanded": True} if "base.commanded" in values else {})
 
 
-class Session:
-    """The solver that a controller with these parameters would have, on a robot that does as it is told.
+class InteractiveSession:
+    """The solver that a controller with these parameters would have, on an ideal robot that follows it exactly.
 
     Requests that are refused raise a `WbikError` and change nothing.
     """
@@ -51,7 +51,7 @@ class Session:
             if not isinstance(error.__cause__, ModelError) or config.names("obstacles"):
                 raise
             controller = build_controller(Config({**parameters, "collision.enabled": False}), robot)
-            self.notes.append(f"collisions are not watched: {error.__cause__}")
+            self.notes.append(f"collisions are not checked: {error.__cause__}")
         self.solver, self.tasks, self.collision = (
             controller.solver,
             controller.solver.tasks,
@@ -61,15 +61,15 @@ class Session:
             self.collision.enabled = config["collision.enabled"]
         self.placed = placed_tasks(self.tasks)
         self._world = World(robot, controller.settings, None)
-        self._stance = Stance(robot, self.tasks.values(), controller.settings.base.feet, self._world)
+        self._stance = Stance(robot, self.tasks.values(), controller.settings.base.feet, self._world, self.solver)
         self._start = self._world.stand(rest_configuration(config, robot)[robot.joint_start :])
-        self._homes = {name: task.target for name, task in self.tasks.items()}
+        self._first_targets = {name: task.target for name, task in self.tasks.items()}
         self._floor = {link: robot.frame_pose(self._start, link)[2, 3] for link in self._stance.active}
         self._limbs = {name: task for name, task in self.placed.items() if isinstance(task, FrameTask | PositionTask)}
-        self.chains, self.mode = Chains(robot), WHOLE_BODY
+        self.limb_ik, self.mode = LimbIK(robot), WHOLE_BODY
         self._goals: dict[str, Array] = {}  # dragged poses, each in its task's reference
         self._step: Step | None = None
-        self._owed = self._tick_time = 0.0  # seconds
+        self._unsimulated = self._tick_time = 0.0  # seconds
         self.reset()
 
     def reset(self) -> None:
@@ -77,15 +77,15 @@ class Session:
         self.q = self._start.copy()
         self._stance.restart()
         self._hold()
-        for name, target in self._homes.items():
+        for name, target in self._first_targets.items():
             self.tasks[name].target = target
 
     def set_mode(self, mode: str) -> None:
         """One of `MODES`. The robot stays where it is."""
         if mode not in MODES:
             raise UnknownNameError("mode", mode, MODES)
-        both_chains, self.mode = {mode, self.mode} <= set(METHODS), mode
-        if not both_chains:
+        both_methods, self.mode = {mode, self.mode} <= set(METHODS), mode
+        if not both_methods:
             self._hold()
 
     def set_priority(self, name: str, priority: int | None) -> None:
@@ -122,14 +122,14 @@ class Session:
     def advance(self, seconds: float) -> None:
         """Take as many whole-body steps as fit in the time, or have a method solve for what has changed."""
         for name, goal in self._goals.items() if self.mode in METHODS else ():
-            self.q = self.chains.solve(name, self.placed[name], self.mode, self.q, goal)
+            self.q = self.limb_ik.solve(name, self.placed[name], self.mode, self.q, goal)
         if self.mode != WHOLE_BODY:
             return
         self._follow_goals()
-        self._owed += min(seconds, max(LONGEST_ADVANCE, self.solver.dt))
+        self._unsimulated += min(seconds, max(LONGEST_ADVANCE, self.solver.dt))
         times = []
-        while self._owed >= self.solver.dt:
-            self._owed -= self.solver.dt
+        while self._unsimulated >= self.solver.dt:
+            self._unsimulated -= self.solver.dt
             start = time.perf_counter()
             self._step = self.solver.step(self.q)
             times.append(time.perf_counter() - start)
@@ -138,26 +138,29 @@ class Session:
             self._tick_time = float(np.median(times))
 
     def snapshot(self) -> Snapshot:
-        robot, q = self.robot, self.q.copy()
-        shot = Snapshot(q, "forward kinematics", polygon=self._stance.polygon(q))
+        robot, q = self.solver.loaded_robot, self.q.copy()
+        snapshot = Snapshot(q, "forward kinematics", polygon=self._stance.polygon(q))
         reports: dict[str, TaskReport] = {}
         if self.mode == WHOLE_BODY and self._step:
-            reports, shot.status, shot.tick_time = self._step.tasks, self._step.status, self._tick_time
-            shot.headline = self._step.message.partition("; at their limits")[0]
+            reports, snapshot.status, snapshot.tick_time = self._step.tasks, self._step.status, self._tick_time
+            snapshot.headline = self._step.message.partition("; at their limits")[0]
             if self._stance.unloading:
-                shot.headline, shot.status = f"taking the weight off {', '.join(self._stance.unloading)}", Status.MOVING
+                snapshot.headline, snapshot.status = (
+                    f"taking the weight off {', '.join(self._stance.unloading)}",
+                    Status.MOVING,
+                )
         elif self.mode in METHODS:
-            reports = {name: self.chains.report(name) for name in self._limbs if self.tasks[name].enabled}
-            shot.headline, shot.status, shot.tick_time = self.chains.outcome
-        shot.tasks = {name: self._state(name, reports[name]) for name in self.tasks if name in reports}
+            reports = {name: self.limb_ik.report(name) for name in self._limbs if self.tasks[name].enabled}
+            snapshot.headline, snapshot.status, snapshot.tick_time = self.limb_ik.outcome
+        snapshot.tasks = {name: self._state(name, reports[name]) for name in self.tasks if name in reports}
         if robot.mass and robot.base != "fixed":
-            shot.center_of_mass = robot.center_of_mass(q)
+            snapshot.center_of_mass = robot.center_of_mass(q)
         if self.collision:
-            shot.clearance, shot.nearest_pair, _ = self.collision.clearance(q)
-        return shot
+            snapshot.clearance, snapshot.nearest_pair, _ = self.collision.clearance(q)
+        return snapshot
 
     def _state(self, name: str, report: TaskReport) -> TaskState:
-        robot, q, task = self.robot, self.q, self.tasks[name]
+        robot, q, task = self.solver.loaded_robot, self.q, self.tasks[name]
         state = TaskState(task.priority, report.status, error_text(task, *report))
         if name not in self.placed or not task.enabled:
             return state
@@ -189,9 +192,9 @@ class Session:
         return bool(pose[2, 3] > self._floor[link] + LIFTED)
 
     def _hold(self) -> None:
-        self._goals, self._step, self._owed = {}, None, self.solver.dt
+        self._goals, self._step, self._unsimulated = {}, None, self.solver.dt
         self.solver.reset()
-        self.chains.forget()
+        self.limb_ik.reset()
         for task in self.tasks.values():
             task.hold()
         for link in self._floor:

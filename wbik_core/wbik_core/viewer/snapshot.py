@@ -1,4 +1,4 @@
-"""What there is to show at one moment, whether it was solved here or heard from a controller."""
+"""The state to draw at one moment, whether it was solved here or received from a controller."""
 
 import math
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from wbik_core.tasks.com import ComTask
 from wbik_core.tasks.spatial import PointTask, SpatialTask
 from wbik_core.tasks.support_polygon import SupportPolygonTask
 from wbik_core.tasks.task import Task
-from wbik_core.viewer.looks import Color
+from wbik_core.viewer.appearance import Color
 
 AT_LIMIT = 1e-3  # rad or m
 
@@ -29,6 +29,8 @@ COLORS: dict[Status, Color] = {
 
 
 class TaskState(NamedTuple):
+    """One task's line in the panel, and its target in the scene."""
+
     priority: int
     status: Status
     error: str  # with its units
@@ -39,6 +41,8 @@ class TaskState(NamedTuple):
 
 @dataclass
 class Snapshot:
+    """A configuration, with all that is drawn beside it."""
+
     q: Array
     headline: str = ""
     status: Status = Status.OFF  # colours the headline
@@ -62,7 +66,7 @@ class Snapshot:
 
 
 def placed_tasks(tasks: Mapping[str, Task]) -> dict[str, SpatialTask]:
-    """The tasks whose targets can be put somewhere."""
+    """The tasks whose targets are positions or rotations in space."""
     return {name: task for name, task in tasks.items() if isinstance(task, SpatialTask) and task.takes_goals}
 
 
@@ -98,7 +102,7 @@ def error_text(task: Task, status: Status, error: float, angle: float) -> str:
 
 
 def joints_at_limits(robot: Robot, q: Array) -> list[str]:
-    """Of the joints that may move."""
+    """The names of the joints that are at a limit and not locked."""
     joints = q[robot.joint_start :]
     near = np.minimum(joints - robot.limits.lower, robot.limits.upper - joints) < AT_LIMIT
     return [name for name, at in zip(robot.joint_names, near, strict=True) if at and name not in robot.locked]

@@ -1,4 +1,4 @@
-"""What every kind of viewer has: the stage, the readout, and switches for what is shown."""
+"""What every kind of viewer has: the 3D scene, the readout, and switches for what is shown."""
 
 import math
 import time
@@ -8,39 +8,41 @@ from functools import partial
 from wbik_core.arrays import Array
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.model.robot import Robot
-from wbik_core.viewer.looks import Looks
+from wbik_core.viewer.appearance import Appearance
 from wbik_core.viewer.page import Page
 from wbik_core.viewer.readout import readout
+from wbik_core.viewer.robot_scene import RobotScene
 from wbik_core.viewer.snapshot import Snapshot
-from wbik_core.viewer.stage import Stage
 
 FRAME_RATE = 30.0
 READOUT_PERIOD = 0.15  # seconds; faster numbers cannot be read
 
 
 class View:
+    """A robot on a page: its 3D scene, the status panel, and the "Show" folder."""
+
     def __init__(
         self, page: Page, robot: Robot, q: Array, collision: SelfCollision | None = None, notes: Sequence[str] = ()
     ) -> None:
-        looks = Looks(robot)
-        self.page, self.robot, self.stage = page, robot, Stage(page, looks, q, collision)
-        self.notes = [*looks.notes, *notes]
+        appearance = Appearance(robot)
+        self.page, self.robot, self.scene = page, robot, RobotScene(page, appearance, q, collision)
+        self.notes = [*appearance.notes, *notes]
         self._readout, self._written = page.gui.add_html(""), -math.inf
         self._switches = page.gui.add_folder("Show", order=1e9)
         if robot.base != "fixed":
-            self.add_switch("Balance", self.stage, "show_balance", "The centre of mass, and the support polygon")
-        self.add_switch("Joints at limits", self.stage, "show_limits", "Their links turn red")
+            self.add_switch("Balance", self.scene, "show_balance", "The centre of mass, and the support polygon")
+        self.add_switch("Joints at limits", self.scene, "show_limits", "Their links turn red")
         if collision:
-            self.add_switch("Collision shapes", self.stage, "show_shapes", "The nearest pair is orange")
+            self.add_switch("Collision shapes", self.scene, "show_shapes", "The nearest pair is orange")
 
     def add_switch(self, label: str, owner: object, attribute: str, hint: str | None = None) -> None:
         with self._switches:
             box = self.page.gui.add_checkbox(label, getattr(owner, attribute), hint=hint)
         self.page.on(box.on_update, partial(setattr, owner, attribute))
 
-    def draw(self, shot: Snapshot) -> None:
+    def draw(self, snapshot: Snapshot) -> None:
         with self.page.server.atomic():
-            self.stage.draw(shot)
+            self.scene.draw(snapshot)
         if (now := time.monotonic()) > self._written + READOUT_PERIOD:
-            shot.notice = self.page.notice or shot.notice
-            self._readout.content, self._written = readout(self.robot, shot, self.notes[:5]), now
+            snapshot.notice = self.page.notice or snapshot.notice
+            self._readout.content, self._written = readout(self.robot, snapshot, self.notes[:5]), now

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from wbik_core.control.measurements import Measurements
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.stance import Stance
 from wbik_core.control.status import State
+from wbik_core.control.surroundings import Surroundings
 from wbik_core.control.world import World
 from wbik_core.errors import WbikError
 from wbik_core.model.robot import Robot
 from wbik_core.solver.step import STATUSES, Status
 from wbik_core.viewer.snapshot import Snapshot, TaskState, error_text, locate, placed_tasks
-from wbik_ros.conversions import pose_matrix, xyz
+from wbik_ros.conversions import obstacle_change, pose_matrix, xyz
 
 SILENCE = 1.0  # seconds, beyond the period of a topic, after which it counts as lost
 REFUSAL = 3.0  # seconds for which the controller's last refusal is shown
@@ -36,6 +38,7 @@ class ControllerMonitor:
         rest = rest_configuration(config, robot)[robot.joint_start :]
         required = np.isin(robot.joint_names, controller.commanded)
         self._joints = Measurements(robot, ControlSettings(use_stamps=False), required, rest)
+        self._solver, self._surroundings = controller.solver, Surroundings(self.collision, self._world)
         self._status: Any = None
         self._status_time = self._joints_time = self._refusal_time = -math.inf
         self._patience = SILENCE + 1 / config["status_rate"]
@@ -51,6 +54,16 @@ class ControllerMonitor:
             self._refusal_time = now
         self._status, self._status_time = message, now
 
+    def take_obstacles(self, now: float, message: Any) -> None:
+        """Take an ObstacleArray as the controller does. One that needs a frame from TF is left out."""
+        pose_of = partial(self._world.pose_of, q=self._configuration(self._fresh_status(now)), now=now)
+        with suppress(WbikError):  # the controller reports these
+            obstacles = None
+            for entry in message.obstacles:
+                obstacles = self._surroundings.after(obstacles, obstacle_change(entry, message.header), pose_of)
+            if obstacles is not None:
+                self._surroundings.take(obstacles)
+
     def sees_robot(self, now: float) -> bool:
         return now < self._joints_time + SILENCE
 
@@ -65,7 +78,7 @@ class ControllerMonitor:
 
     def snapshot(self, now: float) -> Snapshot:
         """The joints are the measured ones. The base, the errors and the clearance are those of the commands."""
-        status, robot = self._fresh_status(now), self.robot
+        status, robot = self._fresh_status(now), self._solver.loaded_robot
         shot = Snapshot(self._configuration(status), "no status from the controller", Status.FAILED)
         if robot.mass and robot.base != "fixed":
             shot.center_of_mass = robot.center_of_mass(shot.q)
@@ -98,5 +111,5 @@ class ControllerMonitor:
         error = error_text(self.tasks[name], status, message.error, message.angular_error)
         if name not in self.placed or status == Status.OFF:
             return TaskState(message.priority, status, error)
-        target, tool = locate(self.placed[name], self.robot, shot.q, pose_matrix(message.target))
+        target, tool = locate(self.placed[name], self._solver.loaded_robot, shot.q, pose_matrix(message.target))
         return TaskState(message.priority, status, error, target, tool, self.may_drag(name, now))

@@ -9,7 +9,7 @@ from sensor_msgs.msg import JointState
 
 from wbik_core.config.parameter import Parameter
 from wbik_core.config.schema import Config
-from wbik_msgs.msg import Status
+from wbik_msgs.msg import ObstacleArray, Status
 from wbik_ros.description import load_robot
 from wbik_ros.parameters import CONTROLLER, ConfiguredNode
 from wbik_ros.viewer.monitor import ControllerMonitor
@@ -28,6 +28,9 @@ class MonitorNode(ConfiguredNode):
         )
         self.create_subscription(
             Status, f"{own['controller']}/status", lambda m: monitor.take_status(time.monotonic(), m), 1
+        )
+        self.create_subscription(
+            ObstacleArray, f"{own['controller']}/obstacles", lambda m: monitor.take_obstacles(time.monotonic(), m), 100
         )
 
     def every(self, period: float, callback: Callable[[], None]) -> None:

@@ -31,7 +31,7 @@ class ViewerNode(MonitorNode):
         self._page = page = Page(monitor.robot.name, host=own["host"], port=own["port"])
         self._view = View(page, monitor.robot, monitor.snapshot(time.monotonic()).q, monitor.collision)
         tasks = monitor.placed if own["send_goals"] else {}
-        self._gizmos = Gizmos(page, tasks, self._view.stage.size, self._send)
+        self._gizmos = Gizmos(page, tasks, self._view.scene.size, self._send)
         if tasks:
             self._view.add_switch("Target handles", self._gizmos, "visible")
         self._goals = {
@@ -54,7 +54,7 @@ class ViewerNode(MonitorNode):
 
     def _frame(self) -> None:
         self._page.serve()
-        if (watched := self._page.watched) != self._was_watched:
+        if (watched := self._page.has_clients) != self._was_watched:
             self._watched.publish(Bool(data=watched))
             self._was_watched = watched
         if watched:

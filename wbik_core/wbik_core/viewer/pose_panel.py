@@ -1,4 +1,4 @@
-"""The page of a `Session`: handles on the targets, the tasks' priorities, the method and the joint sliders."""
+"""The page of an `InteractiveSession`: target handles, the tasks' priorities, the method and the joint sliders."""
 
 import math
 from functools import partial
@@ -7,22 +7,24 @@ from typing import Any
 from wbik_core.pose.options import METHODS
 from wbik_core.viewer.gizmos import Gizmos
 from wbik_core.viewer.page import Page
-from wbik_core.viewer.session import MODES, SLIDERS, WHOLE_BODY, Session
+from wbik_core.viewer.session import MODES, SLIDERS, WHOLE_BODY, InteractiveSession
 from wbik_core.viewer.view import View
 
 OFF = "off"
 
 
-class Posing:
-    def __init__(self, page: Page, session: Session) -> None:
+class PosePanel:
+    """The controls of an `InteractiveSession`."""
+
+    def __init__(self, page: Page, session: InteractiveSession) -> None:
         self.session, gui = session, page.gui
         self.view = view = View(page, session.robot, session.q, session.collision, session.notes)
-        self._gizmos = Gizmos(page, session.placed, view.stage.size, session.drag)
+        self._gizmos = Gizmos(page, session.placed, view.scene.size, session.drag)
         view.add_switch("Target handles", self._gizmos, "visible")
         hint = "All tasks by priority; forward kinematics; or one limb at a time by a single-shot method"
         page.on(gui.add_dropdown("Solver", MODES, hint=hint).on_update, self._set_mode)
         self._position_only = gui.add_checkbox("Position only", False, visible=False)
-        page.on(self._position_only.on_update, partial(setattr, session.chains, "position_only"))
+        page.on(self._position_only.on_update, partial(setattr, session.limb_ik, "position_only"))
         page.on(gui.add_button("Reset the pose").on_click, self._reset, lambda _: ())
         with gui.add_folder("Tasks") as self._tasks:
             self._add_tasks(page)
@@ -31,9 +33,9 @@ class Posing:
 
     def update(self, seconds: float) -> None:
         self.session.advance(seconds)
-        shot = self.session.snapshot()
-        self.view.draw(shot)
-        self._gizmos.draw(shot)
+        snapshot = self.session.snapshot()
+        self.view.draw(snapshot)
+        self._gizmos.draw(snapshot)
 
     def _add_tasks(self, page: Page) -> None:
         tasks, collision = self.session.tasks, self.session.collision

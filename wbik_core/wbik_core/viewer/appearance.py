@@ -1,9 +1,7 @@
-"""What each link looks like: its visual geometry, else its collision geometry, else a stick figure."""
+"""Each link's appearance: its visual geometry, else its collision geometry, else a stick figure."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import Element
 
 import numpy as np
 import trimesh
@@ -12,25 +10,28 @@ from wbik_core.arrays import Array
 from wbik_core.errors import ModelError
 from wbik_core.model.geometry import Solid, solids_of
 from wbik_core.model.robot import Robot
-from wbik_core.model.xml import numbers, parse_robot
 from wbik_core.transforms import make_pose
 
 Color = tuple[int, int, int]
 
-PLAIN: Color = (190, 195, 203)
-HINGE: Color = (70, 90, 125)
+LINK_COLOR: Color = (190, 195, 203)
+JOINT_COLOR: Color = (70, 90, 125)
 STICK = 0.014  # a stick's radius, as a share of the robot's size
 
 
-class Piece(NamedTuple):
+class Visual(NamedTuple):
+    """One drawn solid of a link."""
+
     solid: Solid
     color: Color | None  # the URDF's; None leaves it to the mesh
 
 
 @dataclass
-class Looks:
+class Appearance:
+    """The solids that are drawn for each link of a robot, and notes on what had to be replaced."""
+
     robot: Robot
-    pieces: dict[str, list[Piece]] = field(init=False)  # by link, for those that have any
+    visuals: dict[str, list[Visual]] = field(init=False)  # by link, for those that have any
     size: float = field(init=False)  # the diagonal of a box around the links' origins, in metres
     notes: list[str] = field(init=False)
 
@@ -38,8 +39,7 @@ class Looks:
         robot, missing = self.robot, list[str]()
         origins = np.array(robot.frame_poses(robot.configuration(), robot.link_names))[:, :3, 3]
         self.size, self.notes = max(float(np.linalg.norm(np.ptp(origins, axis=0))), 0.2), []
-        materials = {each.get("name"): each for each in parse_robot(robot.description.text, "URDF").findall("material")}
-        self.pieces = {}
+        self.visuals = {}
         for link in robot.link_names:
             absent: list[str] = []
             try:
@@ -49,31 +49,31 @@ class Looks:
             except ModelError as error:
                 solids, absent = [], [str(error)]
             missing += [link] * bool(absent)
-            self.pieces[link] = [Piece(solid, _color(solid.material, materials)) for solid in solids]
-        bare = not any(self.pieces.values())
+            self.visuals[link] = [Visual(solid, _rgb(solid.color)) for solid in solids]
+        bare = not any(self.visuals.values())
         for link in robot.link_names if bare else missing:
-            self.pieces[link] = self.pieces[link] + self.sticks(link)
-        self.pieces = {link: pieces for link, pieces in self.pieces.items() if pieces}
+            self.visuals[link] = self.visuals[link] + self.sticks(link)
+        self.visuals = {link: visuals for link, visuals in self.visuals.items() if visuals}
         if missing:
             self.notes.append(f"{len(missing)} links lack meshes and are drawn as sticks, such as {missing[0]}")
 
-    def sticks(self, link: str) -> list[Piece]:
+    def sticks(self, link: str) -> list[Visual]:
         """A rod to each joint that hangs from the link, and a drum on the axis of the one that moves it."""
-        radius, pieces = STICK * self.size, []
+        radius, visuals = STICK * self.size, []
         for joint in self.robot.description.joints.values():
             if joint.parent == link and (length := float(np.linalg.norm(end := joint.origin[:3, 3]))) > 1e-4:
-                pieces.append(Piece(Solid("capsule", (radius, length), along(end, end / 2)), PLAIN))
+                visuals.append(Visual(Solid("capsule", (radius, length), along(end, end / 2)), LINK_COLOR))
             if joint.child == link and joint.type != "fixed":
-                pieces.append(Piece(Solid("cylinder", (1.6 * radius, 3 * radius), along(joint.axis)), HINGE))
-        return pieces
+                visuals.append(Visual(Solid("cylinder", (1.6 * radius, 3 * radius), along(joint.axis)), JOINT_COLOR))
+        return visuals
 
     def meshes(self, link: str) -> dict[Color, trimesh.Trimesh]:
         """A link's surfaces in its own frame, one for each colour. An unreadable mesh gets a note."""
         try:
-            parts = [part for piece in self.pieces[link] for part in _parts(piece)]
+            parts = [part for visual in self.visuals[link] for part in _parts(visual)]
         except Exception as error:  # each format's reader has exceptions of its own
             self.notes.append(f"{link} is drawn as sticks, since its mesh cannot be read: {error}")
-            parts = [part for piece in self.sticks(link) for part in _parts(piece)]
+            parts = [part for visual in self.sticks(link) for part in _parts(visual)]
         by_color: dict[Color, list[trimesh.Trimesh]] = {}
         for color, mesh in parts:
             by_color.setdefault(color, []).append(mesh)
@@ -110,9 +110,9 @@ def _primitive(kind: str, size: tuple[float, ...]) -> Any:
     return trimesh.creation.capsule(max(sum(size[1:]), 1e-6), max(size[0], 1e-6), count=(10, 10))
 
 
-def _parts(piece: Piece) -> list[tuple[Color, trimesh.Trimesh]]:
+def _parts(visual: Visual) -> list[tuple[Color, trimesh.Trimesh]]:
     """As in RViz, a mesh's own colours come before the URDF's."""
-    solid, color = piece.solid, piece.color or PLAIN
+    solid, color = visual.solid, visual.color or LINK_COLOR
     if solid.kind != "mesh":
         return [(color, _primitive(solid.kind, solid.size).apply_transform(solid.origin))]
     meshes = [mesh for mesh in solid.scene().dump() if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces)]
@@ -137,10 +137,8 @@ def _own_color(mesh: Any) -> Color | None:
     return int(red), int(green), int(blue)
 
 
-def _color(material: Element | None, named: dict[str | None, Element]) -> Color | None:
-    for source in () if material is None else (material, named.get(material.get("name"), material)):
-        if (color := source.find("color")) is not None:
-            with suppress(ModelError):  # a bad colour is no reason not to show a robot
-                red, green, blue, _ = np.clip(numbers(color, "rgba", "a material", 4), 0, 1) * 255
-                return int(red), int(green), int(blue)
-    return None
+def _rgb(rgba: tuple[float, ...] | None) -> Color | None:
+    if rgba is None:
+        return None
+    red, green, blue = np.clip(rgba[:3], 0, 1) * 255
+    return int(red), int(green), int(blue)

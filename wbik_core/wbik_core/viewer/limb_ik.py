@@ -15,16 +15,16 @@ from wbik_core.transforms import inverse
 TIMEOUT = 0.05
 
 
-class Chains:
-    """One descent from where the limb is. A restart would hide what the method does, and make the limb jump."""
+class LimbIK:
+    """Solves a dragged limb by one descent from where it is. A restart would hide what the method does."""
 
     def __init__(self, robot: Robot) -> None:
         self._robot, self.position_only = robot, False
         self._solvers: dict[tuple[str, str, bool], PoseSolver] = {}
-        self.forget()
+        self.reset()
 
-    def forget(self) -> None:
-        self._asked: dict[str, tuple[str, bool, bytes]] = {}
+    def reset(self) -> None:
+        self._last_queries: dict[str, tuple[str, bool, bytes]] = {}
         self._reports: dict[str, TaskReport] = {}
         self.outcome: tuple[str, Status, float | None] = "drag a target", Status.OFF, None  # and the seconds it took
 
@@ -34,9 +34,9 @@ class Chains:
     def solve(self, name: str, task: SpatialTask, method: str, q: Array, goal: Array) -> Array:
         """The best that the method finds for a goal in the task's reference; q if nothing has changed."""
         robot, position_only = self._robot, self.position_only or isinstance(task, PositionTask)
-        if self._asked.get(name) == (question := (method, position_only, goal.tobytes())):
+        if self._last_queries.get(name) == (query := (method, position_only, goal.tobytes())):
             return q
-        self._asked[name] = question
+        self._last_queries[name] = query
         try:
             if (key := (name, method, position_only)) not in self._solvers:
                 options: dict[str, Any] = {"method": method, "position_only": position_only, "max_attempts": 1}
