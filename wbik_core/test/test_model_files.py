@@ -75,6 +75,10 @@ def test_several_flaws_together_load_and_a_truncated_file_does_not(seed):
             wbik.Robot(text[:end])
 
 
+def test_xacro_arguments_for_a_plain_urdf_get_a_warning():
+    assert "not xacro" in wbik.Robot.from_urdf("g1", xacro_args={"hands": "true"}).warnings[-1]
+
+
 def test_entities_are_not_expanded(tmp_path):
     (tmp_path / "name.txt").write_text("from_a_file")
     doctype = f'<!DOCTYPE robot [<!ENTITY name SYSTEM "{(tmp_path / "name.txt").as_uri()}">]>'

@@ -29,7 +29,8 @@ def read_model_file(path: Path, package_dirs: Sequence[PathLike], xacro_args: Ma
             raise ModelError("an MJCF file takes no xacro arguments")
         return read_mjcf(path)
     if not _is_xacro(path, text):
-        return read_urdf(text)
+        description = read_urdf(text)
+        return _with_warning(description, "it is not xacro, so its arguments are unused") if xacro_args else description
     try:
         expanded = _expand(path, package_dirs, xacro_args)
     except ModelError as failure:
@@ -39,7 +40,7 @@ def read_model_file(path: Path, package_dirs: Sequence[PathLike], xacro_args: Ma
             description = read_urdf(text)
         except ModelError:
             raise failure from None
-        return replace(description, warnings=(*description.warnings, f"it is read as plain URDF, since {failure}"))
+        return _with_warning(description, f"it is read as plain URDF, since {failure}")
     return read_urdf(expanded)
 
 
@@ -49,6 +50,10 @@ def read_srdf_text(srdf: PathLike, package_dirs: Sequence[PathLike]) -> str | by
         return srdf
     text = read_bytes(path := resolve(srdf, package_dirs), ModelError)
     return _expand(path, package_dirs, None) if _is_xacro(path, text) else text
+
+
+def _with_warning(description: Description, warning: str) -> Description:
+    return replace(description, warnings=(*description.warnings, warning))
 
 
 def _has_xacro_name(path: Path) -> bool:
