@@ -110,13 +110,6 @@ class Link(FrozenRecord):
     # Why its "collision" or "visual" geometry could not be read. Only what needs that geometry refuses the robot.
     geometry_errors: Mapping[str, str] = field(default_factory=dict)
 
-    @property
-    def element(self) -> Any:
-        """Deprecated: use `collisions`."""
-        from lxml.builder import E
-
-        return E.link(*[E.collision()] * bool(self.collisions))
-
 
 @dataclass(frozen=True, eq=False)
 class LoopClosure(FrozenRecord):

@@ -31,13 +31,6 @@ class Solid:
     file: Path | None = None
     color: tuple[float, ...] | None = field(default=None, compare=False)  # red, green, blue, alpha from 0 to 1
 
-    @property
-    def material(self) -> Any:
-        """Deprecated: use `color`."""
-        from lxml.builder import E
-
-        return self.color and E.material(E.color(rgba=" ".join(map(str, self.color))))
-
     def digest(self) -> str:
         """A hash of the shape and its mesh, independent of the file's name and of `origin`."""
         content = self.file.read_bytes() if self.file else b""
