@@ -14,7 +14,7 @@ from wbik_bringup.plan import plan_nodes
 from wbik_core.cli import main
 from wbik_core.config.schema import read_parameter_file
 from wbik_core.pose.warmup import warm_up_queries
-from wbik_core.viewer.session import Session, default_parameters
+from wbik_core.viewer.session import InteractiveSession, default_parameters
 from wbik_msgs.msg import IKTarget, Status, TaskStatus
 from wbik_msgs.srv import SolveIK
 from wbik_ros.description import LATCHED
@@ -78,7 +78,7 @@ def test_the_commands(path, tmp_path, capsys):
 
 def test_the_viewer(path):
     robot = wbik.Robot.from_urdf(path)
-    session = Session(default_parameters(robot), robot)
+    session = InteractiveSession(default_parameters(robot), robot)
     session.drag("tool", GOAL)
     for _ in range(40):
         session.advance(0.05)
