@@ -120,6 +120,12 @@ def test_slip_is_measured_against_the_surface_and_a_pivot_is_none(surface):
         assert wbik.check_motion(motion, ROBOT).figures["slip"][1:] == pytest.approx(slip, abs=1e-6)
 
 
+def test_a_foot_that_steps_off_an_edge_does_not_slip_and_one_that_scrapes_over_it_does():
+    motion = still(3, (0.19, 0, 0.35), terrain=box((1, 1, 0.3), (-0.5, 0, 0.15)))
+    motion.q[1:, 0] += (0.005, 0.05)
+    assert wbik.check_motion(motion, ROBOT).figures["slip"] == pytest.approx([0, 0.005, 0], abs=1e-6)
+
+
 def test_a_ball_that_rolls_does_not_slip():
     robot, angles = pendulum('<sphere radius="0.05"/>'), 0.05 * np.arange(10)
     motion = still(10)
@@ -245,6 +251,17 @@ def test_g1s_meshes_collide_where_an_arm_swings_into_the_trunk(g1):
     report = wbik.check_motion(g1_standing(g1, left_shoulder_roll_joint=-0.4), g1)
     assert report.worst("clearance").value < -0.005
     assert "torso_link" in report.worst("clearance").cause
+
+
+@pytest.mark.parametrize("depth", [-0.02, 0.0, 0.004])
+def test_g1s_sole_spans_its_spheres(g1, depth):
+    motion = g1_standing(g1)
+    motion.q[:, 2] += 0.2 - depth
+    motion.terrain = box((0.06, 1, 0.2), (0.02, 0, 0.1))  # a beam between the heels and the toes
+    figures = wbik.check_motion(motion, g1).figures
+    assert figures["penetration"] - figures["hovering"] == pytest.approx(depth, abs=1e-5)
+    if depth >= 0:
+        assert figures["zmp_margin"] == pytest.approx(0.03 - abs(g1.center_of_mass(motion.q[0])[0] - 0.02), abs=1e-4)
 
 
 def test_a_released_file_names_its_feet_by_side(g1, tmp_path):

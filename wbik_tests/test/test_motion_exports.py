@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 
 import wbik_core as wbik
 from wbik_core.cli import main
-from wbik_core.retarget import Motion, save_motion
+from wbik_core.retarget import Motion, load_motion, save_motion
 from wbik_tests.mujoco_robot import MujocoRobot, smooth_motion
 from wbik_tests.needs import DATA, needs_data
 
@@ -150,6 +150,20 @@ def test_another_rate_is_resampled_to_the_policys(g1, tmp_path):
     assert (np.abs(coarse["joint_pos"] - np.mean(g1.limits[:2], axis=0)) <= np.ptp(g1.limits[:2], axis=0) / 2).all()
     assert len(exported(slow, g1, tmp_path / "c.mjlab.npz", fps=100)["joint_pos"]) == 201
     assert len(exported(replace(slow, q=slow.q[:1]), g1, tmp_path / "d.holosoma.npz")["joint_vel"]) == 1
+
+
+@pytest.mark.parametrize("name", ["beyondmimic", "mjlab", "holosoma"])
+def test_a_trainers_file_can_be_read_back_if_it_names_its_joints(name, g1, tmp_path):
+    motion = smooth_motion(g1, 50.0, 5)
+    arrays = exported(motion, g1, tmp_path / f"a.{name}.npz")
+    assert main(["export", str(tmp_path / f"a.{name}.npz"), "--robot", "g1", "-o", str(tmp_path / "a.npz")]) == 0
+    back = load_motion(tmp_path / "a.npz")
+    back.q[:, 3:7] *= np.sign(back.q[:, 6:7] * motion.q[:, 6:7])
+    np.testing.assert_allclose(back.q, motion.q, atol=1e-6)
+    del arrays["joint_names"]
+    np.savez(tmp_path / "bare.npz", **arrays)
+    with pytest.raises(wbik.InputError, match="no joint_names"):
+        load_motion(tmp_path / "bare.npz")
 
 
 def test_a_mimic_joint_gets_a_column(tmp_path):

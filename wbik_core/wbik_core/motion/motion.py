@@ -82,7 +82,7 @@ class Motion:
 
 
 def load_motion(path: PathLike, *, fps: float = 30.0) -> Motion:
-    """Read an NPZ that wbik wrote, or a CSV, which has no names and is taken to run at `fps`."""
+    """Read an NPZ that wbik wrote or that a trainer loads, or a CSV, which has no names and is taken to run at `fps`."""
     suffix = Path(path).suffix.lower()
     if suffix not in (".npz", ".csv"):
         raise InputError(f"{path}: a motion is read from .npz or .csv; a pickle never is, since it could run code")
@@ -95,6 +95,8 @@ def checked_motion(motion: Motion, name: str = "the motion") -> Motion:
     q, fps = as_array(motion.q, f"the frames of {name}"), checked_rate(motion.fps, f"the frame rate of {name}")
     if q.ndim != 2 or not len(q) or q.shape[1] < 7 or len(motion.joint_names) not in (0, q.shape[1] - 7):
         raise InputError(f"{name} must hold frames of x y z qx qy qz qw and then the joints, not shape {q.shape}")
+    if len(set(motion.joint_names)) < len(motion.joint_names):
+        raise InputError(f"{name} names a joint twice")
     if motion.object_poses is not None and np.shape(motion.object_poses) != (len(q), 7):
         raise InputError(f"the object_poses of {name} must have shape {(len(q), 7)}")
     for rows, what in ((q, "frame"), (motion.object_poses, "the object's pose in frame")):
@@ -114,9 +116,9 @@ def for_robot(motion: Motion, robot: Robot) -> Motion:
     """A checked copy with the robot's joints, in its order. Continuous joints no longer wrap around."""
     motion, names = checked_motion(motion), robot.joint_names
     given = list(motion.joint_names) or names
-    if different := sorted(set(given) ^ set(names)):
+    if different := sorted((set(given) - set(robot.mimics)) ^ set(names)):
         raise InputError(f"only one of the motion and robot {robot.name!r} has the joints {', '.join(different)}")
-    if motion.q.shape[1] != 7 + len(names):
+    if motion.q.shape[1] != 7 + len(given):
         raise InputError(f"the motion has {motion.q.shape[1] - 7} joints, and robot {robot.name!r} has {len(names)}")
     for contact in motion.contacts:
         robot.frame(contact.link)
@@ -188,6 +190,8 @@ def _is_comment(line: str) -> bool:
 
 
 def _from_arrays(arrays: dict[str, Array], path: PathLike) -> Motion:
+    if "format_version" not in arrays and "joint_pos" in arrays:
+        return _from_trainer_arrays(arrays, path)
     if not np.array_equal(arrays.get("format_version", math.nan), FORMAT_VERSION):
         raise InputError(f"{path} is not a robot motion of format_version {FORMAT_VERSION}, as `wbik retarget` writes")
     try:
@@ -203,6 +207,26 @@ def _from_arrays(arrays: dict[str, Array], path: PathLike) -> Motion:
     except (KeyError, TypeError, ValueError, InputError) as error:
         raise InputError(f"{path} lacks an array, or has a bad one: {error}") from error
     return motion
+
+
+def _from_trainer_arrays(arrays: dict[str, Array], path: PathLike) -> Motion:
+    """The base comes before the joints in Holosoma's `joint_pos`. In the others it is the first body."""
+
+    def poses(positions: Array, wxyz: Array) -> Array:
+        return np.hstack([positions, wxyz[:, [1, 2, 3, 0]]]).astype(float)
+
+    if "joint_names" not in arrays:
+        raise InputError(f"{path} has no joint_names, and each simulator has its own order of joints: add them")
+    try:
+        names, rows = list(map(str, arrays["joint_names"])), arrays["joint_pos"].astype(float)
+        if rows.shape[1] == 7 + len(names):
+            q = np.hstack([poses(rows[:, :3], rows[:, 3:7]), rows[:, 7:]])
+        else:
+            q = np.hstack([poses(arrays["body_pos_w"][:, 0], arrays["body_quat_w"][:, 0]), rows])
+        carried = poses(arrays["object_pos_w"], arrays["object_quat_w"]) if "object_pos_w" in arrays else None
+        return Motion(arrays["fps"].item(), names, q, object_poses=carried)
+    except (KeyError, TypeError, ValueError, IndexError) as error:
+        raise InputError(f"{path} lacks an array, or has a bad one: {error}") from error
 
 
 def _read_contacts_and_scene(motion: Motion, arrays: dict[str, Array]) -> None:

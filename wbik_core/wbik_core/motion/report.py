@@ -97,7 +97,8 @@ class MotionReport:
 
     def worst(self, name: str) -> Finding:
         """A figure's worst frame, whether or not it is past its limit."""
-        return self._worst_of(name, 0, len(self.forces))
+        worst = self._worst_of(name, 0, len(self.forces))
+        return worst._replace(start=worst.frame, stop=worst.frame + 1)
 
     def summary(self) -> dict[str, Any]:
         """All of it, as JSON can hold it."""

@@ -26,6 +26,7 @@ AIRBORNE = 0.5  # weights: a motion that needs a smaller force is taken to be in
 
 Key = TypeVar("Key")
 Touches = dict[tuple[int, int], Touch]  # by kind of surface and Pinocchio joint
+Placed = tuple[Touches, dict[int, Array]]  # and the joints' poses in each kind of surface
 
 
 def measure(motion: Motion, robot: Robot) -> MotionReport:
@@ -54,6 +55,7 @@ class _Measurement:
             self.surfaces |= {} if self.mounted else {GROUND: GroundPlane(self.solids)}
             self.surfaces |= {k: MeshSurface(self.solids, mesh, k == TERRAIN) for k, mesh in meshes.items() if mesh}
         self.to_object = np.zeros(0) if motion.object_poses is None else inverted(pose_matrices(motion.object_poses))
+        self.nearest: dict[int, str] = {}  # of each joint's links, the one that is nearest the scene in this frame
         self.stored: list[list[tuple[int, Contact]]] = [[] for _ in range(count)]
         model = self.dynamics.map.model
         for contact in motion.contacts or _foot_contacts(motion, self.robot):
@@ -66,13 +68,13 @@ class _Measurement:
         velocity, acceleration = velocities(motion.q, motion.fps), accelerations(motion.q, motion.fps)
         forces, torques, lowest = np.zeros((count, 3)), np.zeros((count, len(names))), np.zeros(count)
         moments, outlines = np.zeros((count, 3)), [np.zeros((0, 3))] * count
-        before: tuple[Touches, dict[int, Array]] | None = None
+        before: Placed | None = None
         for frame, q in enumerate(motion.q):
             bodies = self.dynamics.place(q)
             local = {kind: self.to_object[frame] @ bodies if kind == OBJECT else bodies for kind in self.surfaces}
             lowest[frame], touches = self._scene(frame, local)
             if before:
-                self._slip(frame, *before, local)
+                self._slip(frame, before, (touches, local))
             before = touches, local
             self._set("clearance", frame, *self.clearance.least(self.solids.poses(bodies)))
             supports = _merged([(body, touch) for (kind, body), touch in touches.items() if kind != OBJECT])
@@ -81,7 +83,7 @@ class _Measurement:
             if supports and not self.mounted:
                 points = np.vstack([touch.points for touch in supports.values()])
                 margin, outlines[frame] = zmp_margin(loads.force, loads.moment, points), outline(points)
-                self._set("zmp_margin", frame, margin, "on " + " and ".join(map(self._link, supports)))
+                self._set("zmp_margin", frame, margin, "on " + ", ".join(self.nearest[body] for body in supports))
         self.figures["mean_zmp_margin"] = mean_zmp_margins(forces, moments, outlines, motion.fps)
         self.causes["mean_zmp_margin"] = self.causes["zmp_margin"]
 
@@ -119,6 +121,8 @@ class _Measurement:
             deepest = self.solids.solids[np.argmin(gaps[kind])].link
             name = "object_penetration" if kind == OBJECT else "penetration"
             self._raise(name, frame, -gaps[kind].min(), f"{deepest} in the {SURFACES[kind]}")
+        for index in np.argsort(-gaps.min(axis=0, initial=np.inf)):
+            self.nearest[self.solids.solids[index].body] = self.solids.solids[index].link
         for body, contact in self.stored[frame]:
             carried = contact.surface == "object"
             name, kinds = ("object_gap", [OBJECT]) if carried else ("contact_gap", [GROUND, TERRAIN])
@@ -126,10 +130,10 @@ class _Measurement:
                 self._raise(name, frame, gap, f"{contact.link} off the {contact.surface}")
         return float(gaps[[GROUND, TERRAIN]].min(initial=np.inf)), _merged(found)
 
-    def _slip(self, frame: int, touches: Touches, before: dict[int, Array], after: dict[int, Array]) -> None:
-        """Follow the points of each link that touched in the last frame, and that still touch in this one."""
-        for (kind, body), touch in touches.items():
-            change = after[kind][body] @ inverted(before[kind][body])
+    def _slip(self, frame: int, before: Placed, after: Placed) -> None:
+        """Follow the points that touched in the last frame, of each link that still touches in this one."""
+        for kind, body in sorted(before[0].keys() & after[0].keys()):
+            touch, change = before[0][kind, body], after[1][kind][body] @ inverted(before[1][kind][body])
             moved = touch.points @ change[:3, :3].T + change[:3, 3] - touch.points
             rise = np.sum(moved * touch.normals, axis=1)
             modes = [
@@ -141,12 +145,9 @@ class _Measurement:
             held = len(modes) > 1  # a stored contact holds even if it is a little off its surface
             band = TOUCHING + held * max(touch.heights.min(), 0.0)
             slides = (moved - rise[:, None] * touch.normals)[(touch.heights < band) & (touch.heights + rise < band)]
-            if len(slides):
+            if len(slides) and after[0][kind, body].heights.min() < band:
                 slip = np.linalg.norm(slides, axis=1).max() if held and "pivoting" not in modes else _least(slides)
-                self._raise("slip", frame, slip, f"{self._link(body)} on the {SURFACES[kind]}")
-
-    def _link(self, body: int) -> str:
-        return self.solids.solids[np.argmax(self.solids.bodies == body)].link
+                self._raise("slip", frame, slip, f"{self.nearest[body]} on the {SURFACES[kind]}")
 
     def _set(self, name: str, frame: int, value: float, cause: str) -> None:
         self.figures[name][frame], self.causes[name][frame] = value, cause

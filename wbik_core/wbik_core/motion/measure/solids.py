@@ -7,6 +7,7 @@ from typing import Any
 import coal
 import numpy as np
 import pinocchio as pin
+import trimesh
 from scipy.spatial import ConvexHull
 
 from wbik_core.arrays import Array
@@ -14,6 +15,7 @@ from wbik_core.model.geometry import Solid, solids_of
 from wbik_core.model.robot import Robot
 
 RIM = np.radians(np.arange(0, 360, 3))  # the points around a cylinder's end
+FLAT = 1e-3  # metres within which the spheres of a sole lie in a plane
 
 
 @dataclass(eq=False)
@@ -45,6 +47,8 @@ class LinkSolid:
 class RobotSolids:
     """Each link's collision geometry, or else its visual geometry.
 
+    A link that is only equal spheres in a plane, as a sole is often modelled, is their convex hull.
+
     Attributes:
         bodies, radii: (solids,) each one's joint, and the radius of a ball about its origin that holds it.
         bare: The links whose meshes are missing, and which have no other geometry.
@@ -55,7 +59,8 @@ class RobotSolids:
         for link in robot.link_names:
             frame, missing = model.frames[model.getFrameId(link, pin.FrameType.BODY)], list[str]()
             own = solids_of(robot, link, "collision", missing) or solids_of(robot, link, "visual", missing)
-            self.solids += [_convert(link, frame.parentJoint, frame.placement.homogeneous, solid) for solid in own]
+            converted = [_convert(link, frame.parentJoint, frame.placement.homogeneous, solid) for solid in own]
+            self.solids += [_around_spheres(converted)] if _is_sole(own) else converted
             self.bare += [link] * bool(missing and not own)
         self.bodies = np.array([solid.body for solid in self.solids], int)
         self.radii = np.array([np.linalg.norm(each.points, axis=1).max() + each.rounding for each in self.solids])
@@ -94,18 +99,41 @@ def travel(before: Array, after: Array, radii: Array) -> Array:
     return np.asarray(np.sqrt(squares[:, 3]) + radii * np.sqrt(squares[:, :3].sum(axis=1) / 2))
 
 
+def _convex(cloud: Array) -> tuple[Any, Array]:
+    """The coal hull of (n, 3) points, and its vertices."""
+    used, faces = np.unique(ConvexHull(cloud, qhull_options="QJ").simplices, return_inverse=True)
+    vertices, polygons = coal.StdVec_Vec3s(), coal.StdVec_Triangle()
+    vertices.extend(list(cloud[used]))
+    polygons.extend([coal.Triangle(*face) for face in faces.reshape(-1, 3).tolist()])
+    return coal.Convex(vertices, polygons), cloud[used]
+
+
+def _is_sole(solids: list[Solid]) -> bool:
+    if len(solids) < 3 or {(solid.kind, solid.size) for solid in solids} != {("sphere", solids[0].size)}:
+        return False
+    centers = np.array([solid.origin[:3, 3] for solid in solids])
+    return bool(np.linalg.matrix_rank(centers - centers.mean(axis=0), FLAT) == 2)
+
+
+def _around_spheres(spheres: list[LinkSolid]) -> LinkSolid:
+    """coal cannot test a rounded hull against a mesh, so its hull is of points on the spheres."""
+    centers, placement = np.array([sphere.placement[:3, 3] for sphere in spheres]), np.eye(4)
+    placement[:3, 3], first = centers.mean(axis=0), spheres[0]
+    points = centers - placement[:3, 3]
+    axes = np.linalg.svd(points)[2]  # with the poles along the plane's normal, the flat faces are exact
+    ball = first.rounding * trimesh.creation.icosphere(3).vertices @ axes
+    hull = _convex((points[:, None] + ball).reshape(-1, 3))[0]
+    return LinkSolid(first.link, first.body, placement, hull, points, first.rounding)
+
+
 def _convert(link: str, body: int, offset: Array, solid: Solid) -> LinkSolid:
     placement, size = offset @ solid.origin, solid.size
     if solid.kind == "mesh":
         triangles = solid.triangles()
-        cloud = triangles.reshape(-1, 3)
-        used, faces = np.unique(ConvexHull(cloud, qhull_options="QJ").simplices, return_inverse=True)
-        center = cloud[used].mean(axis=0)
+        center = triangles.mean(axis=(0, 1))
         placement[:3, 3] += placement[:3, :3] @ center
-        points, vertices, polygons = cloud[used] - center, coal.StdVec_Vec3s(), coal.StdVec_Triangle()
-        vertices.extend(list(points))
-        polygons.extend([coal.Triangle(*face) for face in faces.reshape(-1, 3).tolist()])
-        return LinkSolid(link, body, placement, coal.Convex(vertices, polygons), points, 0.0, triangles - center)
+        hull, points = _convex(triangles.reshape(-1, 3) - center)
+        return LinkSolid(link, body, placement, hull, points, 0.0, triangles - center)
     hull = getattr(coal, solid.kind.capitalize())(*size)
     if solid.kind == "box":
         return LinkSolid(link, body, placement, hull, (np.mgrid[:2, :2, :2].reshape(3, -1).T - 0.5) * size)

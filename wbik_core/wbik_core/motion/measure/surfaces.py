@@ -76,7 +76,7 @@ class MeshSurface:
         gaps = np.maximum(bounds, outside - radii, where=outside > 0, out=bounds.copy())
         for index in np.flatnonzero(gaps < EXACT).tolist():
             solid, pose = self._solids.solids[index], poses[index]
-            gap = self._distance(solid.hull, transform(pose)).min_distance
+            gap = self._distance(solid.hull, transform(pose), 2 * EXACT).min_distance
             if gap < SUPPORTING and (touch := self._touch(solid, pose, gap)):
                 touches[index], gap = touch, min(gap, touch.heights.min())
                 if gap < -TOUCHING:
@@ -87,8 +87,9 @@ class MeshSurface:
             self._poses[index] = pose
         return gaps, touches
 
-    def _distance(self, shape: Any, placed: Any) -> Any:
+    def _distance(self, shape: Any, placed: Any, most: float = np.inf) -> Any:
         result = coal.DistanceResult()
+        result.min_distance = most  # the search passes over whatever is farther
         coal.distance(self._tree, self._origin, shape, placed, coal.DistanceRequest(), result)
         return result
 
