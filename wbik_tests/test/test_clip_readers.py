@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 import wbik_core as wbik
 from wbik_core.cli import main
-from wbik_core.retarget import load_clip
+from wbik_core.retarget import load_clip, retarget_folder
 from wbik_core.retarget.human.skeleton import find_human_parts
 
 BODY = [-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18, 19]
@@ -42,7 +42,7 @@ def write_model(path, count, seed=0):
     """A made-up body model, with the arrays of a real one and, like it, a pickled object beside them."""
     rng = np.random.default_rng(seed)
     tree = np.array([parents_of(count), range(count)]).astype(np.uint32)
-    arrays = {"v_template": rng.normal(size=(90, 3)), "shapedirs": 0.1 * rng.normal(size=(90, 3, 20))}
+    arrays = {"v_template": rng.normal(size=(90, 3)), "shapedirs": 0.1 * rng.normal(size=(90, 3, 30))}
     arrays |= {"J_regressor": rng.dirichlet(np.full(90, 0.05), count), "kintree_table": tree}
     for side in "lr":
         arrays |= {f"hands_components{side}": rng.normal(size=(45, 45)), f"hands_mean{side}": rng.normal(size=45)}
@@ -138,6 +138,23 @@ def test_bad_parameters_or_models_are_refused(clip, model, message, tmp_path):
     np.savez(tmp_path / "clip.npz", **{"poses": np.zeros((FRAMES, 72)), "fps": 30} | clip)
     with pytest.raises(wbik.InputError, match=message):
         load_clip(tmp_path / "clip.npz", body_model=tmp_path / "model.npz")
+
+
+def test_the_expressions_of_the_first_smplx_release_are_not_taken_for_shapes(tmp_path):
+    model, (poses, trans, betas) = write_model(tmp_path / "model.npz", 55), parameters(55)
+    np.savez(tmp_path / "model.npz", **model | {"shapedirs": model["shapedirs"][..., :20]})
+    np.savez(tmp_path / "clip.npz", poses=poses, trans=trans, betas=betas, fps=30)
+    clip = load_clip(tmp_path / "clip.npz", body_model=tmp_path / "model.npz")
+    np.testing.assert_allclose(clip.positions, expected_joints(model, poses, trans, betas[:10]), atol=1e-9)
+    assert "has 10 of the clip's 16 betas" in clip.notes[0]
+
+
+def test_the_shapes_in_an_amass_folder_are_not_clips(tmp_path):
+    (tmp_path / "clips").mkdir()
+    for name in ("shape.npz", "female_stagei.npz"):
+        np.savez(tmp_path / "clips" / name, betas=np.zeros(16))
+    with pytest.raises(wbik.InputError, match="there is no"):
+        retarget_folder(tmp_path / "clips", "g1", tmp_path / "out")
 
 
 def test_a_pickled_model_is_never_read(tmp_path):

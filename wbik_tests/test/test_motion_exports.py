@@ -249,6 +249,21 @@ def test_a_refusal_names_its_cause_and_writes_nothing(options, message, g1, tmp_
     assert sorted(path.name for path in tmp_path.iterdir()) == ["motion.npz", "typo.yaml"]
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        "0.5;0;1;0;0;0;1;-2e-1",
+        "0,5;0;1;0;0;0;1;-0,2;;",
+        "0,5\t0\t1\t0\t0\t0\t1\t-0,2",
+        "0.5,0,1,0,0,0,1,-0.2,",
+        "0.5,\t0,\t1,\t0,\t0,\t0,\t1,\t-0.2\t# a; b",
+    ],
+)
+def test_a_csv_is_read_as_spreadsheets_save_it(row, tmp_path):
+    (tmp_path / "a.csv").write_text(f"{row}\r\n;;\r\n{row}\r\n", "utf-8-sig")
+    assert load_motion(tmp_path / "a.csv").q.tolist() == [[0.5, 0, 1, 0, 0, 0, 1, -0.2]] * 2
+
+
 def test_the_command_converts_a_csv(g1, tmp_path):
     motion = smooth_motion(g1, 25.0, 26)
     save_motion(motion, tmp_path / "a.csv")

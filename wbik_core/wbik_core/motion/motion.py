@@ -82,7 +82,7 @@ class Motion:
 
 
 def load_motion(path: PathLike, *, fps: float = 30.0) -> Motion:
-    """Read an NPZ that wbik wrote or that a trainer loads, or a CSV, which has no names and is taken to run at `fps`."""
+    """Read an NPZ of wbik's or of a trainer's, or a CSV, which has no names and is taken to run at `fps`."""
     suffix = Path(path).suffix.lower()
     if suffix not in (".npz", ".csv"):
         raise InputError(f"{path}: a motion is read from .npz or .csv; a pickle never is, since it could run code")
@@ -173,12 +173,20 @@ def _check_size(path: PathLike, size: int) -> None:
 
 
 def _read_table(path: PathLike) -> Array:
-    lines = [line for line in read_text(path).splitlines() if line.strip(" \t,") and not _is_comment(line)]
+    lines = [line for line in map(_with_commas, read_text(path).splitlines()) if line and not _is_comment(line)]
     rows = [re.sub(r"\s+#\s.*", "", line) for line in lines]
     try:
         return np.loadtxt(rows, delimiter=",", quotechar='"', comments=None, ndmin=2) if rows else np.zeros((0, 0))
     except ValueError as error:
         raise InputError(f"{path} must be numbers between commas, with no header: {error}") from error
+
+
+def _with_commas(line: str) -> str:
+    """A row between commas, with none at its end. Between semicolons or tabs, a comma is a decimal point."""
+    line = line.rstrip(" \t,;")
+    if separator := re.match(r'\s*"?[-+]?[\d.]*,?[\d.eE+-]+"? *(;|\t(?!\s*#))', line):
+        return line.replace(",", ".").replace(separator[1], ",")
+    return line
 
 
 def _is_comment(line: str) -> bool:

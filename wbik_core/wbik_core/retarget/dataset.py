@@ -23,7 +23,7 @@ from wbik_core.motion.exports import FORMATS
 from wbik_core.motion.motion import SceneMesh, checked_rate
 from wbik_core.pose.chain.batch import usable_cores
 from wbik_core.retarget.human.body_model import model_files
-from wbik_core.retarget.human.readers import CLIP_SUFFIXES, load_clip
+from wbik_core.retarget.human.readers import CLIP_SUFFIXES, NOT_CLIPS, load_clip
 from wbik_core.retarget.mapping import Mapping
 from wbik_core.retarget.offline import retarget_to
 from wbik_core.retarget.pairing import MARGIN, as_mapping, as_robot, humanoid_of, shapes_content
@@ -149,7 +149,7 @@ def _find_clips(folder: Path, output: Path) -> dict[str, str]:
     paths = [path.relative_to(folder) for path in paths if not path.is_relative_to(output)]
     stems: dict[str, str] = {}
     for path in paths:
-        if not any(part.startswith(".") for part in path.parts):
+        if not any(part.startswith(".") for part in path.parts) and not any(map(path.match, NOT_CLIPS)):
             stems[str(path) if str(path.with_suffix("")) in stems else str(path.with_suffix(""))] = str(path)
     if not stems:
         raise InputError(f"there is no .bvh, .fbx or .npz file under {folder}")

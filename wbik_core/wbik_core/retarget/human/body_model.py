@@ -22,7 +22,7 @@ JOINTS = {
     "smplx": [*BODY, "jaw", "left_eye", "right_eye", *HANDS],
 }
 FAMILIES = {len(names): family for family, names in JOINTS.items()}
-SHAPE_COMPONENTS = 300  # SMPL-X's later ones are facial expressions
+SHAPE_COMPONENTS = 300  # SMPL-X's later ones are facial expressions, as are the last 10 of its first release's 20
 
 # An adult about 1.7 m tall in these models' rest pose, a T with x to the left, y up and z forwards. Each joint of the
 # middle and the left side is at this offset from its parent, in centimetres.
@@ -95,7 +95,8 @@ def _read_skeleton(path: Path, version: int) -> Skeleton:
     try:
         template, directions, regressor, tree = (arrays[key.lower()].astype(float) for key in keys)
         rest, parents = regressor @ template, np.r_[-1, tree[0, 1:]].astype(int)
-        shapes = np.tensordot(regressor, directions[:, :, :SHAPE_COMPONENTS], axes=1)
+        count = 10 if (len(rest), directions.shape[-1]) == (55, 20) else SHAPE_COMPONENTS
+        shapes = np.tensordot(regressor, directions[:, :, :count], axes=1)
         if len(rest) not in FAMILIES or rest.shape[1:] != (3,) or shapes.shape[:2] != rest.shape:
             raise ValueError(f"it has joints of shape {rest.shape}, and not 24, 52 or 55 points")
         if parents.shape != (len(rest),) or not ((parents[1:] >= 0) & (parents[1:] < np.arange(1, len(rest)))).all():

@@ -11,6 +11,7 @@ from wbik_core.retarget.human.fbx import parse_fbx
 from wbik_core.retarget.human.smpl import has_pose_parameters, read_pose_parameters
 
 CLIP_SUFFIXES = (".bvh", ".fbx", ".npz")
+NOT_CLIPS = ("shape.npz", "*_stagei.npz")  # in AMASS, a subject's shape lies beside their clips
 
 
 def load_clip(path: PathLike, *, fps: float | None = None, body_model: PathLike | None = None) -> Clip:
