@@ -36,6 +36,7 @@ setup(
         "pinocchio": ["pin>=3"],
         "plots": ["matplotlib"],
         "robots": ["example-robot-data"],
+        "sim": ["mujoco>=3.3"],
         "viewer": ["viser~=1.1.1"],
         "test": ["coacd", "eaik", "example-robot-data", "mujoco", "pin", "pytest"],
     },

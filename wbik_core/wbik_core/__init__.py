@@ -20,6 +20,7 @@ from wbik_core.pose.chain.solver import PoseSolver
 from wbik_core.pose.reachability.map import ReachabilityMap
 from wbik_core.pose.result import BatchResult, Cause, PathResult, PoseResult
 from wbik_core.pose.whole_body.solver import WholeBodySolver
+from wbik_core.sim.simulation import Simulation
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status, Step
 from wbik_core.tasks.box import BoxTask
@@ -87,6 +88,7 @@ __all__ = [
     "RelativeFrameTask",
     "Robot",
     "SelfCollision",
+    "Simulation",
     "Solver",
     "Sphere",
     "Status",

@@ -16,6 +16,7 @@ EXTRAS = {  # as in setup.py
     "pinocchio": ["pin>=3"],  # with a sourced ROS, use its own package instead: two copies crash
     "plots": ["matplotlib"],
     "robots": ["example-robot-data"],
+    "sim": ["mujoco>=3.3"],
     "viewer": ["viser~=1.1.1"],  # the viewer reaches into its sockets, to refuse other sites
 }
 

@@ -8,7 +8,6 @@ from wbik_core.config.build import build_controller
 from wbik_core.transforms import quaternion_of
 from wbik_tests import scenes
 from wbik_tests.collision_scenes import shipped_config
-from wbik_tests.physics import Physics
 from wbik_tests.scenes import G1
 
 DEEP_REACH = (0.45, 0.0, -0.35)  # a little further than balance allows
@@ -19,7 +18,8 @@ def move_hands(offset, **changes):
     controller, judge = build_controller(shipped_config(**changes)), scenes.load(G1)[1]
     robot, q = controller.robot, controller.solver.rest
     q[:3] -= np.mean(judge.poses(q, list(G1.feet)), axis=0)[:3] @ (0.035, 0, -0.035, 1)
-    physics, starts, path = Physics(robot, q), judge.poses(q, list(G1.hands)), []
+    physics = wbik.Simulation(robot, q, stiffness=1500, damping=30, armature=0.02)
+    starts, path = judge.poses(q, list(G1.hands)), []
     controller.measure_joints(0.0, robot.joint_names, q[7:])
     controller.enable(0.0)
     for now in 0.005 * np.arange(1, 2401):
@@ -30,7 +30,7 @@ def move_hands(offset, **changes):
         ]
         controller.measure_joints(now, robot.joint_names, physics.q[7:])
         controller.set_goals(now, goals)
-        physics.follow(controller.tick(now).positions, 0.005)
+        physics.step(controller.tick(now).positions, 0.005)
         path.append(physics.q)
     return np.array(path)
 

@@ -52,6 +52,7 @@ class Motion:
         object_scale: The factor from the object's mesh file to `object_mesh`.
         figures: Named measurements, each with a first axis of frames. The file's keys are `figure_<name>`.
         commands: (frames, joints): the set points that make position servos follow `q`.
+        servo: The stiffness and the damping of the servos that `commands` are for.
     """
 
     fps: float
@@ -69,10 +70,11 @@ class Motion:
     object_scale: float | None = None
     figures: dict[str, Array] = field(default_factory=dict)
     commands: Array | None = None
+    servo: Array | None = None
 
     def to_arrays(self) -> dict[str, Any]:
         """The content of its NPZ file."""
-        plain = ("fps", "joint_names", "q", "commands", "human_positions", "human_parents", "human_names")
+        plain = ("fps", "joint_names", "q", "commands", "servo", "human_positions", "human_parents", "human_names")
         arrays = {key: getattr(self, key) for key in (*plain, "scene_transform", "object_poses", "object_scale")}
         arrays |= {"format_version": FORMAT_VERSION, "contacts": self.foot_contacts}
         arrays |= contacts_to_arrays(self.contacts) | {f"figure_{name}": value for name, value in self.figures.items()}
@@ -256,6 +258,7 @@ def _read_contacts_and_scene(motion: Motion, arrays: dict[str, Array]) -> None:
     motion.scene_transform, motion.object_poses = optional("scene_transform", 4, 4), optional("object_poses", frames, 7)
     motion.object_scale = float(optional("object_scale")) if "object_scale" in arrays else None
     motion.commands = optional("commands", frames, len(motion.joint_names))
+    motion.servo = optional("servo", 2)
     motion.terrain, motion.object_mesh = mesh("terrain"), mesh("object")
     motion.figures = {key.removeprefix("figure_"): value for key, value in arrays.items() if key.startswith("figure_")}
     if any(len(value) != frames for value in motion.figures.values()):
