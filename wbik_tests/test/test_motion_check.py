@@ -264,6 +264,14 @@ def test_g1s_sole_spans_its_spheres(g1, depth):
         assert figures["zmp_margin"] == pytest.approx(0.03 - abs(g1.center_of_mass(motion.q[0])[0] - 0.02), abs=1e-4)
 
 
+def test_fingers_inside_their_own_guard_are_no_collision_and_arms_in_the_hips_are():
+    for name, collides in (("tiago_dual", False), ("talos", True)):
+        robot = wbik.Robot.from_urdf(name)
+        q = robot.configuration({"arm_left_2_joint": 0.01} if collides else {})
+        report = wbik.check_motion(Motion(30, robot.joint_names, np.r_[np.eye(7)[6], q][None]), robot)
+        assert ("clearance" in failed(report)) == collides
+
+
 def test_a_released_file_names_its_feet_by_side(g1, tmp_path):
     motion = g1_standing(g1, right_knee_joint=1.5)
     for stands, gap in (((True, False), False), ((True, True), True)):
@@ -271,6 +279,12 @@ def test_a_released_file_names_its_feet_by_side(g1, tmp_path):
         np.savez(tmp_path / "old.npz", format_version=1, **arrays)
         causes = [finding.cause for finding in wbik.check_motion(tmp_path / "old.npz", g1).faults]
         assert ("right_ankle_roll_link off the ground" in causes) == gap
+
+
+def test_a_contact_of_a_link_that_this_model_lacks_gets_a_note():
+    report = wbik.check_motion(still(contacts=[Contact("toe", 0, 2, SOLE)]), ROBOT)
+    assert report.passed
+    assert report.notes[0].endswith("lacks them: toe")
 
 
 def test_a_held_base_needs_no_ground():
@@ -303,7 +317,6 @@ def test_the_command_prints_the_worst_frames_and_exits_with_the_verdict(tmp_path
         ({"q": np.full((2, 9), np.nan)}, "frame 0 is not finite"),
         ({"object_mesh": box([1] * 3)}, "no object_poses"),
         ({"object_poses": np.zeros((5, 7))}, "object's pose in frame 0"),
-        ({"contacts": [Contact("toe", 0, 2, SOLE)]}, "unknown link 'toe'"),
         ({"contacts": [Contact("foot", 0, 9, SOLE)]}, "ends after"),
     ],
 )

@@ -122,8 +122,6 @@ def for_robot(motion: Motion, robot: Robot) -> Motion:
         raise InputError(f"only one of the motion and robot {robot.name!r} has the joints {', '.join(different)}")
     if motion.q.shape[1] != 7 + len(given):
         raise InputError(f"the motion has {motion.q.shape[1] - 7} joints, and robot {robot.name!r} has {len(names)}")
-    for contact in motion.contacts:
-        robot.frame(contact.link)
     order = np.array([given.index(name) for name in names], int)
     joints, wraps = motion.q[:, 7 + order], [robot.description.joints[name].type == "continuous" for name in names]
     joints[:, np.flatnonzero(wraps)] = np.unwrap(joints[:, np.flatnonzero(wraps)], axis=0)

@@ -21,14 +21,15 @@ SHIFTS = (0.0005, 0.001, 0.002, 0.004, 0.008, 0.016)  # the steps in which the o
 class SolidPairs:
     """The pairs of solids that must stay apart.
 
-    Left out are neighbours across one joint, the pairs that the model or its SRDF disables, and housings that overlap
-    as built. The other housings, such as those of a hip, are always near, so they count only when they overlap.
+    Left out are neighbours across one joint, the pairs that the model or its SRDF disables, and those that overlap as
+    built: housings at rest, and others both at rest and in mid-range. Housings, such as those of a hip, are always
+    near, so they count only when they overlap.
 
     Args:
-        rest: (solids, 4, 4) poses at the default configuration.
+        rest, middle: (solids, 4, 4) poses at the default configuration, and with each joint in the middle of its range.
     """
 
-    def __init__(self, robot: Robot, solids: RobotSolids, rest: Array) -> None:
+    def __init__(self, robot: Robot, solids: RobotSolids, rest: Array, middle: Array) -> None:
         self.solids, items = solids, solids.solids
         bodies = [robot.frame(solid.link).body for solid in items]
         above = [carrier(robot, body, bodies) for body in bodies]
@@ -38,10 +39,11 @@ class SolidPairs:
                 continue
             if frozenset((a.link, b.link)) in robot.disabled_pairs:
                 continue
-            relative, is_housing = inverted(rest[i]) @ rest[j], False
-            if len(columns_between(robot, bodies[i], bodies[j])) <= HOUSING_JOINTS:
-                is_housing = _distance(a.hull, b.hull, relative) < HOUSING_GAP
-            if is_housing and _separation(a.shape, b.shape, relative) <= 0:
+            relative = inverted(rest[i]) @ rest[j]
+            gap = _distance(a.hull, b.hull, relative)
+            is_housing = gap < HOUSING_GAP and len(columns_between(robot, bodies[i], bodies[j])) <= HOUSING_JOINTS
+            poses = [relative] if is_housing else [relative, inverted(middle[i]) @ middle[j]]
+            if gap <= 0 and not any(_separation(a.shape, b.shape, pose) for pose in poses):
                 joined.add((a.link, b.link))
             rows.append((i, j, is_housing))
         rows = [row for row in rows if (items[row[0]].link, items[row[1]].link) not in joined]

@@ -39,7 +39,9 @@ def _geometry(robot: Robot) -> tuple[Robot, RobotSolids, SolidPairs]:
     floating = robot.replace(base="floating")
     dynamics = Dynamics(floating, mounted=True)
     solids = RobotSolids(floating, dynamics.map.model)
-    return floating, solids, SolidPairs(floating, solids, solids.poses(dynamics.place(floating.configuration())))
+    rest = floating.configuration()
+    middle = np.r_[rest[:7], np.clip(floating.limits[:2], -np.pi, np.pi).mean(axis=0)]
+    return floating, solids, SolidPairs(floating, solids, *(solids.poses(dynamics.place(q)) for q in (rest, middle)))
 
 
 class _Measurement:
@@ -57,8 +59,11 @@ class _Measurement:
         self.to_object = np.zeros(0) if motion.object_poses is None else inverted(pose_matrices(motion.object_poses))
         self.nearest: dict[int, str] = {}  # of each joint's links, the one that is nearest the scene in this frame
         self.stored: list[list[tuple[int, Contact]]] = [[] for _ in range(count)]
-        model = self.dynamics.map.model
+        model, self.unknown = self.dynamics.map.model, set[str]()
         for contact in motion.contacts or _foot_contacts(motion, self.robot):
+            if contact.link not in robot.description.links:  # as with another model of the same robot
+                self.unknown.add(contact.link)
+                continue
             body = model.frames[model.getFrameId(contact.link, pin.FrameType.BODY)].parentJoint
             for frame in range(contact.start, contact.stop):
                 self.stored[frame].append((body, contact))
@@ -157,9 +162,10 @@ class _Measurement:
             self._set(name, frame, value, cause)
 
     def _notes(self) -> list[str]:
-        bare = ", ".join(self.solids.bare)
+        bare, unknown = ", ".join(self.solids.bare), ", ".join(sorted(self.unknown))
         notes = {
             f"these links are not checked, since their meshes are missing: {bare}": bare,
+            f"the stored contacts of these links are not checked, since the robot lacks them: {unknown}": unknown,
             "the robot has no geometry, so no contact is checked": not self.solids.solids,
             "the robot has no mass, so no force is checked": not self.robot.mass,
             "the base is taken to be held, so the ground and the balance are not checked": self.mounted,
