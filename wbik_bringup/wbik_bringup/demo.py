@@ -39,6 +39,8 @@ STARTUP = 120.0  # the most seconds to wait for the robot to move
 
 
 class DemoNode(Node):
+    """Follows the demo's robot and controller, and prints their figures."""
+
     def __init__(self, tracking: Tracking, with_viewer: bool) -> None:
         super().__init__("wbik_demo")
         self.tracking, self.rejected, self.elapsed, self.rate = tracking, 0, 0.0, 0.0

@@ -99,6 +99,8 @@ def _rgba(color: Color) -> ColorRGBA:
 
 
 class MarkerNode(MonitorNode):
+    """Publishes the markers."""
+
     def __init__(self) -> None:
         super().__init__("wbik_markers", SCHEMA)
         self._appearance = Appearance(self.monitor.robot)

@@ -34,6 +34,8 @@ def circle(t: float, side: int, radius: float, period: float) -> tuple[Array, Ar
 
 
 class MovingGoal(ConfiguredNode):
+    """Publishes the goals on their circles."""
+
     def __init__(self) -> None:
         super().__init__("wbik_moving_goal", SCHEMA)
         self._starts: dict[str, Array] = {}

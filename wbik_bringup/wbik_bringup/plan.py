@@ -17,6 +17,8 @@ SHIPPED_SRDFS = {"g1": f"{CONFIGS}/g1.srdf"}  # for the example robots that come
 
 @dataclass
 class NodePlan:
+    """One node to start: its program, parameters and remappings."""
+
     package: str
     executable: str
     files: list[str] = field(default_factory=list)  # parameter files

@@ -46,6 +46,8 @@ ODOMETRY_PERIOD = 0.02
 
 
 class CommandInput(NamedTuple):
+    """One simulated controller, and the joints that it moves."""
+
     output: Output
     indices: Array
     take: Take
@@ -54,6 +56,8 @@ class CommandInput(NamedTuple):
 
 
 class SimRobot(PollingNode):
+    """The simulated robot's node."""
+
     def __init__(self, states_qos: QoSProfile | int = 10) -> None:
         super().__init__("wbik_sim", SCHEMA)
         own = self.config

@@ -16,6 +16,8 @@ COLUMNS = ("time, s", "measured hand error, mm", "commanded hand error, mm", "fo
 
 @dataclass
 class Tracking:
+    """The hands' errors and the feet's slip over a run."""
+
     config: Config
     rows: list[tuple[float, ...]] = field(default_factory=list)  # of COLUMNS
 

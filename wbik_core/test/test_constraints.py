@@ -137,7 +137,7 @@ def test_a_parallel_ankle_keeps_its_diamond_with_the_feet_planted():
         worst.append((np.abs(ankle) @ (1, 2)).max())
         assert pose_error(rig.pose(FEET[1], FEET[0]), stance)[0] < 1e-5
     assert worst[0] > 0.6
-    assert 0.44 < worst[1] < 0.45 + 1e-7
+    assert 0.44 < worst[1] <= 0.45
 
 
 def test_a_controller_follows_changes_to_its_solver():

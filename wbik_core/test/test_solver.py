@@ -3,11 +3,12 @@
 import copy
 
 import numpy as np
+import osqp
 import pytest
 from small_robots import ARM, SLIDER
 
 import wbik_core as wbik
-from wbik_core.solver import backends
+from wbik_core.solver import backends, osqp_backend
 from wbik_core.testing import Judge, pose_error
 
 HAND = "left_wrist_yaw_link"
@@ -112,6 +113,28 @@ def test_osqp_is_the_second_try(panda, ready, monkeypatch):
     step = wbik.Solver(panda, [task], active_set=False).step(ready)
     assert expected.at_velocity_limit
     np.testing.assert_allclose(step.q, expected.q, atol=1e-7)
+
+
+@pytest.mark.parametrize("active_set", [None, False])
+def test_osqp_keeps_its_workspaces_and_agrees_with_the_default(panda, ready, monkeypatch, active_set):
+    setups, setup = [], osqp.OSQP.setup
+    monkeypatch.setattr(osqp.OSQP, "setup", lambda *args, **kwargs: setups.append(setup(*args, **kwargs)))
+    monkeypatch.setattr(backends.daqp, "solve", None)
+    tasks = [wbik.PositionTask("panda_hand", target=(0.5, 0.3, 0.5)), wbik.PostureTask(target=ready, priority=1)]
+    ends = [
+        [*wbik.Solver(panda, tasks, max_velocity=1.0, **options).steps(ready, 100)][-1].q
+        for options in ({}, {"backend": "osqp", "active_set": active_set})
+    ]
+    assert 1 <= len(setups) <= 6
+    np.testing.assert_allclose(*ends, atol=1e-6)
+
+
+def test_a_qp_that_osqp_has_not_solved_fails_by_its_status(panda, ready, monkeypatch):
+    monkeypatch.setitem(osqp_backend.SETTINGS, "max_iter", 1)
+    monkeypatch.setattr(backends.daqp, "solve", lambda *args, **kwargs: (None, 0, -1, {}))
+    step = wbik.Solver(panda, [wbik.PositionTask("panda_hand", target=(0.5, 0.3, 0.5))], backend="osqp").step(ready)
+    assert step.status == "failed"
+    assert "maximum iterations reached" in step.message
 
 
 def test_an_absurd_goal_gives_nothing_non_finite(panda, ready):

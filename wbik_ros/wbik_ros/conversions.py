@@ -14,7 +14,7 @@ _SET, _REMOVE, _REMOVE_ALL = range(3)  # the actions of an Obstacle
 
 
 def seconds(time: Any) -> float:
-    """A Time or a Duration."""
+    """The seconds of a Time or a Duration."""
     return float(time.sec + 1e-9 * time.nanosec)
 
 
@@ -37,24 +37,24 @@ def transform_matrix(transform: Any, what: str = "the transform") -> Array:
 
 
 def pose_goal(task: str, message: Any) -> Goal:
-    """From a PoseStamped."""
+    """The `Goal` of a PoseStamped."""
     header, pose = message.header, message.pose
     return Goal(task, xyz(pose.position), xyzw(pose.orientation), header.frame_id, stamp=seconds(header.stamp))
 
 
 def point_goal(task: str, message: Any) -> Goal:
-    """From a PointStamped."""
+    """The `Goal` of a PointStamped."""
     return Goal(task, xyz(message.point), frame=message.header.frame_id, stamp=seconds(message.header.stamp))
 
 
 def posture_goal(task: str, message: Any) -> Goal:
-    """From a JointState."""
+    """The `Goal` of a JointState."""
     positions, velocities = _by_name(message.name, message.position, message.velocity)
     return Goal(task, joints=positions, joint_velocities=velocities, stamp=seconds(message.header.stamp))
 
 
 def task_goal(message: Any, outer_header: Any) -> Goal:
-    """From a TaskGoal, and the header of its array."""
+    """The `Goal` of a TaskGoal, with the header of its array."""
     twist = (*xyz(message.twist.linear), *xyz(message.twist.angular))
     positions, velocities = _by_name(message.joint_names, message.joint_positions, message.joint_velocities)
     return Goal(

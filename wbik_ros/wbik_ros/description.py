@@ -12,7 +12,7 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def load_robot(node: ConfiguredNode) -> Robot:
-    """Call it before the node is given to an executor. It waits for the topic until it is interrupted."""
+    """The node's robot. It waits for the topic until it is interrupted; call it before the node has an executor."""
     heard: list[str] = []
     if not (node.config["urdf"] or node.config["robot_description"]):
         subscription = node.create_subscription(String, "robot_description", lambda m: heard.append(m.data), LATCHED)

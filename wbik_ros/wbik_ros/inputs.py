@@ -14,6 +14,8 @@ from wbik_ros.conversions import seconds
 
 
 class InputTopic(NamedTuple):
+    """A topic that the controller subscribes to, its message type and its handler."""
+
     topic: str
     type: str
     handle: Callable[[float, Any], None]  # takes the time and the message; raises a WbikError to refuse it

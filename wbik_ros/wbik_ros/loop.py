@@ -14,9 +14,9 @@ LONGEST_WAIT = 0.1  # seconds, so that a signal is noticed
 
 
 class RateLoop:
-    """It is a timer of the node, until `turn` takes over.
+    """Calls `tick` at a fixed rate: from a timer of the node, or from `spin_once` once that is called.
 
-    On the wall clock `turn` keeps the time itself, since a timer of the events executor has to wake two threads.
+    On the wall clock `spin_once` keeps the time itself, since a timer of the events executor has to wake two threads.
     Periods that are missed are dropped, and never made up for.
 
     Args:

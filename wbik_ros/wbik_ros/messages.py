@@ -45,7 +45,7 @@ def twist_message(twist: Array) -> Twist:
 
 
 def status_message(status: ControlStatus) -> Status:
-    """All but the header and the timing."""
+    """A Status message, without its header and timing."""
     message = Status(
         state=int(status.state),
         reason=status.reason,

@@ -14,7 +14,7 @@ Take = Callable[[], tuple[bytes, Any] | None]  # gives the oldest message's byte
 
 
 class PollingNode(ConfiguredNode):
-    """The executor would queue fast inputs ahead of a timer, and wake for each of them."""
+    """A node that can poll subscriptions. The executor would queue fast inputs ahead of a timer, and wake for each."""
 
     def __init__(self, name: str, schema: Mapping[str, Parameter], **options: Any) -> None:
         self._unserved: set[Subscription] = set()

@@ -56,7 +56,7 @@ class TfClient:
 
 
 def connect_tf(node: Node, world_frame: str, heard: Heard = lambda *_: None) -> TfClient | None:
-    """None, with a note in the log, where tf2_ros is not installed."""
+    """A `TfClient`; or None, with a note in the log, where tf2_ros is not installed."""
     if find_spec("tf2_ros") is None:
         node.get_logger().info("tf2_ros is not installed, so frames outside the robot and TF broadcasts are off")
         return None

@@ -1,4 +1,4 @@
-"""Measurements, goals and a time go in; commands and a status come out."""
+"""The controller: measurements, goals and a time go in; commands and a status come out."""
 
 import copy
 import math

@@ -39,7 +39,7 @@ class Action(IntEnum):
 
 @dataclass(frozen=True)
 class Goal:
-    """What arrives for one task. A task reads only the fields that it has a use for."""
+    """A command for one task. A task reads only the fields that it has a use for."""
 
     task: str
     position: ArrayLike | None = None
@@ -54,8 +54,8 @@ class Goal:
     action: int = Action.SET
 
 
-class Checked(NamedTuple):
-    """A goal that can be followed."""
+class CheckedGoal(NamedTuple):
+    """A validated goal, as arrays."""
 
     value: Array  # a 4x4 pose, or plain numbers
     velocity: Array | None
@@ -63,7 +63,7 @@ class Checked(NamedTuple):
 
 
 class GoalTracker:
-    """Feeds one task. It glides along a stream of goals, so that their steps do not reach the joints.
+    """Turns one task's goals into its target. It interpolates a stream, so that its steps do not reach the joints.
 
     Attributes:
         moves: Counts the times that the target has moved by more than JITTER, or been dropped.
@@ -75,7 +75,7 @@ class GoalTracker:
         self._on_at_start, self._home = task.enabled, task.target
         plain = isinstance(task, SpatialTask) and not task.reference and (task.reference_offset == np.eye(4)).all()
         self._in_plain_world = plain and not world.external  # so that goals need no conversion
-        self.goal: Checked | None = None
+        self.goal: CheckedGoal | None = None
         self._arrived = self._taken = self._expires = -math.inf
         self._interval = self._glide = self._inflow = 0.0
         self._news = 0  # goals since the last update
@@ -93,7 +93,7 @@ class GoalTracker:
         self.moves, self._anchor = self.moves + 1, np.zeros(0)
         self.task.hold()
 
-    def check(self, goal: Goal, q: Array, now: float) -> Checked | None:
+    def check(self, goal: Goal, q: Array, now: float) -> CheckedGoal | None:
         """Raise if the goal cannot be followed; change nothing. A goal that only switches gives None."""
         if goal.action not in range(len(Action)):
             raise InputError(f"unknown action {goal.action}")
@@ -111,7 +111,7 @@ class GoalTracker:
             raise InputError(f"it has a number over {FARTHEST:g}")
         return checked
 
-    def accept(self, goal: Goal, checked: Checked | None, now: float) -> None:
+    def accept(self, goal: Goal, checked: CheckedGoal | None, now: float) -> None:
         if checked is None:
             if goal.action != Action.ENABLE or not self.task.enabled:
                 self.hold()
@@ -145,13 +145,13 @@ class GoalTracker:
         if velocity is not None:
             self._value = displaced(goal.value, velocity * age) if is_pose else goal.value + velocity * age
         elif self._glide > dt:
-            self._glide_to(goal.value, dt, is_pose)
+            self._interpolate(goal.value, dt, is_pose)
         else:
             self._value = goal.value
         if self._settings.planner and self._value is not self._compared:
             self._note_move(is_pose)
         if isinstance(self.task, SpatialTask):
-            self._aim(self.task, q, velocity)
+            self._set_target(self.task, q, velocity)
         else:
             self.task.target, self.task.velocity = self._value, velocity
 
@@ -170,12 +170,12 @@ class GoalTracker:
         if value.shape != self._anchor.shape or (np.abs(value - self._anchor) > most).any():
             self.moves, self._anchor = self.moves + 1, value
 
-    def _glide_to(self, goal: Array, dt: float, is_pose: bool) -> None:
+    def _interpolate(self, goal: Array, dt: float, is_pose: bool) -> None:
         """One tick along the straight line and the shortest turn."""
         value, share, self._glide = self._value, dt / self._glide, self._glide - dt
         self._value = blend(value, goal, share) if is_pose else value + share * (goal - value)
 
-    def _aim(self, task: SpatialTask, q: Array, twist: Array | None) -> None:
+    def _set_target(self, task: SpatialTask, q: Array, twist: Array | None) -> None:
         assert self.goal
         pose = self._value
         if self.goal.in_world and not self._in_plain_world:
@@ -188,7 +188,7 @@ class GoalTracker:
     def _lifetime(self, goal: Goal) -> float:
         return goal.lifetime or self._settings.goal_timeouts.get(self.name) or math.inf
 
-    def _spatial(self, goal: Goal, q: Array, now: float) -> Checked:
+    def _spatial(self, goal: Goal, q: Array, now: float) -> CheckedGoal:
         task, frame = self.task, goal.frame.removeprefix("/")
         assert isinstance(task, SpatialTask)
         turns = not isinstance(task, PointTask)
@@ -199,23 +199,23 @@ class GoalTracker:
         twist = None if goal.twist is None else as_vector(goal.twist, 6, "its twist")
         in_world = frame != task.reference
         if in_world and self._world.is_world(frame):
-            return Checked(pose, twist, True)
+            return CheckedGoal(pose, twist, True)
         origin = self._world.pose_of(frame, q, now) if in_world else inverse(task.reference_offset)
-        return Checked(origin @ pose, None if twist is None else _turned(origin, twist), in_world)
+        return CheckedGoal(origin @ pose, None if twist is None else _turned(origin, twist), in_world)
 
-    def _plain(self, goal: Goal, q: Array) -> Checked:
+    def _plain(self, goal: Goal, q: Array) -> CheckedGoal:
         task, robot = self.task, self._robot
         if not isinstance(task, PostureTask):
             known = task.current(robot, q) if task.target is None else task.target
             if known is None or goal.values is None:
                 raise InputError("the task takes no goal" if known is None else "it has no values")
-            return Checked(as_vector(goal.values, np.size(known), "its values").reshape(np.shape(known)), None)
+            return CheckedGoal(as_vector(goal.values, np.size(known), "its values").reshape(np.shape(known)), None)
         if not goal.joints:
             raise InputError("it names no joint")
         before = self.goal.value if self.goal else task.positions(robot, q)
         value = as_vector(task.by_name(robot, goal.joints, before), len(before), "its posture")
         rates = goal.joint_velocities and task.by_name(robot, goal.joint_velocities, np.zeros(len(before)))
-        return Checked(value, as_vector(rates, len(before), "its velocity") if goal.joint_velocities else None)
+        return CheckedGoal(value, as_vector(rates, len(before), "its velocity") if goal.joint_velocities else None)
 
 
 def _turned(pose: Array, twist: Array) -> Any:

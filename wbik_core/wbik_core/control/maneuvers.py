@@ -10,9 +10,9 @@ from wbik_core.arrays import Array
 from wbik_core.motion.coordinates import aligned
 from wbik_core.planning.forecast import Forecast, Forecaster
 from wbik_core.planning.goal_search import AT_REST, find_goals
-from wbik_core.planning.rrt import find_way
+from wbik_core.planning.rrt import find_path
 from wbik_core.planning.space import PlanningSpace, Sliced
-from wbik_core.planning.tracking import Tracker, make_tracker
+from wbik_core.planning.tracking import PathFollower, make_follower
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step, TaskReport
 from wbik_core.tasks.task import Task
@@ -22,7 +22,7 @@ SELECTING = 400  # the cost of choosing the tasks
 DESCENTS, SAMPLES, SETTLING = 120, 400, 30  # the most for one search for goals, for a way, and for the best posture
 PATHS = 4  # the most that are planned for one set of goals
 SLOWER, SLACK = 1.5, (1.0, 0.3)  # the solver may take SLOWER times a path's time, plus seconds: at first, and later
-STRAINED = 1.5, 2.0  # it may end in that many times a path's strain, plus this
+COSTLY = 1.5, 2.0  # it may end in that many times a path's posture cost, plus this
 BRIEF = 0.4  # seconds: a shorter motion is never left for the sake of the posture
 NEARER = 0.8  # for goals that cannot be met, another pose must leave at most this share of the error
 CREEP, LOOK = 0.03, 0.1  # the share of that error in a second that is no progress; and the seconds between two looks
@@ -54,7 +54,7 @@ class Maneuvers:
     def __init__(self, solver: Solver, space: PlanningSpace, forecaster: Forecaster) -> None:
         self._solver, self._space, self._forecaster = solver, space, forecaster
         self.phase, self.rounds, self.paths = Phase.IDLE, 0, 0
-        self._tracker: Tracker | None = None
+        self._tracker: PathFollower | None = None
         self._holds, self._steady = False, set[Task]()
 
     def step(self) -> Step | None:
@@ -83,7 +83,7 @@ class Maneuvers:
             yield SELECTING
             forecast = yield from self._forecaster.run(start, goals)
             forecast = forecast._replace(seconds=math.inf) if stalled else forecast
-            if forecast.seconds < slack and space.strain(forecast.q) < STRAINED[1]:
+            if forecast.seconds < slack and space.posture_cost(forecast.q) < COSTLY[1]:
                 break
             if ends := (yield from find_goals(space, start, rng, DESCENTS, [np.where(space.free, forecast.q, start)])):
                 if exhausted:
@@ -124,9 +124,9 @@ class Maneuvers:
             return True
         if forecast.seconds < BRIEF or self.rounds > 1:
             return False
-        if (strain := space.strain(end)) < AT_REST:
-            return space.strain(forecast.q) > STRAINED[1] / 4
-        strained = space.strain(forecast.q) > STRAINED[0] * strain + STRAINED[1]
+        if (posture_cost := space.posture_cost(end)) < AT_REST:
+            return space.posture_cost(forecast.q) > COSTLY[1] / 4
+        strained = space.posture_cost(forecast.q) > COSTLY[0] * posture_cost + COSTLY[1]
         return bool(strained and (space.free & ~space.arms).any() and needs < forecast.seconds + 1.0)
 
     def _approach(self, forecast: Forecast, rng: np.random.Generator) -> Sliced[None]:
@@ -136,7 +136,7 @@ class Maneuvers:
             return  # the search missed what the solver finds, as where a base must drive
         if not space.rolls and self.paths == 0:
             fresh = yield from self._forecaster.run(space.rest, space.goals)
-            calmer = space.strain(forecast.q) > STRAINED[0] * space.strain(fresh.q) + STRAINED[1]
+            calmer = space.posture_cost(forecast.q) > COSTLY[0] * space.posture_cost(fresh.q) + COSTLY[1]
             if fresh.error < (1.05 if calmer else NEARER) * forecast.error - NOTICEABLE:
                 found = yield from space.project(fresh.q, slices=2)
                 if found.met:
@@ -187,12 +187,12 @@ class Maneuvers:
                 break
         start = self.q.copy()
         ends = [np.where(space.free, end, start) for end in ends]
-        way = yield from find_way(space, start, ends, rng, samples)
+        way = yield from find_path(space, start, ends, rng, samples)
         if way is None and held:
             space.select(start, kept, goals)
-            way = yield from find_way(space, start, ends, rng, samples)
+            way = yield from find_path(space, start, ends, rng, samples)
         if way:
-            tracker = yield from make_tracker(space, way)
+            tracker = yield from make_follower(space, way)
             self.phase, self._tracker = Phase.FOLLOWING, tracker
             while not (tracker.arrived(within) or tracker.blocked):
                 yield NEXT_TICK

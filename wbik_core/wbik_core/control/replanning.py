@@ -10,7 +10,7 @@ from wbik_core.control.maneuvers import NOTICEABLE, Maneuvers, Phase
 from wbik_core.control.settings import ControlSettings
 from wbik_core.planning.forecast import Forecaster
 from wbik_core.planning.space import PlanningSpace, Sliced
-from wbik_core.planning.tracking import make_tracker
+from wbik_core.planning.tracking import make_follower
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status, Step
 
@@ -20,7 +20,7 @@ INTERVAL = 0.6  # seconds between two looks ahead while a goal is not met
 
 
 class Replanner:
-    """Takes over from the solver when that would not get to goals that stand still. It never moves a foot.
+    """Plans and follows a path when the solver alone would not reach goals that stand still. It never moves a foot.
 
     The work is counted, not timed, so the same inputs give the same commands on every machine.
     """
@@ -56,7 +56,7 @@ class Replanner:
         space, forecaster = self._load()
         space.select(q, ())
         forecaster.solver.step(q, only=())
-        list(make_tracker(space, [q, q]))
+        list(make_follower(space, [q, q]))
 
     def restart(self, q: Array) -> None:
         """As at enabling. Unless the solver has a rest posture, q is that."""

@@ -27,7 +27,7 @@ class Schedule:
         self.forget()
 
     def forget(self) -> None:
-        """As when the clock has gone back."""
+        """Drop the commands and the clock offset, as after the clock has gone back."""
         self.clear()
         self.synchronized, self._ages, self._window_end = True, [math.inf, math.inf], -math.inf
 

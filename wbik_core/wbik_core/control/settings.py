@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, kw_only=True)
 class BaseSettings:
+    """How the base's pose is estimated, and whether it is commanded."""
+
     source: str = "none"  # "none", "feet", "odometry" or "tf"
     feet: Sequence[str] = ()
     sole_offset: Sequence[float] = (0.0, 0.0, 0.0)
@@ -15,6 +17,8 @@ class BaseSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class ControlSettings:
+    """A controller's timeouts, tolerances and features."""
+
     commanded: Sequence[str] | None = None  # the joints that get commands; by default all that are not locked
     world_frame: str = "world"
     start_enabled: bool = False

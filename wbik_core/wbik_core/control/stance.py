@@ -16,7 +16,7 @@ MOVED = 1e-4  # m or rad: contacts that have moved less keep their polygon
 
 
 class Stance:
-    """Keeps the balance task and the base estimate on the same contacts.
+    """The active contacts. It keeps the balance task and the base estimate on the same ones.
 
     A foot that is released goes on standing, and its goals wait, until the weight has come off it. Then its
     tasks get a level of their own under the planted feet and the balance, so that they can disturb neither.

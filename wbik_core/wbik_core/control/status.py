@@ -21,7 +21,7 @@ class State(IntEnum):
 
 
 class Command(NamedTuple):
-    """Finite, and inside the position limits."""
+    """One tick's joint positions. They are finite, and inside the position limits."""
 
     positions: Array  # one for each of the robot's `joint_names`; send those of the commanded joints
     duration: float  # seconds in which to get there
@@ -29,6 +29,8 @@ class Command(NamedTuple):
 
 
 class TickSummary(NamedTuple):
+    """The solver's last step, and the contacts and goals that it was made with."""
+
     step: Step
     contacts: list[str]
     has_goal: list[bool]  # in the order of the solver's tasks
@@ -53,7 +55,7 @@ class Notices:
 
 
 class Refusing:
-    """Around the taking of an input: a `WbikError` is counted, and raised again with `what` named."""
+    """A context for checking an input: a `WbikError` is counted, and raised again with `what` named."""
 
     def __init__(self, what: str, count: Callable[[str], None]) -> None:
         self._what, self._count = what, count
@@ -68,6 +70,8 @@ class Refusing:
 
 
 class TaskView(NamedTuple):
+    """One task in the status."""
+
     priority: int
     has_goal: bool
     target: Array | None  # a 4x4 pose in the world
@@ -75,6 +79,8 @@ class TaskView(NamedTuple):
 
 @dataclass
 class ControlStatus:
+    """A controller's state, and its errors, contacts and clearance."""
+
     state: State
     reason: str
     refused: int

@@ -43,6 +43,8 @@ def ground_under(feet: list[Array]) -> Array:
 
 
 class World:
+    """The transform between the world and the solver's model frame, and the poses of the frames that goals name."""
+
     def __init__(self, robot: Robot, settings: ControlSettings, lookup: Lookup | None) -> None:
         self._robot, self._settings, self._lookup = robot, settings, lookup
         self._links = set(robot.link_names)

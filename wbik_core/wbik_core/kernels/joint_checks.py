@@ -1,4 +1,4 @@
-"""What a controller asks of every joint at every tick. Each would take NumPy several calls."""
+"""Checks of the measured and commanded joint positions, compiled because a controller makes them at every tick."""
 
 import math
 
@@ -12,7 +12,7 @@ HEARD, STAMP, FLAW, NEWS = range(4)  # the rows of what is noted of each joint's
 def take_readings(
     values: Array, match: Array, most: float, marks: tuple[float, float, float], positions: Array, notes: Array
 ) -> bool:
-    """Take a message's `values`, unless one is over `most` from its joint's position or is NaN.
+    """Store a message's joint positions, unless one is NaN or differs from the last by over `most`.
 
     `match` (2, n) has places in `values`, and their joints. `marks` is what to note: HEARD, STAMP and FLAW.
     """
@@ -28,7 +28,7 @@ def take_readings(
 
 @kernel
 def note_gaps(q: Array, measured: Array, sent: Array, news: Array, most: float, usual: Array) -> bool:
-    """Whether every joint that is `sent` is within `most` of q. If so, `usual` takes the gaps that are `news`."""
+    """Whether every `sent` joint's tracking error is within `most`. If so, `usual` takes those that are `news`."""
     start = len(q) - len(measured)
     for i in range(len(measured)):
         if sent[i] and abs(q[start + i] - measured[i]) > most:

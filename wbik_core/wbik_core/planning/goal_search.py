@@ -10,9 +10,9 @@ from wbik_core.motion.coordinates import aligned
 from wbik_core.planning.space import PlanningSpace, Sliced
 
 SLICES = 10  # of one descent
-PER_SECOND = 4.0  # the strain that a squared second of travel counts as
-AT_REST = 0.05  # a smaller strain is the rest posture itself
-NATURAL = 0.4  # a strain for each free coordinate under which a robot with a trunk looks no further
+PER_SECOND = 4.0  # the posture cost that a squared second of travel counts as
+AT_REST = 0.05  # a smaller posture cost is the rest posture itself
+NATURAL = 0.4  # a posture cost for each free coordinate under which a robot with a trunk looks no further
 WANTED, PATIENCE = 6, 12  # solutions to choose from, and further descents that are spent on them after the first
 RETRIES = 4  # restarts of one arm after which all joints start afresh
 
@@ -33,11 +33,11 @@ def find_goals(
             found = yield from space.project(found.q, with_goals=True, slices=SLICES)
         if found.met:
             q = aligned(space.robot, found.q, start)
-            if (strain := space.strain(q)) < AT_REST:
+            if (posture_cost := space.posture_cost(q)) < AT_REST:
                 return [q]
             solutions.append(_nearest_turns(space, q, (space.rest + PER_SECOND * start) / (1 + PER_SECOND)))
             left = min(left, PATIENCE)
-            least = min(least, strain)
+            least = min(least, posture_cost)
         if len(solutions) == WANTED or (has_trunk and attempt >= len(hints) and least < NATURAL * space.arms.sum()):
             break
         if (left := left - 1) <= 0:
@@ -50,7 +50,7 @@ def find_goals(
             seeds.append(
                 _restart(space, np.where(space.arms, found.q, body), getattr(worst, "link", None), spread, rng)
             )
-    return sorted(solutions, key=lambda q: space.strain(q) + PER_SECOND * space.seconds(start, q) ** 2)
+    return sorted(solutions, key=lambda q: space.posture_cost(q) + PER_SECOND * space.seconds(start, q) ** 2)
 
 
 def _restart(space: PlanningSpace, q: Array, link: str | None, spread: float, rng: np.random.Generator) -> Array:

@@ -18,9 +18,9 @@ from wbik_core.model.robot import Robot
 from wbik_core.motion.coordinates import aligned, difference
 from wbik_core.motion.timing import TimedPath
 from wbik_core.planning.goal_search import find_goals
-from wbik_core.planning.rrt import find_way
+from wbik_core.planning.rrt import find_path
 from wbik_core.planning.space import PlanningSpace, Sliced, T
-from wbik_core.planning.tracking import Tracker, make_tracker
+from wbik_core.planning.tracking import PathFollower, make_follower
 from wbik_core.pose.avoidance import bind_collisions
 from wbik_core.pose.options import MAX_RANDOM_SEED, seconds, whole_number
 from wbik_core.pose.result import Cause
@@ -149,8 +149,8 @@ class _PathQuery:
             while True:
                 if end is None:
                     ends = self._run(find_goals(space, start, self._rng, DESCENTS)) or ends
-                way = self._run(find_way(space, start, ends, self._rng, samples)) if ends else None
-                if way and (path := self._run(self._steps(self._run(make_tracker(space, way))))):
+                way = self._run(find_path(space, start, ends, self._rng, samples)) if ends else None
+                if way and (path := self._run(self._steps(self._run(make_follower(space, way))))):
                     return Plan(space.solver.dt * np.arange(len(path)), np.array(path), True)
                 if way:  # it passed through something thin
                     space.resolution = max(0.7 * space.resolution, 0.01)
@@ -187,23 +187,23 @@ class _PathQuery:
                 return Cause.OUT_OF_REACH, f"the {name} misses task {task.name!r} by {errors.max():.2g}"
         return None
 
-    def _steps(self, tracker: Tracker) -> Sliced[list[Array] | None]:
+    def _steps(self, follower: PathFollower) -> Sliced[list[Array] | None]:
         """The solver's steps along a reference; None if one of them fails its check, or the end does."""
         space, solver, path = self._space, self._space.solver, [self._start]
-        if tracker.duration > MAX_POINTS * solver.dt:
+        if follower.duration > MAX_POINTS * solver.dt:
             raise InputError(f"the path would have over {MAX_POINTS} configurations; use a longer dt")
         solver.reset()
         moved, depth = math.inf, space.measure(self._start).depth  # a start inside a margin may only back out
         near = ARRIVED_IN_LOOPS if space.robot.loop_closures else ARRIVED
-        while not tracker.blocked and not (tracker.arrived(near) and moved < STOPPED * solver.dt):
-            step = solver.follow(path[-1], tracker.velocity(path[-1]), keep=space.kept)
+        while not follower.blocked and not (follower.arrived(near) and moved < STOPPED * solver.dt):
+            step = solver.follow(path[-1], follower.velocity(path[-1]), keep=space.kept)
             found = space.measure(step.q)
             if step.failure or self._fault(step.q, found, "step", depth + ARRIVED) or len(path) > MAX_POINTS:
                 return None
             moved, depth = np.abs(step.q - path[-1]).max(), min(depth, found.depth)
             path.append(step.q)
             yield 1
-        if np.abs(difference(space.robot, path[-1], tracker.end)).max() > 1e-3:
+        if np.abs(difference(space.robot, path[-1], follower.end)).max() > 1e-3:
             return None
         reports, goals = step.tasks, {name for name, task in solver.tasks.items() if task in space.goals}
         return path if all(reports[name].status == "converged" for name in goals) else None

@@ -1,4 +1,4 @@
-"""Find a way between configurations: straight if it can be, else by RRT-Connect with every point projected."""
+"""Find a geometric path between configurations: a straight one, or else by RRT-Connect with every point projected."""
 
 import math
 from collections.abc import Sequence
@@ -51,7 +51,7 @@ class SearchTree:
         return points
 
 
-def find_way(
+def find_path(
     space: PlanningSpace, start: Array, ends: Sequence[Array], rng: np.random.Generator, samples: int
 ) -> Sliced[list[Array] | None]:
     """Checked points from `start` to one of `ends`, the earlier ones first; None if that many samples find none."""

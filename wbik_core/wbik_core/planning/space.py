@@ -119,7 +119,7 @@ class PlanningSpace:
         change = np.abs(a - b)
         return float(np.max(change / self.velocity) + np.sqrt(np.max(change / self.acceleration)))
 
-    def strain(self, q: Array) -> float:
+    def posture_cost(self, q: Array) -> float:
         """The squared distance from the rest posture, in which the trunk counts most."""
         start, root = self.robot.joint_start, 0.0
         if self.robot.base == "floating":
@@ -155,7 +155,7 @@ class PlanningSpace:
         return found
 
     def walk(self, start: Array, end: Array, most: float = math.inf) -> Sliced[tuple[list[Array], bool]]:
-        """The projected points after `start` on the way to `end`, over `most` of distance, and whether it gets there.
+        """Projected points from `start` towards `end`, over at most `most` of distance, and whether they reach it.
 
         The projection slides the way along what is in it, as long as that brings it nearer.
         """

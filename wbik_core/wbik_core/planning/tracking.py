@@ -1,4 +1,4 @@
-"""Turn a way's points into a smooth, timed reference, and follow that with a solver."""
+"""Turn a geometric path into a smooth, timed reference, and follow that with a solver."""
 
 import math
 
@@ -19,7 +19,7 @@ PATIENCE = 0.7  # seconds of waiting after which the way counts as blocked
 _BASIS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6  # of a uniform cubic B-spline
 
 
-class Tracker:
+class PathFollower:
     """Gives the velocities that follow a cubic B-spline. The spline stays in the convex hull of its control points.
 
     Attributes:
@@ -59,7 +59,7 @@ class Tracker:
         return np.asarray(np.array([1.0, u, u * u, u**3]) @ _BASIS @ self._controls[span : span + 4])
 
 
-def make_tracker(space: PlanningSpace, way: list[Array]) -> Sliced[Tracker]:
+def make_follower(space: PlanningSpace, way: list[Array]) -> Sliced[PathFollower]:
     """The control points are evenly spread along the way, and mirrored about its ends so that the spline meets them."""
     points = np.array(way)
     along = np.r_[0.0, np.cumsum(np.linalg.norm(np.diff(points, axis=0) * space.levers, axis=1) + 1e-12)]
@@ -76,7 +76,7 @@ def make_tracker(space: PlanningSpace, way: list[Array]) -> Sliced[Tracker]:
     velocity, acceleration = np.r_[space.velocity, caps], np.r_[space.acceleration, np.full(len(caps), math.inf)]
     timing = Timing(samples, VELOCITY * velocity, ACCELERATION * acceleration)
     yield 8 * CALL_COST + samples.size // 50
-    return Tracker(space, controls[:, : space.robot.nq].copy(), timing, way[-1])
+    return PathFollower(space, controls[:, : space.robot.nq].copy(), timing, way[-1])
 
 
 def _capped_travels(space: PlanningSpace, points: Array) -> Sliced[tuple[list[Array], list[float]]]:

@@ -26,7 +26,7 @@ from wbik_core.kernels.hierarchy import step as kernels
 from wbik_core.model.robot import Robot
 from wbik_core.solver.arguments import Constrained, as_robot, as_tasks, copy_sharing
 from wbik_core.solver.averaging import MovingAverage
-from wbik_core.solver.backends import Backend, backends_for
+from wbik_core.solver.backends import Backend, backends_for, kernel_method
 from wbik_core.solver.limits import (
     PerJoint,
     as_per_joint,
@@ -62,8 +62,8 @@ class Solver(Constrained):
         dt: The time step in seconds.
         backend: "daqp" or "osqp", each with the other as its second try, or a function that solves
             a `QuadraticProgram`. A step that touches no bound needs none.
-        active_set: Try the kernel's own warm-started active set before the back end. By default
-            only "daqp" does, since it is the same method.
+        active_set: Try the kernel's own warm-started active set before the back end. By default "daqp" does,
+            since it is the same method, and "osqp" is called whenever the last active bounds are not optimal.
         max_velocity: A tighter limit for all joints, or for some by name.
         max_acceleration: The same for acceleration.
         max_jerk: The same for jerk. The steps are then averaged over up to 0.2 s, which delays them by half of that,
@@ -299,8 +299,7 @@ class Solver(Constrained):
             )
             program.plant(self._planted)
             state = program.problem.state[0]
-            own = str(self.backend).lower() == "daqp" if self.active_set is None else self.active_set
-            state["use_active_set"], state["corrections"] = own, self.corrections
+            state["method"], state["corrections"] = kernel_method(self.backend, self.active_set), self.corrections
             state["trunk_stiffness"], state["gain_scale"] = self.trunk_stiffness, 1.0
             state["cruise"], state["stride"] = longest_steps(dofs)
             state["accelerated"] = np.isfinite(dofs["max_change"]).any()

@@ -10,7 +10,7 @@ from wbik_core.kernels.hierarchy import report
 
 
 class Status(str, Enum):
-    """How a task, or the whole solver, is doing. The members equal their names in lower case."""
+    """The state of a task, or of the whole solver. The members equal their names in lower case."""
 
     CONVERGED = "converged"  # inside its tolerance, checked at the new configuration
     MOVING = "moving"
@@ -26,13 +26,15 @@ STATUSES = list(Status)  # in the order of the kernels' codes
 
 
 class TaskReport(NamedTuple):
+    """One task's status, and the norms of its linear and angular errors."""
+
     status: Status
     error: float  # metres, or the task's own unit
     angular_error: float  # radians
 
 
 class Layout(NamedTuple):
-    """How to read the kernel's output."""
+    """The sizes and names by which a `Step` reads the kernel's output array."""
 
     nq: int
     nv: int

@@ -55,7 +55,7 @@ class Unwinding:
         self._tried: deque[Array] = deque(maxlen=4)
 
     def consider(self, step: Step, tasks: dict[str, Task], dofs: Array) -> None:
-        """Look at a step that left a task out of reach."""
+        """Decide, after a step that left a task out of reach, whether to go back to the rest posture."""
         self._waited += self._dt
         if self._waited < INTERVAL:
             return

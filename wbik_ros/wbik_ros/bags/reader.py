@@ -23,6 +23,8 @@ ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no CDR message starts with it
 
 
 class TopicInfo(NamedTuple):
+    """A topic's message type and count."""
+
     type: str
     messages: int
 
@@ -73,7 +75,7 @@ class Bag:
         return topic in self.topics
 
     def raw(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
-        """TopicInfo, log time and bytes, by log time. Where a file cannot be read further, `damage` says so."""
+        """Each message's topic, log time and bytes, by log time. `damage` says where a file could not be read."""
         latest = self.start
         for name, part in self._files:
             chosen = [c for c in part.connections if _absolute(c.topic) in topics]

@@ -38,6 +38,8 @@ MAX_BRAKING_TIME = 2.0  # the most seconds that it spends braking after Ctrl-C
 
 
 class ControllerNode(PollingNode):
+    """The ROS node around a `Controller`."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__("wbik", SCHEMA, **options)
         config, robot = self.config, load_robot(self)

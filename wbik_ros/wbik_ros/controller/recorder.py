@@ -21,10 +21,10 @@ SAME_SIZE = ("std_msgs/msg/Float64", "geometry_msgs/msg/TwistStamped")  # as the
 
 
 class Recorder:
-    """Writes from a thread, so that a slow or full disk ends the recording and never holds up a tick.
+    """Writes a bag from a thread, so that a slow or full disk ends the recording and never holds up a tick.
 
     Args:
-        opening: TopicResolver and messages that come first. They wait, as others do, for simulated time to begin.
+        opening: Topics and messages that come first. They wait, as others do, for simulated time to begin.
     """
 
     def __init__(self, node: Node, folder: Path, opening: list[tuple[str, Any]]) -> None:
@@ -43,7 +43,7 @@ class Recorder:
         self._thread.start()
 
     def add(self, topic: str, message: Any, time: int) -> None:
-        """`time` is the node's, in nanoseconds. Log times go on from where they were when that goes back."""
+        """Queue a message at the node's `time`, in nanoseconds. Log times keep rising when that goes back."""
         if self._failed:
             return
         if self._queue.qsize() > MAX_QUEUED:
@@ -71,7 +71,7 @@ class Recorder:
         self._queue.put((*self._topics[topic], self._last, message.data if raw else serialize_message(message), raw))
 
     def _trimmed(self, topic: str, name: str, data: bytes) -> bytes:
-        """Without the spare bytes that rclpy leaves. Finding them costs as much as a tick, so it is done seldom."""
+        """A message without the spare bytes that rclpy leaves. Finding them costs a tick, so it is done seldom."""
         if name not in SAME_SIZE or topic not in self._sizes:
             self._sizes[topic] = decode_cdr(data, name)[1]
         return data[: self._sizes[topic]]

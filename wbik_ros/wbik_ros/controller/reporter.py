@@ -16,7 +16,7 @@ from wbik_ros.tf import TfClient
 
 
 class StatusReporter:
-    """A report costs as much as several ticks, so it is made in pieces, one after each tick.
+    """Publishes the status. A report costs as much as several ticks, so it is made in pieces, one after each tick.
 
     Args:
         sent: Is told the topic and the message of each status.

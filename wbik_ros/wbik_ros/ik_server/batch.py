@@ -42,7 +42,7 @@ class _BatchResults:
 
 
 def solve_batch(scene: PlanningScene, limits: RequestLimits, request: SolveIKBatch.Request) -> SolveIKBatch.Response:
-    """Raises a `WbikError` for a request that cannot be served."""
+    """Answer a batch request. Raises a `WbikError` for one that cannot be served."""
     seed = read_seed(scene, request)
     query = IKQuery(scene, request.targets, request.options, seed)
     deadline = time.monotonic() + limits.max_batch_time
@@ -83,7 +83,7 @@ def solve_batch(scene: PlanningScene, limits: RequestLimits, request: SolveIKBat
 def _solve_path(
     table: _BatchResults, goals: Array, seed: Array, max_step: float, timeout: float, deadline: float
 ) -> None:
-    """`PoseSolver.solve_path`, for either kind of solver and with an eye on the clock."""
+    """`PoseSolver.solve_path` for either kind of solver, with a deadline."""
     onward: dict[str, Any] = {"max_attempts": 1, "max_distance": max_step}
     for row, goal in enumerate(goals):
         if time.monotonic() > deadline:

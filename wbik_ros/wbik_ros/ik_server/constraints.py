@@ -28,6 +28,8 @@ _INSIDE: dict[int, tuple[int, Callable[[Array, Array], bool]]] = {
 
 
 class JointRange(NamedTuple):
+    """A joint's position lies within tolerances of a value."""
+
     joint: str
     position: float
     below: float

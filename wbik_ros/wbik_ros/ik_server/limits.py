@@ -19,6 +19,8 @@ class UnsupportedError(WbikError):
 
 @dataclass(frozen=True, kw_only=True)
 class RequestLimits:
+    """The server's default and longest timeouts, and its limits on a batch."""
+
     default_timeout: float = 0.05
     max_timeout: float = 5.0
     max_batch_size: int = 100_000

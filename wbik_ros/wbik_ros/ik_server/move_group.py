@@ -37,6 +37,8 @@ class MoveItCode(IntEnum):
 
 
 class MoveItError(wbik.WbikError):
+    """A refusal, with its MoveItErrorCodes value."""
+
     def __init__(self, code: MoveItCode, message: str) -> None:
         super().__init__(message)
         self.code = code
@@ -44,6 +46,8 @@ class MoveItError(wbik.WbikError):
 
 @dataclass(kw_only=True)
 class RobotStateFields:
+    """The fields of a RobotState that the server reads."""
+
     joint_state: JointState = field(default_factory=JointState)
     multi_dof_joint_state: MultiDOFJointState = field(default_factory=MultiDOFJointState)
 
@@ -66,6 +70,8 @@ class PositionIKQuery:
 
 
 class FKResult(NamedTuple):
+    """The fields of a GetPositionFK response."""
+
     code: MoveItCode
     message: str
     links: list[str]

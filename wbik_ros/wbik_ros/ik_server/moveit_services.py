@@ -21,6 +21,8 @@ from wbik_ros.ik_server.planning_scene import PlanningScene
 
 
 class MoveItServices:
+    """Offers compute_ik and compute_fk on a node."""
+
     def __init__(self, node: Node, scene: PlanningScene, limits: RequestLimits, base_joint: str) -> None:
         self._node, self._scene, self._limits, self._base_joint = node, scene, limits, base_joint
         node.create_service(GetPositionIK, "~/compute_ik", self._compute_ik)

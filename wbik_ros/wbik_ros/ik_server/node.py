@@ -50,6 +50,8 @@ SCHEMA = {
 
 
 class IKServer(ConfiguredNode):
+    """The node that answers single-pose, batch and path requests."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__("wbik_ik_server", SCHEMA, **options)
         config, robot = self.config, load_robot(self)

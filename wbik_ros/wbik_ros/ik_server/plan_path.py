@@ -24,7 +24,7 @@ UNUSED = ("root", "mode", "method", "max_distance", "max_attempts", "approximate
 
 
 def plan_path(scene: PlanningScene, limits: RequestLimits, request: PlanPath.Request) -> PlanPath.Response:
-    """Raises a `WbikError` for a request that cannot be served."""
+    """Answer a path request. Raises a `WbikError` for one that cannot be served."""
     robot, options, start = scene.robot, request.options, read_seed(scene, request)
     if given := [name for name in UNUSED if getattr(options, name)]:
         raise UnsupportedError(f"a path takes no option {given[0]}")

@@ -1,4 +1,4 @@
-"""What the server knows of the robot now, and how a request's state and frames are laid over that."""
+"""The robot's latest state, and a request's joints and frames relative to it."""
 
 import math
 from collections.abc import Callable
@@ -23,7 +23,7 @@ class FrameError(WbikError):
 
 
 class PlanningScene:
-    """The latest state of the robot, and what stands around it.
+    """The robot's latest state, its constraints and the obstacles around it.
 
     Args:
         robot: The model.

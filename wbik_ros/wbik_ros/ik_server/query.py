@@ -127,7 +127,7 @@ class IKQuery:
 
 
 def _refuse_moving_base(solver: wbik.PoseSolver) -> None:
-    """A chain is steered with the base held, so `standing` could carry its answer into an obstacle."""
+    """Refuse a chain whose root moves the base: collisions are checked with the base held."""
     robot, obstacles = solver.robot, solver.collision.obstacles.values() if solver.collision else ()
     if robot.base == "floating" and not all(obstacle.attached_to for obstacle in obstacles):
         free = np.isin(robot.velocity_names, solver.joint_names)

@@ -27,7 +27,7 @@ CAUSES = {
 
 
 def solve(scene: PlanningScene, limits: RequestLimits, request: SolveIK.Request) -> SolveIK.Response:
-    """Raises a `WbikError` for a request that cannot be served; `refusal_code` gives its code."""
+    """Answer a request. Raises a `WbikError` for one that cannot be served; `refusal_code` gives its code."""
     seed = read_seed(scene, request)
     query = IKQuery(scene, request.targets, request.options, seed)
     goals, timeout = query.goals(seed, read_poses(query, request.targets))[0], limits.timeout(request.options.timeout)

@@ -23,7 +23,7 @@ Constraints = tuple[wbik.Constraint, ...]
 
 
 class TargetSpec(NamedTuple):
-    """What decides a target's solver. It can be hashed, so that solvers are found again."""
+    """The fields of a target that decide its solver. It is hashable, so that solvers can be cached."""
 
     name: str
     kind: int
@@ -43,7 +43,7 @@ class TargetSpec(NamedTuple):
 
 
 class JointSelection(NamedTuple):
-    """What may move."""
+    """The joints, and the base, that a query may move."""
 
     group: str | None
     joints: tuple[str, ...] | None

@@ -1,4 +1,4 @@
-"""ReplayChecks on every tick of a replay."""
+"""The checks on every tick of a replay."""
 
 import math
 from collections.abc import Mapping
@@ -18,6 +18,8 @@ ROUNDING = 1e-6  # the share by which a difference of commands may pass a limit
 
 
 class CheckResult(NamedTuple):
+    """One check's verdict, and its worst value."""
+
     name: str
     passed: bool | None  # None if no limit was given, so that it only measures
     message: str
@@ -95,7 +97,7 @@ class LimitCheck:
 
 
 class ReplayChecks:
-    """Joint limits, from the commands themselves; then task errors, foot slip and clearance."""
+    """All the checks of a replay: joint limits, from the commands themselves; task errors, foot slip and clearance."""
 
     def __init__(self, setup: ReplaySetup, collector: TickCollector) -> None:
         options, config, limits, duration = setup.options, setup.config, setup.robot.limits, setup.bag.duration

@@ -58,7 +58,7 @@ class ExpectedTopic:
 
 
 class CommandComparison:
-    """At every tick, each joint's latest command must be near one that the bag has at about that time."""
+    """Checks that at every tick, each joint's latest command is near one that the bag has at about that time."""
 
     def __init__(self, bag: Bag, setup: ReplaySetup) -> None:
         self._bag, self._setup, self._reach = bag, setup, setup.options.time_tolerance

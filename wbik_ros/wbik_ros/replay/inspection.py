@@ -88,7 +88,7 @@ class JointLog:
 
 
 def inspect(bag: Bag, topics: TopicResolver, robot: Robot | None, progress: Callable[[float, float], object]) -> str:
-    """Without a `robot`, the model is the bag's own if it has one."""
+    """A bag's description, as text. Without a `robot`, the model is the bag's own if it has one."""
     topics.check(["joint_states", "robot_description"], bag.topics)
     logs = {
         name: JointLog() for name, topic in bag.topics.items() if topic.type == JOINT_STATE and "/goals/" not in name

@@ -13,6 +13,8 @@ PerTask = float | Mapping[str, float]  # one number for each task while it has a
 
 @dataclass(frozen=True, kw_only=True)
 class ReplayOptions:
+    """A replay's inputs, checks and outputs."""
+
     config: PathLike | Mapping[str, Any]
     parameters: Mapping[str, Any] = field(default_factory=dict)  # these override the config
     urdf: PathLike | None = None

@@ -16,6 +16,8 @@ from wbik_ros.replay.setup import ReplaySetup
 
 
 class OutputBag:
+    """Writes a replay's commands and status to a bag."""
+
     def __init__(self, writer: BagWriter, setup: ReplaySetup) -> None:
         self._writer, self._setup = writer, setup
         self._outputs = [(setup.topics.resolve(output.topic), CommandWriter(output)) for output in setup.outputs]

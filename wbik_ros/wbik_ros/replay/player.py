@@ -20,13 +20,15 @@ Handler = Callable[[float, Any], None]
 
 
 class ReplayTick(NamedTuple):
+    """One tick of a replay, with its command."""
+
     time: int  # log time in nanoseconds
     now: float  # the controller's time
     command: Command | None
 
 
 class BagPlayer:
-    """Does for a bag what the node does for DDS. `first_refusal` is a log time and what was refused then."""
+    """Gives a bag's messages to the controller and ticks it. `first_refusal` is a log time and a message."""
 
     def __init__(self, setup: ReplaySetup) -> None:
         self._setup, self._controller = setup, setup.controller

@@ -17,6 +17,8 @@ MAX_LINES = 6  # in one plot; beyond that only the greatest value is drawn
 
 
 class Plot(NamedTuple):
+    """One chart of the HTML report."""
+
     title: str
     lines: list[tuple[str, str]]  # a name and an SVG path
     bottom: str
@@ -26,7 +28,7 @@ class Plot(NamedTuple):
 
 
 def printable(text: str) -> str:
-    """Names in a bag can hold what neither XML nor a terminal should get."""
+    """Text without control characters, which names in a bag can hold and neither XML nor a terminal should get."""
     return "".join(letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text)
 
 

@@ -11,6 +11,8 @@ VERDICTS = {True: "pass", False: "FAIL", None: "info"}
 
 @dataclass
 class ReplayResult:
+    """A replay's checks, notes and curves."""
+
     bag: Path
     duration: float  # of the bag, in seconds
     elapsed: float  # seconds that the replay took, from its first tick

@@ -26,7 +26,7 @@ SAME_RATE = 0.1  # recorded commands whose median period is within this share of
 
 
 class ReplaySetup:
-    """All that is decided before the first tick.
+    """A replay's config, robot, controller and topics.
 
     Attributes:
         notes: What the user should know about the bag and how it is replayed.

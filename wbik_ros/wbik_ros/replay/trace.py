@@ -9,7 +9,7 @@ from wbik_core.arrays import Array
 from wbik_core.collision.scene import Clearance
 from wbik_core.control.controller import Controller
 from wbik_core.control.status import TickSummary
-from wbik_core.kernels.math.kinematics import new_placement, trace_points
+from wbik_core.kernels import kinematics
 from wbik_ros.replay.player import ReplayTick
 
 BLOCK = 500  # ticks
@@ -72,7 +72,9 @@ class TickCollector:
         if out.size:
             bodies, offsets = map(np.array, zip(*map(robot.frame, self.feet), strict=True))
             points = offsets[:, :3, 3].copy()
-            trace_points(robot.tree, new_placement(robot.tree), np.array(configurations), bodies, points, out)
+            kinematics.trace_points(
+                robot.tree, kinematics.new_placement(robot.tree), np.array(configurations), bodies, points, out
+            )
         return out.tolist()
 
     def _slip(self, view: TickSummary, points: list[list[float]]) -> list[float]:

@@ -33,6 +33,8 @@ SCHEMA = {
 
 
 class TeleopNode(ConfiguredNode):
+    """The ROS node around a `Teleoperator`."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__("wbik_teleop", SCHEMA, **options)
         config, controller = self.config, Config(self.controller_parameters())

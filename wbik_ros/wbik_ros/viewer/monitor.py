@@ -27,7 +27,7 @@ _COLORS = {State.WAITING: Status.OUT_OF_REACH, State.DISABLED: Status.OFF, State
 
 
 class ControllerMonitor:
-    """Times are in seconds, on a clock that never goes back."""
+    """The latest joint states and status of a controller. Times are in seconds, on a clock that never goes back."""
 
     def __init__(self, config: Config, robot: Robot) -> None:
         controller = build_controller(config, robot)

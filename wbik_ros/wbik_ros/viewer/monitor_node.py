@@ -16,7 +16,7 @@ from wbik_ros.viewer.monitor import ControllerMonitor
 
 
 class MonitorNode(ConfiguredNode):
-    """`own` holds this node's parameters, and `config` the controller's."""
+    """A node that watches a controller. `own` holds its own parameters, and `config` the controller's."""
 
     def __init__(self, name: str, schema: Mapping[str, Parameter]) -> None:
         super().__init__(name, {**CONTROLLER, **schema})
@@ -34,5 +34,5 @@ class MonitorNode(ConfiguredNode):
         )
 
     def every(self, period: float, callback: Callable[[], None]) -> None:
-        """Also while simulated time stands still."""
+        """Call a function periodically, also while simulated time stands still."""
         self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))

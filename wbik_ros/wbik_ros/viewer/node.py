@@ -25,6 +25,8 @@ SCHEMA = {
 
 
 class ViewerNode(MonitorNode):
+    """Serves the page, and publishes the goals that are dragged on it."""
+
     def __init__(self) -> None:
         super().__init__("wbik_viewer", SCHEMA)
         monitor, own = self.monitor, self.own

@@ -26,10 +26,12 @@ SATISFIED = EASE + 1e-12
 ROUNDING = 1e-9  # the most that may be clipped, since clipping disturbs the levels above
 NEARLY = 1e-6  # an answer that is further outside than this is wrong
 DEPENDENT = 1e-11
+TOUCHING = 1e-9  # a back end's answer that is this near a bound has it active
+NEVER, REUSE, ITERATE = range(3)  # it is not used; it only tries the last active bounds; it finds the new ones
 
 
 class Region(NamedTuple):
-    """Where a step may be."""
+    """The feasible set of a step: a box, and one-sided rows."""
 
     lower: Array  # (nv,)
     upper: Array  # (nv,)
@@ -38,6 +40,8 @@ class Region(NamedTuple):
 
 
 class ActiveSet(NamedTuple):
+    """Preallocated arrays for the active bounds, their multipliers and the Cholesky factor of their Gram matrix."""
+
     members: Array  # (capacity,) bound numbers
     is_member: Array  # (bounds,)
     softness: Array  # (capacity,)
@@ -205,8 +209,13 @@ def _admit(active: ActiveSet, size: int, x: Array) -> tuple[int, bool]:
 
 
 @inner
-def project(space: NullSpace, region: Region, rows: RowTable, active: ActiveSet, level: int, x: Array) -> bool:
-    """Move x from the level's unconstrained optimum to its constrained one. False if that fails."""
+def project(
+    space: NullSpace, region: Region, rows: RowTable, active: ActiveSet, level: int, iterate: bool, x: Array
+) -> bool:
+    """Move x from the level's unconstrained optimum to its constrained one. False if that fails.
+
+    Unless it may `iterate`, it fails if the optimum needs a bound that was not active last time.
+    """
     remembered, size, done = active.remembered[level], 0, False
     for bound in remembered:
         if bound < 0:
@@ -218,11 +227,11 @@ def project(space: NullSpace, region: Region, rows: RowTable, active: ActiveSet,
         size = _settle(active, size, region, rows, x)
         bound, shortfall = worst_bound(region, rows, region.counts[1], active.is_member, x)
         admitted = False
-        if bound >= 0 and size + 1 < len(active.members):
+        if bound >= 0 and iterate and size + 1 < len(active.members):
             _stage(bound, size, space, region, rows, active)
             size, admitted = _admit(active, size, x)
         if not admitted:
-            done = shortfall < NEARLY
+            done = bound < 0 or (iterate and shortfall < NEARLY)
             break
     size = _settle(active, size, region, rows, x)  # once more, to take out the rounding of the first
     for i in range(size):
@@ -230,6 +239,18 @@ def project(space: NullSpace, region: Region, rows: RowTable, active: ActiveSet,
         active.is_member[active.members[i]] = False
     remembered[size if done else 0] = -1
     return done and worst_bound(region, rows, region.counts[0], active.is_member, x)[1] < NEARLY
+
+
+@inner
+def remember_active(region: Region, rows: RowTable, remembered: Array, x: Array) -> None:
+    """Note the bounds that are active at a back end's answer x, as the next warm start."""
+    nv, size = len(x), 0
+    for i in range(2 * nv + region.counts[1]):
+        bound = i if i < 2 * nv else 2 * nv + region.listed[i - 2 * nv]
+        if size + 2 < len(remembered) and _shortfall(bound, region, rows, x) > -TOUCHING:
+            remembered[size] = bound
+            size += 1
+    remembered[size] = -1
 
 
 @inner

@@ -5,7 +5,15 @@ import math
 from wbik_core.arrays import Array
 from wbik_core.kernels._numba.jit import inner
 from wbik_core.kernels._numba.simd import add_scaled, inner_product
-from wbik_core.kernels.hierarchy.active_set import project, pull_inside, worst_bound
+from wbik_core.kernels.hierarchy.active_set import (
+    ITERATE,
+    NEVER,
+    REUSE,
+    project,
+    pull_inside,
+    remember_active,
+    worst_bound,
+)
 from wbik_core.kernels.hierarchy.bounds import FULL_BOX, POSITION_BOX, VELOCITY_BOX, inside_box
 from wbik_core.kernels.hierarchy.damping import LEAST, damp_level, record_residuals
 from wbik_core.kernels.hierarchy.nullspace import apply_inverse, factor_hessian, reset_basis, split_basis
@@ -73,9 +81,12 @@ def optimize(p: Problem, slot: int, pace: float, coasts: bool) -> bool:
     apply_inverse(p.space, v.force, v.trial)
     add_scaled(1.0, v.x, v.trial)
     inside = worst_bound(region, rows, region.counts[1], p.active.is_member, v.trial)[0] < 0
-    solved = inside or (p.state[0]["use_active_set"] != 0 and project(p.space, region, rows, p.active, slot, v.trial))
+    method = p.state[0]["method"]
+    solved = inside or (method != NEVER and project(p.space, region, rows, p.active, slot, method == ITERATE, v.trial))
     if not (solved or ask_python(p.state[0], SOLVE_QP)) or not is_finite(inner_product(v.trial, v.trial)):
         return False
+    if not solved and method == REUSE:
+        remember_active(region, rows, p.active.remembered[slot], v.trial)
     if not inside:
         pull_inside(region, rows, p.active.is_member, v.x, v.trial)
     return True
@@ -184,6 +195,7 @@ def solve_levels(p: Problem) -> tuple[int, int]:
     """
     v, span, top, under_tools = p.vectors, p.space.span[0], -1, False
     arrived = p.state[0]["accelerated"] != 0 and tools_have_arrived(p)
+    p.state[0]["settling"] = arrived and p.state[0]["tools_moved_last"] != 0
     use_box(p, FULL_BOX)
     begin(p)
     copy(v.x, v.least)

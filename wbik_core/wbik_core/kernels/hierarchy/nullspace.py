@@ -33,6 +33,8 @@ SPAN = np.dtype(
 
 
 class NullSpace(NamedTuple):
+    """Preallocated arrays for the null-space basis, and for one level's Hessian in it."""
+
     span: Array  # (1,) of SPAN
     basis: Array  # (nv, nv)
     free: Array  # (nv,) the entry of the step that each vector stands for, until the basis is first turned

@@ -1,4 +1,4 @@
-"""How much of its error a level may close in one step, under the velocity and acceleration limits."""
+"""Task scaling: the share of its error that a level closes in one step, under the velocity and acceleration limits."""
 
 import math
 from typing import Any
@@ -87,14 +87,15 @@ def idle_time(p: Problem, step: Array) -> float:
     """The seconds that a step adds to the time without progress. Call it before the step becomes `previous`.
 
     Drift adds dt. A motion that converges, or that is leaving a saddle, keeps losing or gaining speed and adds
-    nothing. A limit cycle does both by turns, and each turn adds TURN.
+    nothing. A limit cycle does both by turns, and each turn adds TURN. A settling body is not to leave a saddle:
+    it would swing, seconds after its tools have arrived.
     """
     state, now, before = p.state[0], inner_product(step, step), 0.0
     for dof in p.dofs:
         before += dof["previous"] ** 2
     change = math.exp(2.0 * CONVERGING * state["dt"])
     trend = (now > change * before) - (change * now < before)
-    if trend == 0 or fading(state) < 1.0:
+    if trend == 0 or (trend > 0 and state["settling"]) or fading(state) < 1.0:
         return float(state["dt"])
     turns, state["trend"] = trend != state["trend"], trend
     return TURN if turns else 0.0

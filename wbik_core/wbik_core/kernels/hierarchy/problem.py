@@ -32,7 +32,7 @@ STATE = np.dtype(
         ("levels", "i8"),
         ("guided", "i8"),  # the last level's tasks are only measured, and `vectors.guide` takes their place
         ("corrections", "i8"),
-        ("use_active_set", "i8"),
+        ("method", "i8"),  # of the active set: NEVER, REUSE or ITERATE
         ("accelerated", "i8"),  # some acceleration limit is finite
         ("sudden", "i8"),  # a step can differ from the last by enough to surprise the collision rows
         ("cruise", "f8"),  # the longest finite max_step: the joints that are quick can make up for a slow one
@@ -45,6 +45,8 @@ STATE = np.dtype(
         ("requested", "i8", (2,)),  # the tasks order[first:last] that it is about
         ("stiffness", "f8"),  # of the trunk, from the levels so far; see `damping.py`
         ("still", "i8"),  # no target has moved since the last step
+        ("tools_moved_last", "i8"),  # the lowest target that moved, when any last did, places a link
+        ("settling", "i8"),  # and those links have arrived, so what still moves is the body around them
         ("idle", "f8"),  # seconds for which no target has moved and no task has made progress
         ("trend", "i8"),  # 1 or -1: whether the motion last gained or lost speed
         ("flips", "i8"),  # steps in a row whose change reversed
@@ -56,7 +58,7 @@ STATE = np.dtype(
 
 
 class Vectors(NamedTuple):
-    """Each is (nv,)."""
+    """The step's working vectors, each of shape (nv,)."""
 
     x: Array  # the step so far; always inside the region
     trial: Array  # a level's candidate
@@ -72,6 +74,8 @@ class Vectors(NamedTuple):
 
 
 class Problem(NamedTuple):
+    """Preallocated arrays for one solver: its model, its rows and the workspace of its QPs."""
+
     state: Array  # (1,) of STATE
     tree: Tree
     at: Placement
@@ -103,9 +107,7 @@ def new_problem(tree: Tree, dofs: Array, tasks: int, rows: int) -> Problem:
         new_null_space(rows, nv),
         np.zeros((3, 2, nv)),
         new_region(rows, nv),
-        new_active_set(
-            rows, nv, 3 * (tasks + 1) + 2
-        ),  # a warm start for each level in each box, and two for corrections
+        new_active_set(rows, nv, 3 * (tasks + 1) + 2),  # a warm start for each level and box, and two for corrections
         Vectors(*np.zeros((len(Vectors._fields), nv))),
     )
 

@@ -16,6 +16,10 @@ PATIENCE = 0.25  # seconds without progress before a task counts as out of reach
 PROGRESS = 0.02  # the share of its error by which a task must come nearer to count as making any
 NEGLIGIBLE = 0.01  # rad or m: and by which, unless it places a tool. A limb would swing for less
 HORIZON = 5.0  # progress that would need longer than this many seconds is none
+SETTLING_PROGRESS, SETTLING_HORIZON = (
+    0.25,
+    1.0,
+)  # the same around tools that have arrived, where rest counts more
 
 
 @inline
@@ -52,10 +56,12 @@ def _report_task(p: Problem, task: Any, limited: bool, out: Array) -> None:
     stalled = not (met or advances) and gained < after * dt / HORIZON
     task["stalled"] = min(task["stalled"] + dt, 2 * PATIENCE) if stalled else max(task["stalled"] - dt, 0.0) * (not met)
     task["ran"], task["unmet"] = 1, not met
-    least = 1e-5 if task["places"] else NEGLIGIBLE
-    share = fading(p.state[0])
-    advances |= share < 0.1 and gained > share * dt * (after / HORIZON + 5 * least)  # the way has become free
-    lowest = task["best"] if advances and not met else (1 - PROGRESS) * task["best"] - least
+    least, share = 1e-5 if task["places"] else NEGLIGIBLE, fading(p.state[0])
+    progress, horizon = (SETTLING_PROGRESS, SETTLING_HORIZON) if p.state[0]["settling"] else (PROGRESS, HORIZON)
+    if p.state[0]["settling"]:
+        advances = gained > 0.1 * math.sqrt(asked)
+    advances |= share < 0.1 and gained > share * dt * (after / horizon + 5 * least)  # the way has become free
+    lowest = task["best"] if advances and not met else (1 - progress) * task["best"] - least
     if not task["one_sided"] and not lowest < after < 1.3 * task["best"] + 0.01:
         p.state[0]["idle"], task["best"] = 0.0, after
     out[2] = CONVERGED if met else OUT_OF_REACH if task["stalled"] >= PATIENCE else MOVING

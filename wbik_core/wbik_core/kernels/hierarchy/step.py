@@ -19,6 +19,7 @@ from wbik_core.kernels.math.linear import copy, is_finite
 from wbik_core.kernels.rows.table import RowTable
 
 BAD_CONFIGURATION = -1
+INSIDE = 1e-8  # by which a constraint's boundary is moved in, to cover the easing of the bounds
 STILL = 1e-7  # m or rad: a target that moves less in a step stands still
 JUMP = 2.0  # strides: one that moves more has jumped
 
@@ -32,7 +33,9 @@ def _bound_one_sided(task: Any, rows: RowTable, dofs: Array, accelerated: bool) 
     """
     for row in range(task["start"], task["stop"]):
         info, error, jacobian = rows.info[row], rows.error[row], rows.jacobian[row]
-        wanted = min(task["gain"] * error, task["max_step"][0 if row < task["split"] else 1])
+        wanted = min(
+            task["gain"] * error + INSIDE * task["constraint"], task["max_step"][0 if row < task["split"] else 1]
+        )
         if accelerated:
             change, rate = 0.0, 0.0
             for i in range(len(dofs)):
@@ -59,6 +62,7 @@ def _split_error(task: Any, rows: RowTable, state: Any) -> None:
     tracks = state["accelerated"] and task["ran"] and shift < JUMP * state["stride"]
     if shift > STILL or task["fed_forward"] or not task["ran"]:
         state["still"], state["idle"], task["best"] = 0, 0.0, math.inf
+        state["tools_moved_last"] = task["places"]
     for half in range(2):
         first, last = (task["start"], task["split"]) if half == 0 else (task["split"], task["stop"])
         length = 0.0

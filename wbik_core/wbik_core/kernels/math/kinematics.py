@@ -56,12 +56,14 @@ BODY = np.dtype(
 
 
 class Tree(NamedTuple):
+    """A kinematic tree as arrays."""
+
     base: int  # FIXED, PLANAR or FLOATING: the number of degrees of freedom, and the root link's body
     bodies: Array  # (bodies,) of BODY
 
 
 class Placement(NamedTuple):
-    """Where the bodies are at one configuration."""
+    """The bodies' world poses and joint axes at one configuration."""
 
     pose: Array  # (bodies, 3, 4) in the world
     screw: Array  # (bodies, 6): velocity at the world's origin, then angular velocity, per unit of the body's column
@@ -98,7 +100,7 @@ def _store_screw(slides: bool, axis: Vec, point: Vec, screw: Array) -> None:
 
 @inline
 def place_joints(tree: Tree, root: Pose, joints: Array, at: Placement) -> None:
-    """Place all that the base carries. `joints` is indexed as a velocity is.
+    """Forward kinematics of all bodies after the base. `joints` is indexed as a velocity is.
 
     Most bodies hang from the one before, whose pose is still in registers.
     """
@@ -120,7 +122,7 @@ def place_joints(tree: Tree, root: Pose, joints: Array, at: Placement) -> None:
 
 @inner
 def place(tree: Tree, q: Array, at: Placement) -> None:
-    """Fill `at.pose` and `at.screw` for the configuration q."""
+    """Forward kinematics: fill `at.pose` and `at.screw` for the configuration q."""
     root = base_pose(tree.base, q)
     for b in range(1, tree.base + 1):
         store_pose(root, at.pose[b])

@@ -122,7 +122,10 @@ def store_pose(pose: Pose, m: Array) -> None:
 
 @inline
 def sine_cosine(angle: float) -> tuple[float, float]:
-    """From the Taylor series of the half angle. Unlike a call to libm, it overlaps with the work around it."""
+    """(sin, cos) of an angle, by the Taylor series of the half angle.
+
+    Unlike a call to libm, it overlaps with the work around it.
+    """
     if abs(angle) > 1e3:
         return math.sin(angle), math.cos(angle)
     half = 0.5 * angle - math.pi * np.rint(angle * (0.5 / math.pi))

@@ -9,7 +9,7 @@ TURNING = 0.7  # the most of an acceleration limit that the path's curvature may
 
 
 @inline
-def _speeding(tangent: Array, curvature: Array, squared: float, acceleration: Array) -> float:
+def _max_path_acceleration(tangent: Array, curvature: Array, squared: float, acceleration: Array) -> float:
     """The largest |s''| at the squared speed s'^2, from |q_s s'' + q_ss s'^2| <= acceleration."""
     most = math.inf
     for j in range(len(tangent)):
@@ -31,7 +31,7 @@ def time_path(tangents: Array, curvatures: Array, velocity: Array, acceleration:
             squared[i] = min(squared[i], (velocity[j] / (abs(tangents[i, j]) + 1e-12)) ** 2, turning)
     for k in range(2 * last):
         here, there = (k, k + 1) if k < last else (2 * last - k, 2 * last - k - 1)
-        gain = _speeding(tangents[here], curvatures[here], squared[here], acceleration)
+        gain = _max_path_acceleration(tangents[here], curvatures[here], squared[here], acceleration)
         ahead = min(squared[there], squared[here] + 2.0 * gain)
-        gain = min(gain, _speeding(tangents[there], curvatures[there], ahead, acceleration))
+        gain = min(gain, _max_path_acceleration(tangents[there], curvatures[there], ahead, acceleration))
         squared[there] = min(squared[there], squared[here] + 2.0 * gain)

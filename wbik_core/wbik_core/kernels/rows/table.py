@@ -81,6 +81,8 @@ ROW = np.dtype(
 
 
 class RowTable(NamedTuple):
+    """The errors, Jacobians and row options of all the tasks and constraints of one solver."""
+
     jacobian: Array  # (rows + SCRATCH_ROWS, nv); any kernel may overwrite the extra rows
     error: Array  # (rows,)
     info: Array  # (rows,) of ROW

@@ -60,6 +60,8 @@ JOINT = np.dtype(
 
 
 class Chain(NamedTuple):
+    """A chain's tree, joint limits and tips, as arrays."""
+
     tree: Tree
     tips: Array  # (tips,) of TIP
     joints: Array  # (len(x),) of JOINT

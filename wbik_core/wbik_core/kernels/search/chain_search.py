@@ -45,7 +45,7 @@ Outcome = tuple[int, bool, int, int, bool]
 
 
 class ChainQuery(NamedTuple):
-    """All of a query but its goals, seed and timeout."""
+    """A chain and the options of a query: all but its goals, seed and timeout."""
 
     chain: Chain
     mode: int
@@ -69,7 +69,10 @@ class Points(NamedTuple):
 
 
 class QueryBatch(NamedTuple):
-    """n queries and their answers. They are part of the workspace, since every array that a call passes costs time."""
+    """The goals, seeds and results of n queries.
+
+    They are part of the workspace, since every array that a call passes costs time.
+    """
 
     goals: Array  # (n, tips, 4, 4) in the root's frame
     q: Array  # (n, nq) holds the seeds, and receives the answers
@@ -149,8 +152,8 @@ def _merit(query: ChainQuery, goals: Array, seed: Array, x: Array, work: ChainWo
 
 
 @inner
-def _uphill(query: ChainQuery, goals: Array, points: Points, work: ChainWork, merit: float) -> None:
-    """`points.slope` = the merit's gradient at `points.x`, less what would move a tip or pass a stop."""
+def _projected_gradient(query: ChainQuery, goals: Array, points: Points, work: ChainWork, merit: float) -> None:
+    """`points.slope` = the merit's gradient at `points.x`, in the null space of the tips and the active limits."""
     x, slope = points.x, points.slope
     for j in range(len(slope)):
         copy(x, points.moved)
@@ -177,7 +180,7 @@ def _polish(query: ChainQuery, goals: Array, points: Points, work: ChainWork, me
     rate, stale = 1.0, True
     for _ in range(POLISH_STEPS):
         if stale:
-            _uphill(query, goals, points, work, merit)
+            _projected_gradient(query, goals, points, work, merit)
         steepness = math.sqrt(inner_product(points.slope, points.slope))
         if rate * steepness < 1e-3:
             break
@@ -198,7 +201,7 @@ def _polish(query: ChainQuery, goals: Array, points: Points, work: ChainWork, me
 
 
 @inner
-def _allowance(chain: Chain) -> float:
+def _largest_solution_cost(chain: Chain) -> float:
     """The largest cost that a solution can have."""
     total = 0.0
     for t in range(len(chain.tips)):
@@ -216,7 +219,7 @@ def _attempt(search: Any, number: int) -> bool:
         fraction = uniform(query.random_seed, number, j)
         x[j] = random_position(fraction, system.lower[j], system.upper[j], points.seed[j]) if number else points.best[j]
     cost, steps = descend_chain(chain, goals, x, work, False)
-    if not reached(chain, work) and cost < 2.0 * _allowance(chain):
+    if not reached(chain, work) and cost < 2.0 * _largest_solution_cost(chain):
         report[ITERATIONS] += steps
         cost, steps = descend_chain(chain, goals, x, work, True)
     report[ITERATIONS] += steps

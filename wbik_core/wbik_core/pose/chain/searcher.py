@@ -43,12 +43,12 @@ class Searcher:
 
     @cached_property
     def plain(self) -> "Searcher":
-        """This one, taking the first solution that it finds."""
+        """A copy that returns the first solution that it finds."""
         return self if self.options.mode == "first" else self.varied(mode="first")
 
     @cached_property
     def local(self) -> "Searcher":
-        """One that descends from its seed and no more, which checks a solution from elsewhere."""
+        """A copy with no restarts, which checks a solution from elsewhere."""
         return self.varied(mode="first", max_attempts=1)
 
     def workspace(self, batch: QueryBatch) -> Any:
@@ -97,7 +97,7 @@ class Searcher:
                 raise InputError(f"{what} is not finite, or is {kernels.FARTHEST:g} m away or more")
 
     def refuse(self, goals: Array, where: str) -> NoReturn:
-        """Say what the kernel found wrong with one query's goals or seed."""
+        """Raise the error for the goals or the seed that the kernel has refused."""
         self.check(goals, where)
         raise InputError(f"the seed{where} is not finite")
 

@@ -1,4 +1,4 @@
-"""A chain at one configuration, as code in Python sees it."""
+"""The state of a chain, for the methods that are written in Python."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from wbik_core.kernels.search import chain_search as search
 
 
 class ChainState:
-    """Move it, then read where it is and how far it is from its goals. It serves one thread.
+    """A chain's joint positions, with its pose error and Jacobian there. It serves one thread.
 
     Attributes:
         goals: (tips, 4, 4) in the root's frame.

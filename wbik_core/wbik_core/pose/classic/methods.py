@@ -1,4 +1,4 @@
-"""The classic methods of inverse kinematics. Each function is one iteration, which moves an `ChainState`."""
+"""The classic methods of inverse kinematics. Each function is one iteration, which moves a `ChainState`."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -48,7 +48,7 @@ class ClassicSearch:
         self._refusal = _refusal(ChainState(query, goals, q), options)
 
     def search(self, batch: QueryBatch, start: int, stop: int, attempt: int, timeout: float) -> Outcome:
-        """As `kernels.search.search`."""
+        """As `chain_search.search`."""
         if self._refusal:
             raise InputError(self._refusal)
         goals, q, reports = batch
@@ -82,7 +82,7 @@ class ClassicSearch:
         report[ATTEMPTS], report[ERRORS:] = attempt, arm.misses.ravel()
 
     def _descend(self, arm: ChainState, deadline: float, report: Array) -> tuple[float, Array]:
-        """Iterate while it pays. Returns the least cost on the way, -1 for a solution, and where that was."""
+        """Iterate until progress stops. Returns the least cost, or -1 for a solution, and where that was."""
         least, best, mark, marked, count = math.inf, arm.x.copy(), math.inf, 0, 0
         while not arm.solved:
             if (cost := float(arm.error @ arm.error)) < least:

@@ -31,7 +31,7 @@ def spread_rotations(count: int) -> Array:
 
 
 class Survey:
-    """Asks a solver of one tip about the centres of voxels, which lie at whole multiples of `voxel`."""
+    """Samples a one-tip solver's workspace at voxel centres, which lie at whole multiples of `voxel`."""
 
     def __init__(self, solver: PoseSolver, tool: Array, seed: Array, voxel: float, threads: int | None) -> None:
         robot, tip = solver.robot, solver.tips[0]
