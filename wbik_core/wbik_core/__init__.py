@@ -20,7 +20,9 @@ from wbik_core.pose.chain.solver import PoseSolver
 from wbik_core.pose.reachability.map import ReachabilityMap
 from wbik_core.pose.result import BatchResult, Cause, PathResult, PoseResult
 from wbik_core.pose.whole_body.solver import WholeBodySolver
+from wbik_core.sim.report import SimulationReport
 from wbik_core.sim.simulation import Simulation
+from wbik_core.sim.trial import simulate_motion
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status, Step
 from wbik_core.tasks.box import BoxTask
@@ -89,6 +91,7 @@ __all__ = [
     "Robot",
     "SelfCollision",
     "Simulation",
+    "SimulationReport",
     "Solver",
     "Sphere",
     "Status",
@@ -101,4 +104,5 @@ __all__ = [
     "WholeBodySolver",
     "check_motion",
     "make_pose",
+    "simulate_motion",
 ]
