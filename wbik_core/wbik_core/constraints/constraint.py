@@ -27,6 +27,7 @@ class Constraint(Rows):
 
     one_sided: ClassVar[bool] = True
     default_gain: ClassVar[float] = 20.0
+    takes_goals: ClassVar[bool] = False
     _noun = "constraint"
 
     def __new__(cls, *_: Any, **__: Any) -> Any:
@@ -44,6 +45,12 @@ class Constraint(Rows):
     def error(self, robot: Robot, q: Array) -> Array:
         """Minus the margin."""
         return -np.asarray(self.margin(robot, q), dtype=float)
+
+    def hold(self) -> None:
+        """Does nothing, so that a loop over tasks and constraints can call it: a constraint has no target."""
+
+    def current(self, robot: Robot, q: Array) -> None:
+        """None, as for a task that has no target."""
 
     def _runs_in_python(self) -> bool:
         return self.kind is None or self._overrides(Constraint, "margin", "error", "jacobian")

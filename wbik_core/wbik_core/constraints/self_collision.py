@@ -38,7 +38,9 @@ class GeometryWarning(UserWarning):
 
 
 @refusing("give it to the constructor", ("ignore", "reference"))
-@refusing("a constraint has no goal", ("target", "velocity"))
+@refusing(
+    "it has no target", ("target", "velocity", "check_target", "check_velocity", "write_target", "write_velocity")
+)
 class SelfCollision(Constraint):
     """Keeps the robot's links `margin` from each other, and from any obstacles. It outranks every task.
 
