@@ -243,3 +243,14 @@ def test_the_caps_and_flaws_of_a_batch():
     for numbers, message in [([1.0] * 8, "7 numbers"), ([1.0] * 7 + [0.0] * 7, "query 1"), ([math.nan] * 7, "query 0")]:
         with pytest.raises(wbik.InputError, match=message):
             solve_batch(scene, CAPS, SolveIKBatch.Request(targets=tool, poses=numbers))
+
+
+def test_the_config_s_constraints_hold_in_chain_and_whole_body_answers():
+    fields = {"type": "joint_inequality", "coefficients": {"panda_joint1": 1, "panda_joint3": -1}, "minimum": 1.0}
+    scene, robot, judge = new_scene("panda", parameters={"constraints": {"twist": fields}})
+    hand = target("panda_hand", pose := wbik.make_pose((0.4, 0.1, 0.4), (1, 0, 0, 0)))
+    finger = IKTarget(kind=IKTarget.POSTURE, joint_names=["panda_finger_joint1"], values=[0.01], priority=1)
+    for targets in ([hand], [hand, finger]):
+        q = answer(robot, ask(scene, *targets))
+        assert_at(judge, q, "panda_hand", pose)
+        assert q[0] - q[2] >= 1.0

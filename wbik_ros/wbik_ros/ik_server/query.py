@@ -127,12 +127,14 @@ class IKQuery:
 
 
 def _refuse_moving_base(solver: wbik.PoseSolver) -> None:
-    """Refuse a chain whose root moves the base: collisions are checked with the base held."""
+    """Refuse a chain whose root moves the base: obstacles and a user's constraints are checked with the base held."""
     robot, obstacles = solver.robot, solver.collision.obstacles.values() if solver.collision else ()
-    if robot.base == "floating" and not all(obstacle.attached_to for obstacle in obstacles):
+    own = any(not isinstance(each, wbik.SelfCollision | wbik.JointInequality) for each in solver.constraints)
+    if robot.base == "floating" and (own or not all(obstacle.attached_to for obstacle in obstacles)):
         free = np.isin(robot.velocity_names, solver.joint_names)
         if can_move(robot, free, robot.frame(solver.root).body, 0):
-            raise UnsupportedError(f"among obstacles, use move_base and a target that holds {solver.root}, not root")
+            where = "under the config's constraints" if own else "among obstacles"
+            raise UnsupportedError(f"{where}, use move_base and a target that holds {solver.root}, not root")
 
 
 def _tolerances(message: IKTarget) -> tuple[float, float]:
