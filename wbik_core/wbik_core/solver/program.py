@@ -1,8 +1,10 @@
 """Keep a kernel `Problem` up to date with a list of tasks and constraints."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
+import numba
 import numpy as np
 
 from wbik_core.arrays import Array
@@ -10,6 +12,7 @@ from wbik_core.collision.scene import CollisionScene
 from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.self_collision import SelfCollision, with_held_masses
 from wbik_core.errors import InputError
+from wbik_core.kernels.hierarchy import step as kernels
 from wbik_core.kernels.hierarchy.bounds import ROW_BRAKING
 from wbik_core.kernels.hierarchy.problem import ERRORS_AND_JACOBIANS, SOLVE_QP, Problem, make_handle, new_problem
 from wbik_core.kernels.rows.registry import kernel_index
@@ -28,11 +31,12 @@ LEVER = 0.25  # metres from a joint to a shape, for deciding how early a pair ne
 class _Entry:
     """A task or a constraint, its slot, and what was last written there."""
 
-    __slots__ = ("enabled", "has_no_target", "pinned", "revision", "slot", "source", "target", "velocity")
+    __slots__ = ("enabled", "has_no_target", "pinned", "polled", "revision", "slot", "source", "target", "velocity")
 
     def __init__(self, source: Any, slot: Slot) -> None:
         self.source, self.slot = source, slot
         self.revision, self.has_no_target = -1, False
+        self.polled = False  # it has a velocity, or its last update raised
         self.enabled: bool | None = None
         self.target: Any = None
         self.velocity: bytes | None = b""
@@ -66,7 +70,7 @@ class TaskProgram:
         holding: Sequence[Constraint] | None = None,
     ) -> None:
         self.robot, self.sources = robot, list[Rows]([*tasks, *constraints])
-        self._task_count, self._dt, self._swept, self._backends = len(tasks), dt, swept, backends
+        self._dt, self._swept, self._backends = dt, swept, backends
         self.scenes: dict[int, CollisionScene] = {}
         self._holding = [
             each for each in (constraints if holding is None else holding) if isinstance(each, SelfCollision)
@@ -82,11 +86,13 @@ class TaskProgram:
         self._planted: Collection[Task] = ()
         self._guided = False
         self._handle: Any = None
+        self._step: Callable[[Array, Array], int] | None = None
         self._allocate([source.rows(robot, q) for source in self.sources], dofs)
         self.problem.state["dt"] = dt
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_entries", "_handle", "callback")}
+        addressed = "_entries", "_handle", "_step", "callback"
+        return {name: value for name, value in vars(self).items() if name not in addressed}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -98,6 +104,15 @@ class TaskProgram:
         if self._handle is None:
             self._handle = make_handle(self.problem)
         return self._handle
+
+    @property
+    def step(self) -> Callable[[Array, Array], int]:
+        """The step kernel on this problem. It takes contiguous float64 arrays, and does not check that they are."""
+        if self._step is None:
+            dispatcher: Any = kernels.step
+            vector = numba.float64[::1]
+            self._step = partial(dispatcher.compile((numba.typeof(self.handle), vector, vector)), self.handle)
+        return self._step
 
     def check(self) -> None:
         """Raise if a task or a constraint names what the robot lacks."""
@@ -116,28 +131,43 @@ class TaskProgram:
             self._only, self._guided, self._arranged = only, guided, False
         if self._holding and (revisions := [each.revision for each in self._holding]) != self._loaded_at:
             self._take_held_masses(revisions)
-        for index, entry in enumerate(self._entries):
-            source, is_task = entry.source, index < self._task_count
-            if is_task and only is not None and not guided and source not in only:
-                continue  # so that a task that is broken cannot keep the robot from stopping
-            if source.revision != entry.revision:
-                if source.kind is not None and (shape := source.rows(self.robot, q)) != self._shapes[index]:
-                    self._resize(index, shape)
+        for entry in self._entries:
+            source = entry.source
+            if source.revision != entry.revision or entry.polled or source._velocity is not None:
+                if not self._update(entry, q):
                     return self.refresh(q, only, guided)
-                self._revise(index, entry, q)
-            if is_task:
-                if source._target is not entry.target or (
-                    entry.target is None and source.enabled and not entry.has_no_target
-                ):
-                    self._retarget(entry, q)
-                if source._velocity is not None or entry.velocity is not None:
-                    self._feed_forward(entry)
+            elif source._target is not entry.target and self._runs(source):
+                self._retarget(entry, q)
         if not self._arranged:
             infos = [entry.slot.info for entry in self._entries]
             running = arrange(self.problem, self.sources, infos, only, self._planted, guided)
             self._in_python = {i: self._unmasked(i) for i in running if self.sources[i]._runs_in_python()}
             self.problem.state["python_tasks"], self._arranged = bool(self._in_python), True
         return None
+
+    def _runs(self, source: Rows) -> bool:
+        """False for a task that `only` leaves out. It is not read, so a broken one cannot prevent a stop."""
+        return self._only is None or self._guided or not isinstance(source, Task) or source in self._only
+
+    def _update(self, entry: _Entry, q: Array) -> bool:
+        """Take up one source's settings, target and velocity. False if the problem had to be allocated anew."""
+        source = entry.source
+        if not self._runs(source):
+            return True
+        if source.revision != entry.revision:
+            index = self._entries.index(entry)
+            if source.kind is not None and (shape := source.rows(self.robot, q)) != self._shapes[index]:
+                self._resize(index, shape)
+                return False
+            self._revise(index, entry, q)
+        entry.polled = isinstance(source, Task)
+        if entry.polled:
+            awaits_target = entry.target is None and source.enabled and not entry.has_no_target
+            if awaits_target or source._target is not entry.target:
+                self._retarget(entry, q)
+            self._feed_forward(entry)
+            entry.polled = entry.velocity is not None
+        return True
 
     def _allocate(self, shapes: list[tuple[int, int]], dofs: Array) -> None:
         self._shapes, sizes = shapes, np.array(shapes, dtype=np.int64).reshape(-1, 2)
@@ -168,7 +198,7 @@ class TaskProgram:
             self._entries.append(_Entry(source, slot))
         for index, scene in self.scenes.items():
             self._pin(self._entries[index], scene)
-        self._handle = None
+        self._handle = self._step = None
         self.callback = Callback(self._serve)
         self.problem.state["callback"] = self.callback.address
 

@@ -232,11 +232,12 @@ class Solver(Constrained):
         program = self._program
         if program is None or not self._started or q.shape != self._shape:
             program = self._prepare(self.robot.checked(q))
-        program.refresh(start := self.ahead(q), only, guide is not None)
+        start = as_array(self.ahead(q), "the configuration") if self._average else q
+        program.refresh(start, only, guide is not None)
         if guide is not None:
             program.problem.vectors.guide[:] = guide * self._dt
         out = np.empty(self._size)
-        code = kernels.step(program.handle, start, out)
+        code = program.step(start, out)
         if code == kernels.BAD_CONFIGURATION:
             self.robot.checked(q)
             raise InputError("the configuration is too large")

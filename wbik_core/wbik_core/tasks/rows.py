@@ -37,6 +37,8 @@ class Rows(Configurable):
     default_gain: ClassVar[float] = math.inf
     _noun: ClassVar[str]
     _in_solver = False
+    _target: Any = None  # only a task has these two
+    _velocity: Array | None = None
 
     gain = number_setting(0)
     max_speed = positive_setting()

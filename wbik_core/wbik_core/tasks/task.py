@@ -61,7 +61,7 @@ class Task(Rows):
             enabled=enabled,
         )
         self.priority, self.weight = priority, weight
-        self._velocity: Array | None = None
+        self._velocity = None
         self.target = target
 
     def __repr__(self) -> str:
@@ -78,7 +78,7 @@ class Task(Rows):
 
     @target.setter
     def target(self, value: Any) -> None:
-        self._target: Any = None if value is None else self.check_target(value)
+        self._target = None if value is None else self.check_target(value)
 
     @property
     def velocity(self) -> Array | None:
