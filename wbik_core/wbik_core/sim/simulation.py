@@ -34,7 +34,11 @@ class ContactForce(NamedTuple):
     obstacle: str
     position: Array
     force: Array  # on the robot
-    slip_speed: float  # m/s along the surface
+    sliding: Array  # the robot's velocity along the surface
+
+    @property
+    def slip_speed(self) -> float:
+        return float(np.linalg.norm(self.sliding))
 
 
 class DivergedError(WbikError):
@@ -181,8 +185,8 @@ class Simulation:
                 sign, axes = (1 if self._is_robot[geoms[1]] else -1), frame.reshape(3, 3)
                 other, own = geoms[::sign]
                 sliding = axes[1:] @ (self._point_velocity(own, position) - self._point_velocity(other, position))
-                force, speed = sign * wrench[:3] @ axes, float(np.hypot(*sliding))
-                found.append(ContactForce(self._owners[own], self._owners[other], position.copy(), force, speed))
+                force, sliding = sign * wrench[:3] @ axes, sliding @ axes[1:]
+                found.append(ContactForce(self._owners[own], self._owners[other], position.copy(), force, sliding))
         return found
 
     def _point_velocity(self, geom: int, point: Array) -> Array:

@@ -16,7 +16,7 @@ from wbik_core.motion.derivatives import pose_matrices, velocities
 from wbik_core.motion.motion import Motion, for_robot, load_motion
 from wbik_core.sim.report import FIGURES, SimulationReport
 from wbik_core.sim.settings import effort_limits
-from wbik_core.sim.simulation import Simulation
+from wbik_core.sim.simulation import ContactForce, Simulation
 from wbik_core.transforms import quaternion_of
 
 SETTLE, HOLD = 0.5, 2.0  # seconds at the first set points, and at the last
@@ -90,7 +90,7 @@ class _Recorder:
         steps = np.linalg.norm(np.diff(motion.q[:, :3], axis=0), axis=1)
         self._travelled, self._efforts = np.r_[0.0, np.cumsum(steps)], effort_limits(self._robot)
         self._height = (motion.q[:, 2] - min(0.0, motion.q[:, 2].min())).max()
-        self._slips: dict[str, float] = {}  # of each loaded link, since it was last unloaded
+        self._slips: dict[str, Array] = {}  # of each loaded link, since it was last unloaded
         self._saturated = np.zeros(len(self._efforts))  # seconds
         self._rows: list[dict[str, tuple[float, str]]] = []
         self._q, self._torques, self._objects = list[Array](), list[Array](), list[Array]()
@@ -129,14 +129,16 @@ class _Recorder:
 
     def _slip(self) -> tuple[float, str]:
         """The link that has slid furthest under load. Its stillest point counts, so that it may roll and pivot."""
-        loads, speeds = dict[str, float](), dict[str, float]()
-        for contact in self._simulation.contacts():
-            if not self._simulation.obstacles[contact.obstacle].mass:
-                loads[contact.link] = loads.get(contact.link, 0.0) + float(np.linalg.norm(contact.force))
-                speeds[contact.link] = min(speeds.get(contact.link, np.inf), contact.slip_speed)
-        loaded = [link for link, load in loads.items() if load > LOADED * 9.81 * self._robot.mass]
-        self._slips = {link: self._slips.get(link, 0.0) + speeds[link] / self._motion.fps for link in loaded}
-        return _worst(loaded, np.array(list(self._slips.values())))
+        touches, simulation = dict[str, list[ContactForce]](), self._simulation
+        for contact in simulation.contacts():
+            if not simulation.obstacles[contact.obstacle].mass:
+                touches.setdefault(contact.link, []).append(contact)
+        self._slips = {
+            link: self._slips.get(link, 0.0) + min(own, key=lambda each: each.slip_speed).sliding / self._motion.fps
+            for link, own in touches.items()
+            if sum(np.linalg.norm(each.force) for each in own) > LOADED * 9.81 * self._robot.mass
+        }
+        return _worst(list(self._slips), np.array([np.linalg.norm(slip) for slip in self._slips.values()]))
 
     def report(self, fell_at: float | None) -> SimulationReport:
         motion, rows = self._motion, self._rows
