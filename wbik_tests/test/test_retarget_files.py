@@ -167,3 +167,23 @@ def test_a_cluster_runs_the_same_job_and_it_resumes(clips, robot, tmp_path):
         assert run() == ["kept"] * 3
         assert run(fps=20) == ["done"] * 3
         assert len(load_motion(out / "a.csv").q) == 11
+
+
+def test_a_file_from_an_interrupted_run_with_other_options_is_not_kept(clips, robot, tmp_path, monkeypatch):
+    def in_process(todo, *_):
+        for name, work in todo.items():
+            answer = work()
+            if interrupted:  # the file is written, and its entry in the report is not
+                raise KeyboardInterrupt
+            yield name, answer
+
+    monkeypatch.setattr("wbik_core.retarget.dataset._run", in_process)
+    folder, out, interrupted = clips / "more", tmp_path / "out", False
+    assert statuses(retarget_folder(folder, robot, out)) == ["done"]
+    interrupted = True
+    with pytest.raises(KeyboardInterrupt):
+        retarget_folder(folder, robot, out, fps=60)
+    interrupted = False
+    assert statuses(retarget_folder(folder, robot, out)) == ["done"]
+    assert len(load_motion(out / "b.v2.csv").q) == 16
+    assert statuses(retarget_folder(folder, robot, out, smoothing=2)) == ["done"]

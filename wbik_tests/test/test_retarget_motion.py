@@ -1,14 +1,15 @@
 """What a retargeted motion promises, judged by Pinocchio and coal."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import wbik_core as wbik
-from wbik_core.retarget import LiveRetargeter, load_clip, retarget
+from wbik_core.retarget import Clip, LiveRetargeter, load_clip, retarget
 from wbik_core.retarget.human.bvh import parse_bvh
-from wbik_tests.bench.retarget_human import Style, bvh_text, hug, jump, walk
+from wbik_tests.bench.retarget_human import Style, as_clip, bvh_text, hug, jump, raise_arm, walk
 from wbik_tests.bench.retarget_judge import human_at, judge_of
 from wbik_tests.needs import DATA, needs_data
 
@@ -127,3 +128,83 @@ def test_live_refuses_a_bad_frame_and_goes_on_unchanged():
     assert live.contacts == [True, True]
     live.reset()
     assert live.step(frames[0] + (5, 0, 0))[0] > 3
+
+
+def test_a_walk_is_smooth_even_from_a_noisy_capture():
+    robot, clip = judge_of("G1").robot, CLIPS["walk"]
+    noisy = clip.positions + np.random.default_rng(0).normal(scale=0.004, size=clip.positions.shape)
+    for each in (clip, replace(clip, positions=noisy)):
+        figures = wbik.check_motion(retarget(each, robot, fps=50).motion, robot).figures
+        assert 0.3 < figures["ground_force"].min() < figures["ground_force"].max() < 1.8
+        assert figures["acceleration"].max() < 150
+
+
+def test_acceleration_limits_hold_with_the_contacts(tmp_path):
+    judge, entry = judge_of("G1"), "{has_acceleration_limits: true, max_acceleration: 20}"
+    (tmp_path / "l.yaml").write_text(
+        "joint_limits:" + "".join(f"\n  {name}: {entry}" for name in judge.robot.joint_names)
+    )
+    q = retarget(CLIPS["walk"], wbik.Robot.from_urdf("g1", base="floating", limits=tmp_path / "l.yaml")).motion.q
+    checked(judge, q, human_at(CLIPS["walk"], len(q)), every=20)
+    assert 15 < np.abs(np.diff(q[:, 7:], 2, axis=0)).max() * 30**2 <= 20
+
+
+def test_a_long_clip_has_no_seams(monkeypatch):
+    monkeypatch.setattr("wbik_core.retarget.tracking.optimizer.WINDOW", 40)
+    judge, clip = judge_of("G1"), as_clip(walk(5.0, turn=0.3))
+    q = retarget(clip, judge.robot).motion.q
+    checked(judge, q, human_at(clip, len(q)), every=30)
+    assert np.abs(np.diff(q[:, 7:], 2, axis=0)).max() * 30**2 < 150
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_arms_that_circle_overhead_end_as_they_began(order):
+    clip = CLIPS["hug"].frames(slice(1))
+    keys = np.array([(0, 0.2, -1), (0, 0.2, -1), (0, 1, 0), (0, 0.15, 1), (1, 0.15, 0), (0, 0.2, -1), (0, 0.2, -1)])
+    upper = np.column_stack([np.interp(np.arange(181) / 30, range(7), key[::order]) for key in keys.T])
+    upper /= np.linalg.norm(upper, axis=1, keepdims=True)
+    lower = upper + 0.4 * np.cross(upper, (0, 1, 0)) + 0.4 * np.abs(upper[:, 1:2]) * (1, 0, 0)
+    positions, body = np.repeat(clip.positions, len(upper), axis=0), clip.names.index
+    for side, mirror in (("Left", (1, 1, 1)), ("Right", (1, -1, 1))):
+        elbow = positions[:, body(side + "ForeArm")] = positions[:, body(side + "Arm")] + 0.28 * upper * mirror
+        for name, reach in (("Hand", 0.25), ("Hand_end", 0.33)):
+            positions[:, body(side + name)] = elbow + reach * lower * mirror
+    result = retarget(replace(clip, positions=positions, rotations=None, fps=30), judge_of("G1").robot)
+    np.testing.assert_allclose(result.motion.q[-1], result.motion.q[0], atol=0.15)
+    assert result.quality.direction_error < 6
+
+
+def test_knees_and_elbows_bend_the_right_way_under_placeholder_limits():
+    robot = judge_of("G1").robot
+    text = re.sub(r'lower="[^"]*" upper="[^"]*"', 'lower="-3.14" upper="3.14"', robot.description.text)
+    loose = wbik.Robot.from_string(re.sub(r"<(visual|collision)>.*?</\1>", "", text, flags=re.S), base="floating")
+    columns = [7 + robot.joint_index(f"left_{name}_joint") for name in ("knee", "elbow")]
+    found, wanted = (retarget(CLIPS["walk"], each).motion.q[:, columns] for each in (loose, robot))
+    np.testing.assert_allclose(found, wanted, atol=0.25)
+
+
+@pytest.mark.parametrize("how", ["asked", "no legs", "no legs or names", "fixed robot"])
+def test_an_upper_body_alone(how):
+    judge, clip = judge_of("G1"), as_clip(raise_arm())
+    robot, human = judge.robot, human_at(clip, 61)
+    if how.startswith("no legs"):
+        kept = [index for index, name in enumerate(clip.names) if not re.search("Leg|Foot|Toe", name)]
+        names = None if "names" in how else [clip.names[index] for index in kept]
+        clip = Clip(clip.positions[:, kept], clip.fps, names, [-1, *map(kept.index, clip.parents[kept][1:])])
+    if how == "fixed robot":
+        pattern = r'<(link|joint) name="\w*(hip|knee|ankle)\w*".*?</\1>|<(visual|collision)>.*?</\3>'
+        robot = wbik.Robot.from_string(re.sub(pattern, "", robot.description.text, flags=re.S), base="floating")
+    result = retarget(clip, robot, upper_body=how == "asked")
+    q = np.tile(judge.robot.configuration(), (61, 1))
+    q[:, [*range(7), *(7 + judge.robot.joint_index(name) for name in robot.joint_names)]] = result.motion.q
+    assert not np.ptp(q[:, :19], axis=0).any()
+    ours, theirs = (np.diff(joints[:, :, 3:6], axis=2) for joints in (judge.positions(q), human))
+    cosines = np.sum(ours * theirs, axis=3) / np.linalg.norm(ours, axis=3) / np.linalg.norm(theirs, axis=3)
+    assert cosines.min() > np.cos(np.radians(10))
+    assert not result.quality.faults
+
+
+def test_a_readers_notes_are_printed_and_cost_no_frame():
+    result = retarget(replace(CLIPS["hug"].frames(slice(9)), notes=["a remark"]), judge_of("G1").robot)
+    assert len(result.motion.q) == 5
+    assert "a remark" in result.mapping.notes

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import ConvexHull
 
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError
@@ -133,4 +134,7 @@ def _build_tree(vertices: Array, faces: Array, parts: Array, grounded: bool) -> 
         interiors[:, 2] = -np.inf
     normals, ridges = _pseudonormals(vertices, faces, parts)
     triangles = corners[order].reshape(-1, 9).astype(float)
-    return MeshTree(np.vstack(boxes), np.vstack(nodes), triangles, normals[order], ridges[order], interiors)
+    clouds = [vertices[np.unique(faces[order[start:stop]])] for _, start, stop in nodes[0]]
+    clouds = [cloud[ConvexHull(cloud, qhull_options="QJ").vertices] if len(cloud) > 32 else cloud for cloud in clouds]
+    hulls = np.vstack(clouds).astype(float), np.cumsum([0, *map(len, clouds)])
+    return MeshTree(np.vstack(boxes), np.vstack(nodes), triangles, normals[order], ridges[order], interiors, *hulls)

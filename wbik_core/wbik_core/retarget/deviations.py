@@ -15,9 +15,10 @@ from wbik_core.retarget.scene import OBJECT
 from wbik_core.solver.trajectory import path_kinematics
 
 # For each measure: what is reported, and what is a fault if it lasts.
-SEGMENT, MEAN, TRUNK = (30.0, 60.0), (25.0, 25.0), (25.0, 40.0)  # degrees
+SEGMENT, MEAN, TRUNK = (30.0, 55.0), (25.0, 25.0), (25.0, 40.0)  # degrees
 SUPPORT, GRIP = (0.015, 0.15), (0.01, 0.01)  # metres from a surface that the human touches
-HEIGHT = (0.35, 0.35)  # legs between the heights of the two pelvises
+HEIGHT = (0.35, 0.55)  # legs between the heights of the two pelvises
+MOST_DRIFT = 0.5  # legs of the captured floor's height that may be flattened
 LASTING = 0.4  # seconds
 
 
@@ -49,7 +50,8 @@ def find_deviations(
             )
 
     for index, name in enumerate(SEGMENTS):
-        add(errors[:, index], SEGMENT, f"the {name} is up to {{:.0f}} degrees off", [index // 2])
+        bounds = (SEGMENT[0], SEGMENT[0]) if np.median(errors[:, index]) > SEGMENT[0] else SEGMENT  # most of the time
+        add(errors[:, index], bounds, f"the {name} is up to {{:.0f}} degrees off", [index // 2])
     add(
         errors[:, 0 if reference.contacts else 4 :].mean(axis=1),
         MEAN,
@@ -71,16 +73,19 @@ def find_deviations(
             )
         hips = reference.scale * reference.at[:, reference.human.limbs[:2, 0], 2].mean(axis=1)
         apart = length((humanoid.poses(q, [humanoid.pelvis])[:, 0, 2, 3] - hips)[:, None])
-        allowed = HEIGHT[0] * humanoid.leg_length + abs(reference.scale - humanoid.leg_length)
+        low, high = (share * humanoid.leg_length + abs(reference.scale - humanoid.leg_length) for share in HEIGHT)
         add(
             apart * ~contacts.flight,
-            (allowed, allowed),
+            (low, high),
             "the pelvis is up to {:.2f} m above or below the human's",
             list(humanoid.limbs),
         )
         unsupported = ~(contacts.touching & (contacts.surfaces != OBJECT)).any(axis=1) & ~contacts.flight
         text = "nothing in the scene carries the human, who does not fall; is terrain missing, or the frame rate wrong?"
         add(unsupported.astype(float), (0.5, 0.5), text, None)
+        if reference.drift > MOST_DRIFT:
+            text = f"the human rises or sinks by {reference.scale * reference.drift:.2f} m with no steps to be found"
+            found.append(Deviation(0, len(q), f"{text}, and the robot does not; is terrain missing?", True))
     return sorted(found, key=lambda each: (not each.is_fault, each.start - each.stop))
 
 

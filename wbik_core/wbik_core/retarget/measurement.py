@@ -13,11 +13,13 @@ from wbik_core.retarget.reference import Reference
 from wbik_core.retarget.robot.humanoid import HumanoidModel
 from wbik_core.retarget.scene import OBJECT
 from wbik_core.retarget.tracking.contact_schedule import TOUCHING, near_scene
+from wbik_core.retarget.tracking.slips import find_slips
 from wbik_core.solver.trajectory import path_kinematics
 
 CHUNK = 1000  # frames
 FAR = 0.3  # metres: a greater gap is stored as this
 NEAR_SELF = 0.02  # and likewise a greater gap beyond the margin, between the robot's own shapes
+SLIGHT = 1e-4  # metres of slip that are not examined further
 STUCK = 0.01  # radians that a link may turn over a contact in which it is at rest
 
 
@@ -48,7 +50,7 @@ def measure(humanoid: HumanoidModel, reference: Reference, q: Array, fps: float)
         if reference.contacts:
             hits = _measure_scene(humanoid, reference, frames, bodies, figures, gaps)
             touches.append(hits[hits["frame"] >= start])
-    figures["contact_gap"] = gaps.max(axis=1)
+    figures["missed_contact"] = gaps.max(axis=1)
     if not reference.contacts:
         feet = [
             Contact(f.link, 0, count, s.corners @ f.offset[:3, :3].T + f.offset[:3, 3])
@@ -73,7 +75,7 @@ def _measure_scene(
     regions, scene, planned = humanoid.regions, reference.scene, reference.contacts
     assert planned
     touching, surfaces = planned.touching[frames] & regions.present, planned.surfaces[frames]
-    hits = near_scene(regions, scene, frames, bodies, np.where(touching, surfaces, -1), TOUCHING, exact=True)
+    hits = near_scene(regions, scene, frames, bodies, np.where(touching, surfaces, -1), (TOUCHING, FAR), exact=True)
     at, region, on_object = hits["frame"], regions.of_octant[hits["first"]], hits["second"] == OBJECT
     for name, own in (("penetration", ~on_object), ("object_penetration", on_object)):
         np.maximum.at(figures[name], frames[at[own]], -hits["distance"][own])
@@ -84,22 +86,27 @@ def _measure_scene(
     gaps[frames] = np.maximum(nearest, 0.0) * touching
     figures["hovering"][frames] = np.maximum(least, 0.0) * (touching & (surfaces != OBJECT)).any(axis=1)
 
-    # A material point slips if it touches in a frame and is still at the surface in the next.
+    slips = find_slips(regions, scene, frames, bodies, hits, TOUCHING / 2)
+    sizes, pivots = (
+        length(slips.displacements),
+        planned.pivoting[frames[slips.frames], slips.regions[:, None]].any(axis=1),
+    )
+    for index in np.flatnonzero(
+        pivots & (sizes > SLIGHT)
+    ):  # a pivot's slip is that of the stillest point between its own
+        own = (slips.frames[:, 0] == slips.frames[index, 0]) & (slips.bodies == slips.bodies[index])
+        sizes[index] = _least_norm(slips.displacements[own])
+    np.maximum.at(figures["slip"], frames[slips.frames[:, 1]], sizes)
     hits = hits[hits["distance"] < TOUCHING / 2]
-    early = hits[hits["frame"] < len(frames) - 1]
-    at, body, kind = early["frame"], regions.hulls.bodies[early["first"]], early["second"]
-    before, after = (_relative(scene.poses[frames[at + k], kind], bodies[at + k, body]) for k in (0, 1))
-    local = np.einsum("nji,nj->ni", bodies[at, body, :, :3], early["point"] - bodies[at, body, :, 3])
-    moved = np.einsum("nij,nj->ni", (after - before)[..., :3], local) + (after - before)[..., 3]
-    normals = np.einsum("nji,nj->ni", scene.poses[frames[at], kind, :, :3], early["normal"])
-    rise = np.sum(moved * normals, axis=1)
-    distances, later = early["distance"] + rise, np.einsum("nij,nj->ni", after[..., :3], local) + after[..., 3]
-    for each, surface in scene.surfaces.items():  # the point may have left it over an edge
-        distances[kind == each] = surface.distances(later[kind == each])[0]
-    slips = length(moved - rise[:, None] * normals) * (distances < TOUCHING / 2)
-    np.maximum.at(figures["slip"], frames[at + 1], slips)
     hits["frame"] = frames[hits["frame"]]
     return hits
+
+
+def _least_norm(vectors: Array) -> float:
+    """The least norm on the segments between any two of the vectors (n, 3)."""
+    starts, sides = vectors[:, None], vectors[None] - vectors[:, None]
+    shares = np.clip(-np.sum(starts * sides, axis=2) / (np.sum(sides**2, axis=2) + 1e-18), 0.0, 1.0)
+    return float(length(starts + shares[..., None] * sides).min())
 
 
 def _relative(surfaces: Array, links: Array) -> Array:

@@ -1,8 +1,9 @@
 """Retarget a whole clip."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
+from wbik_core.motion.check import check_motion
 from wbik_core.motion.controllers import Controllers
-from wbik_core.motion.exports import save_motion
+from wbik_core.motion.exports import format_of, save_motion
 from wbik_core.motion.motion import Motion, SceneMesh, checked_rate
+from wbik_core.motion.report import MotionReport
 from wbik_core.retarget.deviations import find_deviations
 from wbik_core.retarget.human.clip import Clip
 from wbik_core.retarget.human.readers import load_clip
@@ -51,6 +54,11 @@ class Result:
         deviations = find_deviations(self._humanoid, self._reference, self._measured, q, fps)
         return summarize(self._humanoid, q, fps, self._measured.figures, deviations, bool(self._reference.contacts))
 
+    def check(self) -> MotionReport:
+        """`check_motion` of the motion, which adds its dynamics. A robot without legs is taken to have a fixed base."""
+        robot = self._humanoid.robot
+        return check_motion(self.motion, robot if self._humanoid.has_legs else robot.replace(base="fixed"))
+
     def summary(self) -> dict[str, Any]:
         """The quality and the mapping's notes, as JSON can hold them."""
         quality = self.quality
@@ -59,8 +67,14 @@ class Result:
         return {"frames": len(self.motion.q), **vars(quality), **extras}
 
     def save(self, path: PathLike, *, controllers: Controllers | None = None) -> None:
-        """Write the motion in the format that the path's suffix names, as `save_motion` does."""
-        save_motion(self.motion, path, contacts=self.contacts, robot=self._humanoid.robot, controllers=controllers)
+        """Write the motion in the format that the path's suffix names, as `save_motion` does.
+
+        Where Pinocchio is installed, wbik's own .npz also gets the figures of `check_motion`.
+        """
+        motion = self.motion
+        if format_of(path) == "npz" and find_spec("pinocchio"):
+            motion = replace(motion, figures=motion.figures | self.check().figures)
+        save_motion(motion, path, contacts=self.contacts, robot=self._humanoid.robot, controllers=controllers)
 
 
 def retarget(

@@ -7,12 +7,11 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.collision.tables import distance_ranges
+from wbik_core.motion.report import FIGURES
 from wbik_core.retarget.deviations import Deviation
 from wbik_core.retarget.parts import SEGMENTS
 from wbik_core.retarget.robot.humanoid import HumanoidModel
 
-ALLOWED = 0.001  # metres of slip, penetration, hovering and overlap
-ALLOWED_IN_OBJECT = 0.005
 SHOWN = 8  # deviations
 
 
@@ -63,15 +62,17 @@ class Quality:
     @property
     def faults(self) -> list[str]:
         """The tolerances that the motion exceeds, and where it does not resemble its clip."""
-        excesses = [
-            ("a contact slips by", self.foot_slip, ALLOWED, "slip"),
-            ("a link is inside the ground or the terrain by", self.ground_penetration, ALLOWED, "penetration"),
-            ("a link is inside the object by", self.object_penetration, ALLOWED_IN_OBJECT, "object_penetration"),
-            ("the robot hovers by", self.hovering, ALLOWED, "hovering"),
-            (f"the shapes of {' and '.join(self.nearest_pair)} overlap by", -self.clearance, ALLOWED, "clearance"),
-        ]
+        excesses = {
+            "slip": ("a contact slips by", self.foot_slip),
+            "penetration": ("a link is inside the ground or the terrain by", self.ground_penetration),
+            "object_penetration": ("a link is inside the object by", self.object_penetration),
+            "hovering": ("the robot hovers by", self.hovering),
+            "clearance": (f"the shapes of {' and '.join(self.nearest_pair)} overlap by", -self.clearance),
+        }
         faults = [
-            f"{what} {1e3 * size:.1f} mm{self._where(name)}" for what, size, most, name in excesses if size > most
+            f"{what} {1e3 * size:.1f} mm{self._where(name)}"
+            for name, (what, size) in excesses.items()
+            if size > abs(FIGURES[name].limit)
         ]
         faults += [f"a joint accelerates at {self.acceleration_share:.0%} of its limit"] * (self.acceleration_share > 1)
         return [*faults, *self.mismatches]

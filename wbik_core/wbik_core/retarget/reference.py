@@ -17,7 +17,7 @@ from wbik_core.retarget.human.clip import MAX_FRAMES, Clip
 from wbik_core.retarget.human.contact_detection import GROUNDED, HumanContacts, detect_contacts
 from wbik_core.retarget.human.model import HumanModel
 from wbik_core.retarget.human.probes import probe_positions
-from wbik_core.retarget.human.resampling import resample
+from wbik_core.retarget.human.resampling import denoised, resample
 from wbik_core.retarget.human.skeleton import find_human_parts
 from wbik_core.retarget.human.steps import infer_steps
 from wbik_core.retarget.human.upper_body import LEG_PARTS, with_standing_legs
@@ -75,11 +75,16 @@ class Reference(NamedTuple):
     body: BodyTargets
     scene: ContactScene
     contacts: HumanContacts | None  # None for an upper body alone
+    drift: float = 0.0  # legs by which the captured floor moves, which were taken out
 
 
 def prepare(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float, options: RetargetOptions) -> Reference:
-    notes = ["frame 0 is a calibration pose, and is left out"] * clip.starts_with_calibration() + clip.notes
-    clip = clip.frames(slice(len(notes), None))
+    skips = clip.starts_with_calibration()
+    clip, notes = (
+        clip.frames(slice(skips, None)),
+        ["frame 0 is a calibration pose, and is left out"] * skips + clip.notes,
+    )
+    clip = replace(clip, positions=denoised(clip.positions, clip.fps, options.smoothing))
     count, stride = int((len(clip.positions) - 1) * fps / clip.fps + 1e-3) + 1, clip.fps / fps
     if count > MAX_FRAMES:
         raise InputError(f"the motion would have more than {MAX_FRAMES} frames")
@@ -116,7 +121,7 @@ def prepare(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float, opt
         mapping.human |= dict.fromkeys(LEG_PARTS)
         return Reference(human, mapping, at, scale, body_targets(human, at, heads), ContactScene(count), None)
 
-    probes = probe_positions(human.bodies, at)
+    probes, drift = probe_positions(human.bodies, at), 0.0
     if options.terrain:
         terrain = options.terrain._replace(vertices=scale * human.place(options.terrain.vertices))
     else:
@@ -125,11 +130,11 @@ def prepare(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float, opt
         probes[..., 2] -= floor[:, None]
         terrain = steps and steps._replace(vertices=scale * steps.vertices)  # type: ignore[assignment]
         mapping.notes += ["no terrain is given, so steps are inferred from where the human stands"] * bool(steps)
-        if (drift := np.ptp(floor)) > GROUNDED:
+        if (drift := float(np.ptp(floor))) > GROUNDED:
             mapping.notes.append(f"the floor drifts by {scale * drift:.2f} m in the clip, and is flattened")
     scene = ContactScene(count, terrain, *_placed_object(clip, human, options.object_mesh, scale, stride, count))
     contacts = detect_contacts(human, at, probes, scene, scale, fps)
-    return Reference(human, mapping, at, scale, body_targets(human, at, heads), scene, contacts)
+    return Reference(human, mapping, at, scale, body_targets(human, at, heads), scene, contacts, drift)
 
 
 def _floor_under(human: HumanModel, at: Array, terrain: SceneMesh | None) -> float:

@@ -52,7 +52,7 @@ class TrajectoryStep:
     """
 
     def __init__(self, robot: Robot, path: Array, free: Array) -> None:
-        self._tree, self._free, self.kinematics = robot.tree, free, path_kinematics(robot, path)
+        self._tree, self.free, self.kinematics = robot.tree, free, path_kinematics(robot, path)
         count, width = int(free.sum()), 3 * int(free.sum(axis=1).max())
         slots = np.where(free, np.cumsum(free).reshape(free.shape) - 1, -1)
         scratch = np.zeros((3, robot.nv)), np.zeros(3 * robot.nv, np.int64), np.zeros(3 * robot.nv)
@@ -86,8 +86,8 @@ class TrajectoryStep:
 
     def solve(self) -> Array:
         """The step (frames, nv). It overwrites the rows, which must determine every free coordinate."""
-        step, system = np.zeros(self._free.shape), self._system
-        step[self._free] = solveh_banded(system.band.T, -system.gradient, True, True, lower=True, check_finite=False)
+        step, system = np.zeros(self.free.shape), self._system
+        step[self.free] = solveh_banded(system.band.T, -system.gradient, True, True, lower=True, check_finite=False)
         return step
 
 

@@ -12,7 +12,7 @@ from wbik_core.files import replacing
 SUITES = [
     *("sequence", "quality", "tick", "collide", "scaling", "startup", "node"),
     *("pose", "pose_batch", "pose_collision", "pose_whole_body", "methods", "ik_service"),
-    *("replay", "retarget"),
+    *("replay", "retarget", "retarget_scenes"),
 ]
 OUT = Path("out/bench")
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from wbik_core.arrays import Array
+from wbik_core.retarget import Clip
 
 FPS = 60
 BONE, ANKLE, BALL = 0.43, 0.08, 0.14  # a thigh or shin, the ankle's height, and how far the toe joint is ahead of it
@@ -58,8 +59,8 @@ class Style:
     name: str = "{name}"  # may use {name} and {index}
 
 
-def walk(seconds: float = 3.0, turn: float = 0.0) -> Human:
-    """At 0.7 m/s, pushing off over the toes, while turning at `turn` rad/s."""
+def walk(seconds: float = 3.0, turn: float = 0.0, step: float = 0.0) -> Human:
+    """At 0.7 m/s, pushing off over the toes, while turning at `turn` rad/s and rising by `step` metres a step."""
     t, period, speed, stance = np.arange(round(seconds * FPS) + 1) / FPS, 1.2, 0.7, 0.62
 
     def along(time: Array, aside: float) -> Array:
@@ -72,20 +73,57 @@ def walk(seconds: float = 3.0, turn: float = 0.0) -> Human:
         cycle, phase = np.divmod(t / period + offset, 1)
         swing = np.clip((phase - stance) / (1 - stance), 0, 1)
         place = (cycle + _smooth(swing) - offset + stance / 2) * period + BALL / speed
-        toes.append(along(place, aside) + np.outer(0.09 * np.sin(np.pi * swing), (0, 0, 1)))
+        level = step * (2 * (cycle + _smooth(1.5 * swing)) - 2 * offset + 1.6)
+        toes.append(along(place, aside) + np.outer(level + 0.09 * np.sin(np.pi * swing), (0, 0, 1)))
         pitch = 0.5 * _smooth((phase - stance + 0.2) / 0.2) * (1 - _smooth(swing))
         feet.append(_turns("ZY", turn * place, pitch))
         stands.append(phase <= stance)
     sway = 0.35 * np.cos(2 * np.pi * (t / period + 0.3))
     arms = [(sign * sway, 0.25 + 0 * t, 0.5 + 0 * t, 0 * t) for sign in (1, -1)]
-    return _posed(along(t, 0) + np.array([0, 0, 0.885]), turn * t, 0.05 + 0 * t, toes, feet, arms, np.array(stands).T)
+    hips = along(t, 0) + np.outer(0.885 + step * (2 * t / period + 0.3), (0, 0, 1))
+    return _posed(hips, turn * t, 0.05 + 0 * t, toes, feet, arms, np.array(stands).T)
 
 
-def jump() -> Human:
-    """Crouch, fly for half a second, and land."""
-    t = np.arange(2 * FPS + 1) / FPS
-    flight = np.maximum(9.81 / 2 * (t - 0.75) * (1.25 - t), 0)
-    crouch = 0.2 * np.sin(np.pi * np.clip((np.abs(t - 1) - 0.25) / 0.5, 0, 1))
+def stairs(step: float) -> tuple[Human, Array]:
+    """A walk from the floor up steps, and their least and greatest corners (steps, 2, 3)."""
+    boxes = [[(0.42 * index - 0.54, -0.5, 0), (0.42 * index - 0.12, 0.5, step * index)] for index in range(1, 7)]
+    return walk(2.6, step=step), np.array(boxes)
+
+
+def pirouette() -> Human:
+    """Rise on the left toe, and turn once about it."""
+    t = np.arange(3 * FPS + 1) / FPS
+    zero, yaw, rise = 0 * t, 2 * np.pi * _smooth((t - 0.7) / 1.6), _smooth(t / 0.6) * _smooth((3 - t) / 0.6)
+    toe, turn = np.column_stack([BALL + zero, 0.1 + zero, zero]), _turns("Z", yaw)
+    hips = toe + turn.apply(np.column_stack([0.1 * rise - BALL, 0.08 * rise - 0.1, 0.9 + 0.04 * rise]))
+    toes = [toe, toe + turn.apply(np.column_stack([zero, zero - 0.2, 0.25 * rise]))]
+    arms, stands = [(zero, 0.6 + zero, 0.5 + zero, zero)] * 2, np.column_stack([t >= 0, rise == 0])
+    return _posed(hips, yaw, zero, toes, [_turns("ZY", yaw, 0.5 * rise)] * 2, arms, stands)
+
+
+def sit() -> Human:
+    """Sit still on a chair for a second."""
+    zero = np.zeros(FPS + 1)
+    toes = [np.column_stack([0.56 + zero, aside + zero, zero]) for aside in (0.12, -0.12)]
+    hips, arms = np.column_stack([zero, zero, 0.53 + zero]), [(zero, 0.25 + zero, 1.3 + zero, zero)] * 2
+    return _posed(hips, zero, zero, toes, [_turns("Z", zero)] * 2, arms, np.ones((len(zero), 2), bool))
+
+
+def carry() -> tuple[Human, Array, Array]:
+    """Rise from a half squat with a box between the hands. Also its poses (frames, 7) and its size (3,)."""
+    rise = _smooth(np.arange(FPS + 1) / FPS)
+    arms = [(-0.6 + 0 * rise, 0.05 + 0 * rise, 0.9 + 0 * rise, 0 * rise)] * 2
+    human = _in_place(0.72 + 0.2 * rise, 0.3 * (1 - rise), arms, 0 * rise)
+    left, right = human.positions["LeftHandEnd"], human.positions["RightHandEnd"]
+    size = np.array([0.25, np.linalg.norm(left[0] - right[0]) - 0.06, 0.25])
+    return human, np.hstack([(left + right) / 2, human.rotations["Hips"].as_quat()]), size
+
+
+def jump(seconds: float = 0.5) -> Human:
+    """Crouch, fly for this long, and land."""
+    t = np.abs(np.arange(round((1.5 + seconds) * FPS) + 1) / FPS - 0.75 - seconds / 2)  # from the apex
+    flight = np.maximum(9.81 / 2 * (seconds**2 / 4 - t**2), 0)
+    crouch = 0.2 * np.sin(np.pi * np.clip((t - seconds / 2) / 0.5, 0, 1))
     return _in_place(0.92 + flight - crouch, 1.5 * crouch, [(-2 * crouch, 0.3 + 0 * t, 0.5 + 0 * t, 0 * t)] * 2, flight)
 
 
@@ -101,6 +139,13 @@ def raise_arm() -> Human:
     lift = _smooth(np.arange(2 * FPS + 1) / FPS * 2 - 1)
     arms = [(-angle, 0.3 + 0 * lift, 0.4 + 0 * lift, 0 * lift) for angle in (1.4 * lift, 0 * lift)]
     return _in_place(0.92 + 0 * lift, 0 * lift, arms, 0 * lift)
+
+
+def as_clip(human: Human) -> Clip:
+    """In metres, with z up."""
+    names = list(SKELETON)
+    parents = [names.index(parent) if parent else -1 for parent, _ in SKELETON.values()]
+    return Clip(np.stack([human.positions[name] for name in names], axis=1), FPS, names, parents)
 
 
 def bvh_text(human: Human, style: Style | None = None) -> str:

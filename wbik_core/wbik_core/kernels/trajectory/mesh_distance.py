@@ -19,6 +19,8 @@ class MeshTree(NamedTuple):
     normals: Array  # (n, 7, 3): pseudonormals of the corners a b c, the edges ab bc ca, and the face
     ridges: Array  # (n, 3): whether each edge is convex; one that two triangles share is marked in one
     interiors: Array  # (parts, 6): a box outside which nothing is inside the part
+    corners: Array  # (k, 3): the vertices of each part's convex hull
+    corner_starts: Array  # (parts + 1,)
 
 
 @inline
@@ -80,6 +82,15 @@ def part_distance(mesh: MeshTree, part: int, p: Vec, stack: Array) -> tuple[floa
     if dot(offset, outward) < 0.0 and box_distance_squared(mesh.interiors[part], p) == 0.0:
         distance = -distance
     return distance, scale(1.0 / distance, offset) if abs(distance) > 1e-9 else outward
+
+
+@inline
+def part_extent(mesh: MeshTree, part: int, direction: Vec) -> float:
+    """The greatest value of direction . p over the points p in a part."""
+    extent = 1e300 if direction[2] < -1e-9 and mesh.interiors[part, 2] < -1e200 else -1e300
+    for index in range(mesh.corner_starts[part], mesh.corner_starts[part + 1]):
+        extent = max(extent, dot(direction, load(mesh.corners[index], 0)))
+    return extent
 
 
 @kernel

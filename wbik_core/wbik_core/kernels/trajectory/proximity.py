@@ -30,7 +30,7 @@ from wbik_core.kernels.math.rotations import (
     transform,
     transpose,
 )
-from wbik_core.kernels.trajectory.mesh_distance import MeshTree, box_distance_squared, part_distance
+from wbik_core.kernels.trajectory.mesh_distance import MeshTree, box_distance_squared, part_distance, part_extent
 
 OCTANTS = 8
 EDGE_RESOLUTION = 5e-4  # metres along an edge of the mesh
@@ -110,21 +110,30 @@ def _keep_nearer(nearest: Array, distance: float, point: Vec, normal: Vec) -> No
 
 @inner
 def _vertices_to_part(
-    hulls: HullTables, octant: int, mesh: MeshTree, part: int, pose: Pose, exact: bool, stack: Array, nearest: Array
+    hulls: HullTables,
+    octant: int,
+    mesh: MeshTree,
+    part: int,
+    pose: Pose,
+    vertex: Vec,
+    exact: bool,
+    stack: Array,
+    nearest: Array,
 ) -> None:
     """Lower `nearest` (7,) to the octant's nearest vertex. `pose` is the hull's in the mesh's frame.
 
-    It descends the distance's gradient from vertex to vertex. With `exact`, it then tries all that could be nearer.
+    It descends the distance's gradient from vertex to vertex, starting at `vertex`. With `exact`,
+    it then tries all that could be inside.
     """
     start, stop = hulls.vertex_starts[octant], hulls.vertex_starts[octant + 1]
     if start == stop:
         return
-    vertex, distance = load(hulls.vertices[start], 0), 0.0
+    distance = 0.0
     for _ in range(3):
         distance, normal = part_distance(mesh, part, transform(pose, vertex), stack)
         _keep_nearer(nearest, distance, transform(pose, vertex), normal)
         following = _support(hulls, octant, rotate(transpose(pose[0]), normal))
-        if following == vertex:
+        if following == vertex or distance - norm(sub(following, vertex)) > nearest[0]:
             break
         vertex, distance = following, distance - norm(sub(following, vertex))
     for index in range(start, stop if exact else start):
@@ -221,6 +230,27 @@ def _edges_to_hull(
                     _keep_nearer(nearest[_octant_of(p)], height, add(transform(pose, p), scale(height, normal)), normal)
 
 
+@inner
+def _interior_to_part(
+    hulls: HullTables, hull: int, mesh: MeshTree, part: int, pose: Pose, stack: Array, nearest: Array
+) -> None:
+    """Lower `nearest` (8, 7) to points on the hull's longest axis that are inside the part.
+
+    A corner of the mesh can pass right through a thin hull, such as a sole, with no vertex or edge inside the other.
+    """
+    x, y, z = load(hulls.halves[hull], 0)
+    axis = (x, 0.0, 0.0) if x >= max(y, z) else (0.0, y, 0.0) if y >= z else (0.0, 0.0, z)
+    for index in range(-3, 4):
+        p = scale(index / 4, axis)
+        distance, normal = part_distance(mesh, part, transform(pose, p), stack)
+        if distance < 0.0:
+            facing, offset = _highest_plane(hulls, hull, p, 0.0)
+            height = dot(facing, p) + offset
+            if height < 0.0:
+                below = sub(p, scale(1e-6, rotate(transpose(pose[0]), normal)))
+                _keep_nearer(nearest[_octant_of(below)], distance + height, transform(pose, p), normal)
+
+
 @kernel
 def mesh_hits(
     hulls: HullTables, poses: Array, mesh: MeshTree, mesh_poses: Array, cutoffs: Array, exact: bool, out: Array
@@ -236,12 +266,23 @@ def mesh_hits(
             for part in range(len(mesh.interiors)):
                 if box_distance_squared(mesh.interiors[part], pose[1]) > reach * reach:
                     continue
-                if part_distance(mesh, part, pose[1], stack)[0] > reach:
+                distance, guess = part_distance(mesh, part, pose[1], stack)
+                if distance > reach:
                     continue
+                # The part is behind a plane with the normal `guess`, so an octant well in front of that is not near.
+                limit = part_extent(mesh, part, guess) - dot(guess, pose[1]) + cutoff
+                inward, is_near = rotate(transpose(pose[0]), guess), False
                 for k in range(OCTANTS):
                     nearest[k, 0] = cutoff
-                    _vertices_to_part(hulls, OCTANTS * hull + k, mesh, part, pose, exact, stack, nearest[k])
+                    vertex = _support(hulls, OCTANTS * hull + k, inward)
+                    if dot(vertex, inward) < limit:
+                        _vertices_to_part(hulls, OCTANTS * hull + k, mesh, part, pose, vertex, exact, stack, nearest[k])
+                        is_near = True
+                if not is_near:
+                    continue
                 _edges_to_hull(hulls, hull, mesh, part, pose, min(cutoff, EDGE_RANGE), stack, nearest)
+                if distance < 0.75 * max(hulls.halves[hull, 0], hulls.halves[hull, 1], hulls.halves[hull, 2]):
+                    _interior_to_part(hulls, hull, mesh, part, pose, stack, nearest)
                 for k in range(OCTANTS):
                     if nearest[k, 0] < cutoff:
                         point, normal = transform(world, load(nearest[k], 1)), rotate(world[0], load(nearest[k], 4))

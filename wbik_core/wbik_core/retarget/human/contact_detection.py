@@ -21,6 +21,7 @@ GRIP, CARRYING_GRIP = 0.06, 0.15  # how near a hand is to an object that it touc
 FALLING = -6.0  # legs a second squared: about half of gravity
 SUPPORTING = 0.5  # the least z of the normal of a surface that can carry weight
 SHORTEST_STANCE, SHORTEST_TOUCH, SHORTEST_SWING = 0.06, 0.15, 0.12  # seconds
+LONGEST_HOP = 0.4  # seconds without a contact that are a flight, however the captured body accelerates
 PIVOT_RATE, PIVOT_ANGLE = 0.6, math.radians(25)  # a standing foot that turns this fast, and this far, pivots
 
 
@@ -76,6 +77,9 @@ def detect_contacts(
         for start, stop in intervals(own):
             brief = start > 0 and stop < len(own) and stop - start < SHORTEST_STANCE * rate
             own[start:stop] = not brief or (touching[start:stop].sum(axis=1) == 1).any()
+
+    for start, stop in intervals(~touching.any(axis=1)):  # nothing else explains a short time aloft
+        flight[start:stop] |= start > 0 and stop < len(at) and stop - start <= LONGEST_HOP * rate
 
     if OBJECT in scene.surfaces:
         grips, grip_heights, grip_normals = _grips(human, probes, scene, scale, rate)

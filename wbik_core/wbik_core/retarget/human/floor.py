@@ -1,7 +1,6 @@
 """Find gravity's direction in a clip, and the level of what the human stands on. Lengths are in legs."""
 
 import math
-from itertools import pairwise
 
 import numpy as np
 from scipy.ndimage import binary_dilation, gaussian_filter1d
@@ -16,7 +15,9 @@ STILL = 0.25  # legs a second
 SUPPORT = 0.08  # a probe this near the lowest one may carry weight
 CERTAIN_TILT, LEAST_TILT = math.radians(10), math.radians(2)
 LEAST_STEP = 0.11  # a smaller change of level is taken for the capture's drift
-RESTLESS = 0.4  # the greatest share of the time on steps in which no support is at rest
+LEAST_SLOPE = 0.06  # and so is a smaller rise for the length of a stride
+STEADY = 0.6  # the least share of the time on steps in which the lowest point is at rest
+HIGHEST_DRIFT = 0.35
 SHORTEST_SUPPORT, DRIFT_TIME = 0.06, 0.1  # seconds
 
 
@@ -27,7 +28,8 @@ def axis_vector(axis: str) -> Array:
 def find_up_axis(probes: Array, speeds: Array, centers: Array, joints: Array) -> str:
     """The axis for which the body's lowest points are still, at a steady level, and under its centre of mass.
 
-    Where that does not decide, as for one pose, the body is taken to be upright, and y and z are preferred.
+    Where that does not decide, as for one pose, the body is taken to be upright. The axes y and z are preferred,
+    and so is one along which the lowest points are at zero.
 
     Args:
         probes, speeds: (frames, probes, 3) and (frames, probes).
@@ -35,6 +37,8 @@ def find_up_axis(probes: Array, speeds: Array, centers: Array, joints: Array) ->
         joints: (frames, 4, 3, 3), of the limbs.
     """
     body = unit((joints[:, 2:, 0] - joints[:, :2, 2]).sum(axis=1))
+
+    trunks, shins = unit((joints[:, 2:, 0] - joints[:, :2, 0]).sum(axis=1)), unit(joints[:, :2, 1] - joints[:, :2, 2])
 
     def cost(axis: str) -> float:
         up = axis_vector(axis)
@@ -49,10 +53,13 @@ def find_up_axis(probes: Array, speeds: Array, centers: Array, joints: Array) ->
         imbalance = length(np.maximum(outside - 0.1, 0.0) * (1 - np.abs(up)))
         sliding = np.where(low, speeds, np.inf).min(axis=1)
         unevenness = np.abs(lowest - np.quantile(lowest, 0.25))
+        seated = (trunks @ up > 0.7) & ((shins @ up).max(axis=1) > 0.6) & low[:, :4].any(axis=1)
+        imbalance[seated] = 0.0  # the chair is not in the clip
         evidence = 2 * np.minimum(imbalance, 0.5) + np.minimum(sliding, 1.0) + np.minimum(3 * unevenness, 0.4)
         uprightness = body @ up
         prior = 0.12 * (axis not in "yz") - 0.1 * uprightness.mean() - 0.15 * np.quantile(uprightness, 0.9)
-        return float(evidence.mean() + prior)
+        at_zero = abs(np.quantile(lowest, 0.25)) < SUPPORT
+        return float(evidence.mean() + prior - 0.15 * at_zero)
 
     return min(AXES, key=cost)
 
@@ -83,11 +90,11 @@ def find_vertical(up: Array, joints: Array, ankle_speeds: Array) -> Array:
     return normal if agrees and (slopes or tilt > CERTAIN_TILT) else up
 
 
-def support_levels(probes: Array, heights: Array, speeds: Array, falling: Array, rate: float) -> tuple[Array, Array]:
-    """Split the height of the body's lowest point into steps and a slow drift, each (frames,).
+def floor_drift(probes: Array, heights: Array, speeds: Array, falling: Array, rate: float) -> Array | None:
+    """The height (frames,) of a flat floor that drifts in the capture, or None if the human is on steps or a slope.
 
-    The lowest point carries the body while it is at rest. If it comes to rest elsewhere at a clearly different
-    height, that is a step. The lowest step is at zero, and frames between two levels have the level NaN.
+    The body's lowest point carries it while it is at rest. On terrain its height changes from one place of rest to
+    the next; in a capture that drifts, it also changes at rest, or the point is seldom at rest.
 
     Args:
         probes: (frames, probes, 3).
@@ -95,27 +102,29 @@ def support_levels(probes: Array, heights: Array, speeds: Array, falling: Array,
         falling: (frames,): whether the body is in free fall.
     """
     frames, which = np.arange(len(heights)), heights.argmin(axis=1)
-    lowest = heights[frames, which]
+    lowest, places = heights[frames, which], probes[frames, which, :2]
     airborne = binary_dilation(falling, iterations=max(1, round(DRIFT_TIME * rate)))
     resting = (np.where(heights < lowest[:, None] + SUPPORT / 3, speeds, np.inf).min(axis=1) < STILL) & ~falling
-    changes = np.flatnonzero(np.abs(np.diff(lowest)) > LEAST_STEP / 2)
-    resting[changes] = False
-    spans = [(start, stop) for start, stop in intervals(resting) if stop - start >= SHORTEST_SUPPORT * rate]
-    levels, known, places = np.zeros(len(heights)), [0.0], probes[frames, which, :2]
-    for (_, left), (start, _) in pairwise(spans):
-        rise = lowest[start] - lowest[left - 1]
-        if abs(rise) > LEAST_STEP and length(places[start] - places[left - 1]) > LEAST_STEP:
-            wanted = levels[left - 1] + rise
-            level = min(known, key=lambda each: abs(each - wanted))
-            known.append(level if abs(level - wanted) < 0.7 * LEAST_STEP else wanted)
-            levels[left:start], levels[start:] = np.nan, known[-1]
-    levels -= min(known)
-    carried = ~np.isnan(levels) & (resting | ~airborne)
-    # On steps, what carries the body is at rest. Where it mostly is not, the capture's height is unreliable.
-    raised = (levels != 0) & ~airborne
-    if np.sum(raised & ~resting) > RESTLESS * raised.sum():
-        levels, carried = np.zeros(len(levels)), resting | ~airborne
+    resting[:-1] &= length(np.diff(np.column_stack([places, 3 * lowest]), axis=0)) < 0.3  # it is another limb
+    spans = np.array([span for span in intervals(resting) if span[1] - span[0] >= SHORTEST_SUPPORT * rate]).reshape(
+        -1, 2
+    )
+    if len(spans) > 1:
+        left, reached = spans[:-1, 1] - 1, spans[1:, 0]
+        rises, strides = lowest[reached] - lowest[left], length(places[reached] - places[left])
+        rises[strides < LEAST_STEP] = 0.0
+        levels = np.cumsum(np.r_[0.0, np.where(np.abs(rises) > LEAST_SLOPE * strides, rises, 0.0)])
+        raised = np.interp(frames, spans.mean(axis=1), levels) > levels.min() + LEAST_STEP / 2
+        at_rest = np.ptp(np.cumsum(np.r_[0.0, lowest[spans[:, 1] - 1] - lowest[spans[:, 0]]]))
+        is_steady = np.mean(resting[raised & ~airborne]) > STEADY if (raised & ~airborne).any() else False
+        is_large = np.abs(rises).max() > LEAST_STEP or np.ptp(levels) > LEAST_STEP + 2 * at_rest
+        if is_steady and is_large and np.ptp(lowest[resting]) > LEAST_STEP:
+            return None
+    # Far above where it last rested, the body is aloft even if it does not fall as it should.
+    rested = np.interp(frames, frames[resting], lowest[resting]) if resting.any() else lowest.min()
+    carried = resting | (~airborne & (lowest < rested + HIGHEST_DRIFT))
     if not carried.any():
-        return levels, np.full(len(levels), min(lowest.min(), 0.0))
-    drift = np.interp(frames, frames[carried], (lowest - levels)[carried])
-    return levels, gaussian_filter1d(drift, DRIFT_TIME * rate / 2, mode="nearest")
+        return np.full(len(frames), min(lowest.min(), 0.0))
+    return np.asarray(
+        gaussian_filter1d(np.interp(frames, frames[carried], lowest[carried]), DRIFT_TIME * rate / 2, mode="nearest")
+    )

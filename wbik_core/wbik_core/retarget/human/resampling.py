@@ -1,10 +1,38 @@
-"""Take a clip's values at another rate, without adding roughness."""
+"""Filter a clip's noise, and take its values at another rate without adding roughness."""
+
+import math
 
 import numpy as np
 from scipy.interpolate import CubicSpline
+from scipy.linalg import solveh_banded
 from scipy.ndimage import gaussian_filter1d
 
 from wbik_core.arrays import Array
+
+NOISE = 0.002  # of the body's size: at 30 frames a second, this much noise is filtered from CUTOFF on
+CUTOFF = 7.0  # Hz
+LEAST_RATE = 23.0  # with fewer frames a second, fast motion cannot be told from noise
+
+
+def denoised(positions: Array, rate: float, smoothing: float) -> Array:
+    """`positions` (frames, bodies, 3) after a Whittaker filter whose strength grows with the variance of their noise.
+
+    The noise is estimated from the median sixth difference, so a clean capture is returned as it is.
+    """
+    count, sample = len(positions), positions[:2000]
+    if count < 12 or rate < LEAST_RATE:
+        return positions
+    noise = np.median(np.abs(np.diff(sample, 6, axis=0))) / (0.6745 * math.comb(12, 6) ** 0.5)
+    size = np.median(np.linalg.norm(np.ptp(sample, axis=1), axis=1))
+    strength = smoothing * min(noise / (NOISE * size + 1e-300), 10.0) ** 2 * 30 / rate
+    if strength < 0.05:
+        return positions
+    stencil, band = np.array([1.0, -2.0, 1.0]), np.zeros((3, count))
+    for offset, start in ((0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (2, 0)):
+        band[offset, start : start + count - 2] += stencil[start] * stencil[start + offset]
+    band *= strength * (rate / (2 * np.pi * CUTOFF)) ** 4
+    band[0] += 1.0
+    return np.asarray(solveh_banded(band, positions.reshape(count, -1), lower=True).reshape(positions.shape))
 
 
 def resample(values: Array, stride: float, count: int) -> Array:

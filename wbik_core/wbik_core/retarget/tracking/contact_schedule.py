@@ -60,18 +60,24 @@ def schedule_contacts(
 
 
 def near_scene(
-    regions: ContactRegions, scene: ContactScene, frames: Array, poses: Array, wanted: Array, cutoff: float, exact: bool
+    regions: ContactRegions,
+    scene: ContactScene,
+    frames: Array,
+    poses: Array,
+    wanted: Array,
+    cutoffs: tuple[float, float],
+    exact: bool,
 ) -> Array:
-    """The hits within `cutoff` of the scene, for the bodies' `poses` in these `frames`.
+    """The hits within the first of the `cutoffs` of the scene, for the bodies' `poses` in these `frames`.
 
     `wanted` (frames, regions) is the kind of surface that a region should touch, or -1. That one is searched for
-    within CONTACT_RANGE.
+    within the second.
     """
-    cutoffs = np.full((3, len(frames), len(regions.hulls.links)), cutoff)
+    ranges = np.full((3, len(frames), len(regions.hulls.links)), cutoffs[0])
     members = (regions.of_octant.reshape(-1, OCTANTS, 1) == np.arange(len(REGIONS))).any(axis=1).T.astype(float)
     for kind in (GROUND, TERRAIN, OBJECT):
-        cutoffs[kind][(wanted == kind) @ members > 0] = CONTACT_RANGE
-    return scene.near(regions.hulls, frames, poses, cutoffs, exact)
+        ranges[kind][(wanted == kind) @ members > 0] = cutoffs[1]
+    return scene.near(regions.hulls, frames, poses, ranges, exact)
 
 
 def contact_points(regions: ContactRegions, schedule: ContactSchedule, hits: Array) -> Array:

@@ -60,7 +60,7 @@ class _Rows:
 
 def build_objective(humanoid: HumanoidModel, reference: Reference, fps: float) -> Objective:
     """The segments keep the human's directions. Feet and hands also keep their places near terrain or an object."""
-    human, _, at, scale, body, scene, contacts = reference
+    human, _, at, scale, body, scene, contacts, _ = reference
     rows = _Rows(humanoid, len(at))
     rows.rotation(humanoid.chest, body.chest, CHEST)
     if humanoid.head and body.head is not None:

@@ -5,8 +5,7 @@ contacts, clearances, joint limits and free fall. Since every frame sees those a
 spread over time, and does not jolt the body.
 """
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d
@@ -15,7 +14,6 @@ from wbik_core.arrays import Array
 from wbik_core.retarget.parts import REGIONS
 from wbik_core.retarget.reference import Reference
 from wbik_core.retarget.robot.humanoid import HumanoidModel
-from wbik_core.retarget.tracking import contact_rows
 from wbik_core.retarget.tracking.contact_revision import (
     MISSED,
     contact_gaps,
@@ -24,32 +22,30 @@ from wbik_core.retarget.tracking.contact_revision import (
     without_missed,
     without_worst,
 )
-from wbik_core.retarget.tracking.contact_rows import one_sided
+from wbik_core.retarget.tracking.contact_rows import add_clearances, add_no_slip, add_self_clearances, add_slip_bounds
 from wbik_core.retarget.tracking.contact_schedule import (
     CONTACT_RANGE,
     SWING_CLEARANCE,
+    TOUCHING,
     ContactSchedule,
     allowed_octants,
     contact_points,
     near_scene,
     schedule_contacts,
 )
+from wbik_core.retarget.tracking.motion_rows import add_center_of_mass, add_limits, add_regularization
 from wbik_core.retarget.tracking.objective import Objective
 from wbik_core.retarget.tracking.retraction import retract_limbs
-from wbik_core.solver.trajectory import TrajectoryStep, integrate_path, path_differences, path_kinematics
+from wbik_core.retarget.tracking.slips import find_slips
+from wbik_core.solver.trajectory import TrajectoryStep, integrate_path, path_kinematics
 
-GRAVITY = 9.81
-POSTURE = 0.003  # the weight of a squared radian from rest
-CUTOFF = 7.0  # Hz: a segment's motion at this frequency is halved
-COM_ACCELERATION = 3e-4  # the weight of a squared m/s^2
-SUPPORT = (0.4, 1.7)  # the range of the vertical force, in weights, except around a flight
 TAKE_OFF = 0.3  # seconds before and after a flight in which the force may be anything that pushes
 # The force with which a region is pulled to its surface, while it may still be given up, and after that.
 PULLS = np.array([10.0 if name.endswith("foot") else 4.0 if name.endswith("hand") else 1.0 for name in REGIONS])
 FINAL_PULL = 100.0
-SETTLED = 0.03  # radians or metres: after a shorter step from within the tolerances, a frame is done
+# Radians or metres: a frame is done after a shorter step from within the tolerances, and from outside them.
+SETTLED, STALLED = 0.03, 0.001
 FAILED, ATTEMPTS = 2.0, 4  # tolerances at which a contact is released for another attempt, and how many are made
-LIMIT_MARGIN, LIMIT_SHARE = 1e-3, 0.985  # radians inside a position limit, and the share of other limits, to aim for
 WINDOW, LOOK_AHEAD = 1500, 2.0  # frames that are optimised together, and seconds more that they see
 
 
@@ -62,6 +58,9 @@ class Iteration(NamedTuple):
     contacts: bool = True
     pulls: Array = np.full(len(REGIONS), FINAL_PULL)
     exact: bool = False
+    contact_range: float = CONTACT_RANGE
+    limit_share: float = 0.985  # of the limits of velocity and acceleration
+    relaxation: float = 1.0  # the share of the step that is taken
     longest_step: float = 0.4  # radians or metres
 
 
@@ -70,7 +69,10 @@ SOFT = [Iteration(stiffness, 0.002, 0.01, pulls=PULLS) for stiffness in (10.0, 3
 FIRM = [Iteration(stiffness, 0.002, 0.01, pulls=PULLS) for stiffness in (300.0, 1e3)]
 STIFF = [Iteration(1e3, 0.001, 0.02), Iteration(3e3, 0.001, 0.02), Iteration(1e4, 5e-4, 0.03)]
 RETURNING = [Iteration(100.0, 0.006, 0.01, pulls=PULLS, longest_step=0.1)] * 12 + STIFF  # of a retracted limb
-FINAL = [Iteration(min(3e4 * 1.5**k, 1e5), 3e-4, 0.05 * 1.5**k, exact=True) for k in range(14)]
+FINAL = [
+    Iteration(min(3e4 * 1.5**k, 1e5), 3e-4, 0.05 * 1.5**k, exact=True, contact_range=2 * MISSED, relaxation=0.93**k)
+    for k in range(14)
+]
 
 
 class MotionOptimizer:
@@ -115,9 +117,13 @@ class MotionOptimizer:
             self._iterate(path, frames, movable, stage)
         active = movable
         for attempt in range(ATTEMPTS):
-            violations = self._converge(path, frames, movable, active)
-            failing = violations.max(axis=1) > FAILED
-            if not failing.any() or attempt == ATTEMPTS - 1:
+            stages = [stage._replace(limit_share=stage.limit_share - 0.03 * attempt) for stage in FINAL]
+            moved = self._converge(path, frames, movable, active, stages)
+            if attempt == ATTEMPTS - 1:
+                break
+            seen, violations = maximum_filter1d(moved, 5), np.zeros((len(frames), len(REGIONS) + 1))
+            violations[moved] = self._linearize(path, frames[seen], moved[seen], stages[-1])[1][moved[seen]]
+            if not (failing := violations.max(axis=1) > FAILED).any():
                 break
             if self.schedule:
                 released = without_worst(self.schedule.take(frames), violations[:, :-1], failing)
@@ -130,125 +136,72 @@ class MotionOptimizer:
             for stage in RETURNING * bool(moved.any()):
                 self._iterate(path, frames[seen], moved[seen], stage)
 
-    def _converge(self, path: Array, frames: Array, movable: Array, active: Array) -> Array:
-        """Take stiff steps around the frames that are still off, with the others held. Returns the violations."""
-        violations = np.zeros((len(frames), len(REGIONS) + 1))
-        for stage in FINAL:
+    def _converge(self, path: Array, frames: Array, movable: Array, active: Array, stages: list[Iteration]) -> Array:
+        """Take stiff steps around the frames that are still off, with the others held. Returns those that moved."""
+        moved = active
+        for stage in stages:
             seen, unsettled = maximum_filter1d(active, 5), np.zeros_like(active)
             found, sizes = self._iterate(path, frames[seen], active[seen], stage)
-            violations[active] = found[active[seen]]
-            unsettled[seen] = active[seen] & ((found.max(axis=1) > 1) | (sizes > SETTLED))
+            moved = moved | active
+            unsettled[seen] = active[seen] & (sizes > np.where(found.max(axis=1) > 1, STALLED, SETTLED))
             if not (active := maximum_filter1d(unsettled, self._spread) & movable).any():
                 break
-        return violations
+        return moved
 
     def _iterate(self, path: Array, frames: Array, movable: Array, stage: Iteration) -> tuple[Array, Array]:
-        """Take one step in place. Returns the violations before it, and its size (frames,).
+        """Take one step in place. Returns the violations before it, and its size (frames,)."""
+        step, violations = self._linearize(path, frames, movable, stage)
+        steps = step.solve()
+        sizes = np.abs(steps).max(axis=1)
+        shares = stage.relaxation * minimum_filter1d(stage.longest_step / np.maximum(sizes, stage.longest_step), 5)
+        shares = gaussian_filter1d(shares, 1.0, mode="nearest", truncate=2.0)
+        path[frames] = integrate_path(path[frames], steps * shares[:, None])
+        return violations, sizes
 
-        The violations (frames, regions + 1) are in tolerances: of each region's contact, and then of all the rest.
+    def _linearize(self, path: Array, frames: Array, movable: Array, stage: Iteration) -> tuple[TrajectoryStep, Array]:
+        """The rows at these frames of the path, and their violations.
+
+        Those are (frames, regions + 1), in tolerances: of each region's contact, and then of all the rest.
         """
-        humanoid, q = self._humanoid, path[frames]
-        step, found = (
-            TrajectoryStep(humanoid.robot, q, movable[:, None] & self._free),
-            np.zeros((len(frames), len(REGIONS) + 1)),
-        )
-        violations = found[:, -1]
+        humanoid, q, fps, stiffness = self._humanoid, path[frames], self._fps, stage.stiffness
+        step = TrajectoryStep(humanoid.robot, q, movable[:, None] & self._free)
+        violations = np.zeros((len(frames), len(REGIONS) + 1))
         bodies, vectors, targets, approach = self._objective
-        targets = targets[frames]
+        targets, others = targets[frames], violations[:, -1]
         targets[:, approach, 4] *= not stage.contacts
         step.add_projections(bodies, vectors, targets)
         # Differences across a gap in `frames` involve only frames that are held, and must not count as violations.
-        moving = [
-            maximum_filter1d(movable, order + 1, origin=-((order + 1) // 2))[: len(q) - order] for order in range(3)
-        ]
-        self._add_joint_rows(step, q, stage, moving, violations)
+        moving = [movable, movable[1:] | movable[:-1], movable[2:] | movable[1:-1] | movable[:-2]]
+        add_regularization(step, humanoid, q, fps, stage.damping, self._smoothing)
+        add_limits(step, humanoid, q, fps, stiffness, stage.reach, stage.limit_share, moving, others)
         if self.schedule and humanoid.robot.mass > 0 and len(q) > 2:
-            self._add_com_rows(step, frames, stage, moving[2], violations)
+            flights = self._flight[frames[1:-1]], self._near_flight[frames[1:-1]]
+            add_center_of_mass(step, *flights, fps, stiffness, self._smoothing, moving[2], others)
+        poses = step.kinematics.poses
         if stage.contacts and humanoid.self_proximity:
-            hits = humanoid.self_proximity.near(step.kinematics.poses, 6 * stage.reach)
-            contact_rows.add_self_clearances(step, hits, stage.stiffness, stage.reach, violations)
+            add_self_clearances(
+                step, humanoid.self_proximity.near(poses, 6 * stage.reach), stiffness, stage.reach, others
+            )
         if stage.contacts and self.schedule:
             regions, schedule = humanoid.regions, self.schedule.take(frames)
-            hits = self._hits(frames, step.kinematics.poses, schedule, stage)
+            hits = self._hits(frames, poses, schedule, stage)
             points = contact_points(regions, schedule, hits)
-            arguments = stage.stiffness, stage.reach, stage.pulls
-            contact_rows.add_clearances(step, regions, schedule, hits, points, *arguments, found)
+            add_clearances(step, regions, schedule, hits, points, stiffness, stage.reach, stage.pulls, violations)
             points[~maximum_filter1d(movable, 3)] = -1
-            stiffness = stage.stiffness * self._fps / 30
-            contact_rows.add_no_slip(step, regions, schedule, self._scene.poses[frames], hits, points, stiffness, found)
-        steps = step.solve()
-        sizes = np.abs(steps).max(axis=1)
-        shares = minimum_filter1d(stage.longest_step / np.maximum(sizes, stage.longest_step), 5)
-        path[frames] = integrate_path(q, steps * gaussian_filter1d(shares, 1.0, mode="nearest", truncate=2.0)[:, None])
-        return found, sizes
-
-    def _add_joint_rows(
-        self, step: TrajectoryStep, q: Array, stage: Iteration, moving: list[Array], violations: Array
-    ) -> None:
-        """Damping, posture and smoothness, and the limits of position, velocity and acceleration."""
-        humanoid, fps, limits = self._humanoid, self._fps, self._humanoid.robot.limits
-        is_joint, velocities = np.arange(humanoid.robot.nv) >= 6, path_differences(q)
-        posture, accelerations = (q - humanoid.rest)[:, 1:] * is_joint, np.diff(velocities, axis=0)
-        weights = stage.damping * np.where(np.arange(len(is_joint)) < 3, 0.1, 1.0) + POSTURE * is_joint
-        step.add_differences(0, POSTURE * posture / weights, weights)
-        smoothness = self._smoothing * (fps / (2 * math.pi * CUTOFF)) ** 4
-        step.add_differences(2, accelerations, smoothness * np.where(is_joint, 1.0, 3.0))
-
-        lower, upper = np.clip(humanoid.window, -1e6, 1e6)
-        middle, half = (upper + lower) / 2, (upper - lower) / 2
-        margin = np.minimum(LIMIT_MARGIN, half)
-        bounds: list[tuple[Array, Array, Any]] = [
-            (q[:, 7:] - middle, half - margin, LIMIT_MARGIN),
-            (velocities[:, 6:], LIMIT_SHARE * limits.velocity / fps, (1 - LIMIT_SHARE) * limits.velocity / fps),
-            (
-                accelerations[:, 6:],
-                LIMIT_SHARE * limits.acceleration / fps**2,
-                (1 - LIMIT_SHARE) * limits.acceleration / fps**2,
-            ),
-        ]
-        for order, (values, bound, tolerance) in enumerate(bounds):
-            if not (len(values) and np.isfinite(bound).any()):
-                continue
-            fineness = np.clip(LIMIT_MARGIN / np.maximum(tolerance, 1e-9), 1.0, 100.0)
-            residuals, weights = one_sided(
-                bound - np.abs(values), 0.3 * stage.stiffness * fineness, 3 * stage.reach / fineness
+            add_no_slip(
+                step, regions, schedule, self._scene.poses[frames], hits, points, stiffness * fps / 30, violations
             )
-            weights[weights < 1e-3] = 0.0
-            step.add_differences(
-                order, *(np.pad(each, ((0, 0), (6, 0))) for each in (-np.sign(values) * residuals, weights))
-            )
-            off = (-residuals / (0.7 * tolerance)).max(axis=1) * moving[order]
-            for shift in range(order + 1):
-                np.maximum(violations[shift : shift + len(off)], off, out=violations[shift : shift + len(off)])
-
-    def _add_com_rows(
-        self, step: TrajectoryStep, frames: Array, stage: Iteration, moving: Array, violations: Array
-    ) -> None:
-        """The centre of mass falls freely in flight. Otherwise it accelerates little, and the floor only pushes."""
-        per_frame = self._fps**-2  # metres of second difference for 1 m/s^2
-        accelerations = np.diff(step.kinematics.coms[:, 0], 2, axis=0) / per_frame
-        flight, near_flight = self._flight[frames[1:-1]], self._near_flight[frames[1:-1]]
-        stiff, soft = 1e-4 * stage.stiffness, self._smoothing * COM_ACCELERATION * np.where(near_flight, 0.2, 1.0)
-        residuals = accelerations + np.outer(flight, (0, 0, GRAVITY))
-        weights = np.repeat(np.where(flight, stiff, soft)[:, None], 3, axis=1)
-        forces = 1 + accelerations[:, 2] / GRAVITY
-        low, high = np.where(near_flight, 0.0, SUPPORT[0]), np.where(near_flight, np.inf, SUPPORT[1])
-        excess = GRAVITY * (forces - np.clip(forces, low, high))
-        bound = (
-            one_sided(GRAVITY * np.minimum(forces - low, high - forces), min(stiff, 0.03) * bool(self._smoothing), 0.1)[
-                1
-            ]
-            * ~flight
-        )
-        total = weights[:, 2] + bound + 1e-300  # two rows with one Jacobian are one row
-        residuals[:, 2], weights[:, 2] = (weights[:, 2] * residuals[:, 2] + bound * excess) / total, total
-        step.add_com_differences(residuals * per_frame, weights / per_frame**2)
-        np.maximum(violations[1:-1], np.abs(residuals).max(axis=1) * (flight & moving) / 0.1, out=violations[1:-1])
+            if stage.exact:
+                slips = find_slips(regions, self._scene, frames, poses, hits, 0.7 * TOUCHING)
+                add_slip_bounds(step, slips, schedule.pivoting, stiffness, violations)
+        return step, violations
 
     def _hits(self, frames: Array, poses: Array, schedule: ContactSchedule, stage: Iteration) -> Array:
         """The robot's points near the scene. A region that holds is looked for from farther away."""
         wanted, cutoff = np.where(schedule.holding, schedule.surfaces, -1), SWING_CLEARANCE + 5 * stage.reach
-        return near_scene(self._humanoid.regions, self._scene, frames, poses, wanted, cutoff, stage.exact)
+        return near_scene(
+            self._humanoid.regions, self._scene, frames, poses, wanted, (cutoff, stage.contact_range), stage.exact
+        )
 
     def _revise_contacts(self, path: Array, frames: Array, movable: Array, last: bool) -> None:
         """Add support where the planned contacts give none. The `last` time, also drop those that are not made."""
