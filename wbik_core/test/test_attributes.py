@@ -175,7 +175,15 @@ def test_every_attribute_of_a_solver_takes_effect_after_a_step_or_refuses(panda,
         raise ArithmeticError
 
     values = {
-        **{"robot": panda, "dt": 0.1, "dofs": None, "tasks": {}, "constraints": [fence()], "collision": ball()},
+        **{
+            "robot": panda,
+            "loaded_robot": panda,
+            "dt": 0.1,
+            "dofs": None,
+            "tasks": {},
+            "constraints": [fence()],
+            "collision": ball(),
+        },
         **{"backend": broken, "active_set": False, "max_velocity": 0.1, "max_acceleration": 1.0, "max_jerk": 10.0},
         **{"locked": "panda_joint1", "rest": ready + 0.3, "unwind": False, "trunk_stiffness": 0.0, "corrections": 0},
     }
@@ -187,7 +195,7 @@ def test_every_attribute_of_a_solver_takes_effect_after_a_step_or_refuses(panda,
     usual = motion(solver(), ready)
     for name in attributes(solver()):
         motion(running := solver(), ready, 2)
-        if name in ("robot", "dt", "dofs", "tasks"):
+        if name in ("robot", "loaded_robot", "dt", "dofs", "tasks"):
             with pytest.raises(AttributeError):
                 setattr(running, name, values[name])
             continue
