@@ -15,10 +15,9 @@
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>urdfdom_py</exec_depend>
   <exec_depend>xacro</exec_depend>
-  <test_depend>example-robot-data</test_depend>
   <test_depend>pinocchio</test_depend>
   <test_depend>python3-pytest</test_depend>
-  <!-- DAQP, OSQP, trimesh and MuJoCo come from pip; setup.py lists them. -->
+  <!-- DAQP, OSQP, trimesh, MuJoCo and the example robots come from pip; setup.py lists them. -->
 
   <export>
     <build_type>ament_python</build_type>

@@ -9,7 +9,6 @@
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>coal</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
-  <exec_depend>example-robot-data</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>pinocchio</exec_depend>
@@ -37,7 +36,7 @@
   <test_depend>tf2_msgs</test_depend>
   <test_depend>tf2_ros_py</test_depend>
   <test_depend>visualization_msgs</test_depend>
-  <!-- MuJoCo, Playwright and rosbags come from pip; requirements/common.in lists them. -->
+  <!-- MuJoCo, Playwright, rosbags and the example robots come from pip; requirements/common.in lists them. -->
 
   <export>
     <build_type>ament_python</build_type>

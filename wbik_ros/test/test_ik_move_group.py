@@ -1,8 +1,11 @@
 """compute_ik and compute_fk follow move_group's rules. This needs no moveit_msgs."""
 
 import math
+import re
+from types import SimpleNamespace
 
 import numpy as np
+import pinocchio as pin
 import pytest
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Vector3
 from ik_requests import BRIEF, CAMERA, CAPS, HANDS, assert_at, configuration, joint_state, model, new_scene
@@ -15,7 +18,15 @@ from wbik_core.config.schema import MODEL, Config
 from wbik_core.transforms import inverse, rotation_from_vector
 from wbik_ros.conversions import pose_matrix
 from wbik_ros.ik_server.constraints import JointRange, OrientationTolerance, PositionRegion
-from wbik_ros.ik_server.move_group import MoveItError, PositionIKQuery, RobotStateFields, compute_fk, compute_ik
+from wbik_ros.ik_server.move_group import (
+    MoveItError,
+    PositionIKQuery,
+    RobotStateFields,
+    compute_fk,
+    compute_ik,
+    error_code_message,
+    safety_warnings,
+)
 from wbik_ros.ik_server.planning_scene import PlanningScene
 from wbik_ros.messages import pose_message, transform_message
 
@@ -184,7 +195,7 @@ def test_regions_hold_the_offset_point(kind, dimensions, inside, outside):
         assert region.test(new_scene("panda")[0])(READY) is expected
 
 
-def test_orientation_tolerances_are_about_the_constraint_s_own_axes():
+def test_euler_tolerances_are_about_the_target_s_axes_and_a_rotation_vector_s_about_the_frame_s():
     turn = np.eye(4)
     turn[:3, :3] = rotation_from_vector((0.5, 0, 0)) @ rotation_from_vector((0, 0, 1.0))
     wanted = pose_message(JUDGE.pose(READY, "panda_hand") @ inverse(turn)).orientation
@@ -195,7 +206,36 @@ def test_orientation_tolerances_are_about_the_constraint_s_own_axes():
         )(READY)
 
     assert [passes(each, False) for each in [(0.51, 0.01, 1.01), (0.49, 3, 3), (3, 3, 0.99)]] == [True, False, False]
-    assert [passes(each, True) for each in [(0.51, 0.01, 1.01), (0.47, 0.26, 0.99)]] == [False, True]
+    in_frame = np.abs(
+        pin.log3(JUDGE.pose(READY, "panda_hand")[:3, :3] @ pose_matrix(Pose(orientation=wanted))[:3, :3].T)
+    )
+    assert passes(in_frame + 1e-6, True)
+    assert not any(passes(in_frame + 1e-6 - 2e-6 * axis, True) for axis in np.eye(3))
+
+
+def test_answers_keep_the_safety_controller_s_limits_and_a_frozen_joint_is_named():
+    def with_safety(attributes):
+        joint = r'(<joint name="panda_joint1".*?)</joint>'
+        text = re.sub(r"<safety_controller.*?/>", "", PANDA.path.read_text(), flags=re.DOTALL)
+        text = re.sub(joint, rf'\1<safety_controller k_velocity="1" {attributes}/></joint>', text, flags=re.DOTALL)
+        return wbik.Robot(text, srdf=PANDA.path.parents[1] / "srdf" / "panda.srdf")
+
+    narrow, frozen = with_safety('soft_lower_limit="-0.5" soft_upper_limit="0.1"'), with_safety("")
+    query = PositionIKQuery(group_name="arm", pose_stamped=at("panda_link7"))
+    for robot, lower, upper in [(narrow, -0.5, 0.1), (frozen, 0.0, 0.0)]:
+        query.state = RobotStateFields(joint_state=joint_state(PANDA, THERE))
+        state = compute_ik(PlanningScene(robot, Config({}, MODEL), None), CAPS, query, "")
+        assert_at(JUDGE, q := configuration(robot, state.joint_state), "panda_link7", JUDGE.pose(THERE, "panda_link7"))
+        assert lower <= q[0] <= upper
+    assert not safety_warnings(narrow)
+    assert ["'panda_joint1' freezes" in each for each in safety_warnings(frozen)] == [True]
+
+
+def test_an_error_code_with_only_a_value_is_filled_in():
+    class Humble(SimpleNamespace):
+        get_fields_and_field_types = staticmethod(lambda: {"val": "int32"})
+
+    assert vars(error_code_message(Humble, -31, "out of reach")) == {"val": -31}
 
 
 def test_a_constraint_on_a_continuous_joint_ignores_whole_turns():

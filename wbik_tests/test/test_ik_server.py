@@ -24,6 +24,7 @@ from wbik_msgs.msg import IKOptions, IKTarget, Obstacle, ObstacleArray
 from wbik_msgs.srv import SolveIK, SolveIKBatch
 from wbik_ros.conversions import pose_matrix
 from wbik_ros.description import LATCHED
+from wbik_ros.ik_server.node import KEEP_ALL
 from wbik_ros.messages import pose_message, transform_message
 from wbik_tests.graph import Rig
 from wbik_tests.needs import needs
@@ -103,6 +104,18 @@ def test_a_hopeless_query_ends_at_its_timeout_while_the_controller_streams(graph
     assert {(answer.code, answer.timed_out) for answer in answers} == {(SolveIK.Response.OUT_OF_REACH, True)}
     assert 0.2 <= min(answer.solve_time for answer in answers) < 0.4
     assert during > 0.5 * (len(stream) - sent) > 0
+
+
+def test_a_burst_behind_slow_queries_is_answered_first_and_whole(graph):
+    start(graph, max_timeout=60)
+    assert graph.call(*SOLVE, reach()).success
+    client = graph.node.create_client(*SOLVE, qos_profile=KEEP_ALL)
+    graph.until(client.service_is_ready)
+    slow = [client.call_async(reach(wbik.make_pose((3, 0, 0)), options=IKOptions(timeout=Duration(sec=60))))]
+    quick = [client.call_async(reach()) for _ in range(100)]
+    graph.until(lambda: all(future.done() for future in quick))
+    assert all(future.result().success for future in quick)
+    assert not slow[0].done()
 
 
 @needs("tf2_ros")

@@ -52,6 +52,7 @@ class Joint(FrozenRecord):
     upper: float = math.inf
     soft_lower: float = -math.inf
     soft_upper: float = math.inf
+    safety_range: tuple[float, float] = (-math.inf, math.inf)  # the same as urdfdom has it, where an omitted one is 0
     velocity: float = math.inf
     acceleration: float = math.inf
     jerk: float = math.inf

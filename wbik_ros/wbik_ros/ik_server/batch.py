@@ -41,8 +41,13 @@ class _BatchResults:
             self.clearances[rows] = [check.clearance(q).distance for q in self.q[rows]]
 
 
-def solve_batch(scene: PlanningScene, limits: RequestLimits, request: SolveIKBatch.Request) -> SolveIKBatch.Response:
-    """Answer a batch request. Raises a `WbikError` for one that cannot be served."""
+def solve_batch(
+    scene: PlanningScene, limits: RequestLimits, request: SolveIKBatch.Request, *, causes: bool = False
+) -> SolveIKBatch.Response:
+    """Answer a batch request. Raises a `WbikError` for one that cannot be served.
+
+    With `causes`, each query that fails on a chain is asked again by itself, which finds out why.
+    """
     seed = read_seed(scene, request)
     query = IKQuery(scene, request.targets, request.options, seed)
     deadline = time.monotonic() + limits.max_batch_time
@@ -75,6 +80,10 @@ def solve_batch(scene: PlanningScene, limits: RequestLimits, request: SolveIKBat
             table.q[rows] = [query.with_root_fixed(q, seeds[row]) for q, row in zip(found.q, rows, strict=True)]
             table.errors[:, rows] = found.position_errors, found.orientation_errors
             table.measure(rows)
+            for index in np.flatnonzero(~found.success & causes):
+                if time.monotonic() < deadline:
+                    row = rows[index]
+                    table.put(row, query.solve(goals[index], seeds[row], timeout), seeds[row])
         else:
             table.put(start, query.solve(goals[0], seeds[start], timeout), seeds[start])
     return _response(table)

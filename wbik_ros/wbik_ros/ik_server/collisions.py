@@ -1,8 +1,9 @@
 """The server's collision checking: the obstacles that stand, and a constraint for each margin that is asked for."""
 
+import copy
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from wbik_core.constraints.self_collision import MAX_OBSTACLES, check_totals
 from wbik_core.pose.avoidance import bound, rest_on_ground
 from wbik_core.transforms import inverse
 from wbik_ros.conversions import obstacle_change
-from wbik_ros.ik_server.limits import UnsupportedError
+from wbik_ros.ik_server.limits import UnsupportedError, WouldWaitError
 
 CACHED_MARGINS = 8  # constraints that are kept; choosing the pairs for one takes up to seconds
 
@@ -47,11 +48,18 @@ class CollisionChecker:
 
 
 class CollisionWorld:
-    """Shapes are fitted at the first query that needs them, so a robot without its meshes is still served."""
+    """The obstacles that the server knows, and a `CollisionChecker` for each margin and thread.
+
+    Shapes are fitted at the first query that needs them, so a robot without its meshes is still served.
+
+    Attributes:
+        may_wait: If False, a query that would have to wait for that raises a `WouldWaitError`.
+    """
 
     def __init__(self, robot: wbik.Robot, config: Config) -> None:
         self._robot, self._config = robot, config
-        self._check = lru_cache(CACHED_MARGINS)(self._new_check)
+        self._constraints: dict[float, wbik.SelfCollision] = {}  # by margin, with the pairs chosen and no obstacles
+        self._lock, self._local, self.may_wait = threading.Lock(), threading.local(), True
         self._obstacles: dict[str, wbik.ObstacleChange] = {}
         for name in config.names("obstacles"):
             obstacle = build_obstacle(config, name)
@@ -75,7 +83,7 @@ class CollisionWorld:
     ) -> CollisionChecker:
         """The check for one query, whose Obstacle `messages` are laid over those that stand."""
         obstacles = self._with_changes(self._obstacles, _changes(messages, None))
-        check = self._check(margin or self._config["collision.margin"])
+        check = self._checker(margin or self._config["collision.margin"])
         check.set_obstacles({name: _placed(change, pose_of) for name, change in obstacles.items()}, seed)
         return check
 
@@ -83,23 +91,35 @@ class CollisionWorld:
         """The frame that the controller takes an obstacle's pose to be in, if none is named."""
         return obstacle.attached_to or str(self._config["world_frame"])
 
-    @cached_property
-    def _shapes(self) -> wbik.CollisionShapes:
-        file = self._config["collision.shapes"]
-        return wbik.CollisionShapes.load(file) if file else wbik.CollisionShapes.fit(self._robot)
+    def _checker(self, margin: float) -> CollisionChecker:
+        checkers = vars(self._local).setdefault("checkers", {})
+        if margin not in checkers:
+            _remember(checkers, margin, CollisionChecker(self._robot, copy.copy(self._constraint(margin))))
+        return checkers[margin]  # type: ignore[no-any-return]
 
-    def _new_check(self, margin: float) -> CollisionChecker:
-        robot, config = self._robot, self._config
+    def _constraint(self, margin: float) -> wbik.SelfCollision:
+        if constraint := self._constraints.get(margin):
+            return constraint
+        if not self.may_wait:
+            raise WouldWaitError
+        with self._lock:
+            if margin not in self._constraints:
+                _remember(self._constraints, margin, self._new_constraint(margin))
+            return self._constraints[margin]
+
+    def _new_constraint(self, margin: float) -> wbik.SelfCollision:
+        robot, config, file = self._robot, self._config, self._config["collision.shapes"]
         try:
-            if missing := [warning for warning in self._shapes.warnings if "is missing" in warning]:
+            shapes = wbik.CollisionShapes.load(file) if file else wbik.CollisionShapes.fit(robot)
+            if missing := [warning for warning in shapes.warnings if "is missing" in warning]:
                 raise wbik.ModelError(f"{missing[0]}; see the parameters package_dirs and collision.shapes")
             collision = wbik.SelfCollision(
                 margin=margin,
-                shapes=self._shapes,
+                shapes=shapes,
                 ignore=[pair.split() for pair in config["collision.ignore"] or ()],
                 reference=rest_configuration(config, robot) if config.under("rest_posture") else None,
             )
-            return CollisionChecker(robot, bound(robot, collision))
+            return bound(robot, collision)
         except (wbik.ModelError, wbik.ConfigError) as error:
             raise UnsupportedError(f"this server cannot check collisions: {error}") from error
 
@@ -117,6 +137,12 @@ class CollisionWorld:
                 obstacles.clear()
         check_totals([change.obstacle for change in obstacles.values() if change.obstacle])
         return obstacles
+
+
+def _remember(cache: dict[float, Any], margin: float, value: Any) -> None:
+    if len(cache) >= CACHED_MARGINS:
+        del cache[next(iter(cache))]
+    cache[margin] = value
 
 
 def _changes(messages: Iterable[Any], header: Any) -> list[wbik.ObstacleChange]:

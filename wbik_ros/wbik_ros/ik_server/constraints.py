@@ -91,7 +91,10 @@ class PositionRegion(NamedTuple):
 
 
 class OrientationTolerance(NamedTuple):
-    """A link's turn away from an orientation, as intrinsic xyz angles or a rotation vector, is within tolerances."""
+    """A link's rotation away from an orientation is within tolerances.
+
+    It is measured as intrinsic xyz angles, or as a rotation vector in the axes of `frame`, as MoveIt does since Jazzy.
+    """
 
     link: str
     frame: str
@@ -108,7 +111,7 @@ class OrientationTolerance(NamedTuple):
 
         def passes(q: Array) -> bool:
             turn = (locate(q) @ wanted)[:3, :3].T @ scene.robot.frame_pose(q, self.link)[:3, :3]
-            angles = rotation_vector(turn) if self.as_rotation_vector else _intrinsic_xyz(turn)
+            angles = wanted[:3, :3] @ rotation_vector(turn) if self.as_rotation_vector else _intrinsic_xyz(turn)
             return bool((np.abs(angles) <= np.abs(self.tolerances) + SLACK).all())
 
         return passes

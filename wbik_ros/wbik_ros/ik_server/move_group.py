@@ -7,6 +7,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState, MultiDOFJointState
@@ -95,7 +96,8 @@ def compute_ik(
         avoided = (scene.collisions.prepare(seed, scene.poses_at(seed)).collision,) if query.avoid_collisions else ()
 
     with _error_code(MoveItCode.NO_IK_SOLUTION):
-        solver, links = _solver(robot, query.group_name, tuple(links), (*avoided, *scene.constraints))
+        constraints = *avoided, *scene.constraints
+        solver, links = _solver(with_safety_limits(robot), query.group_name, tuple(links), constraints)
         into_root = inverse(robot.frame_pose(seed, group.root))
         goals = [into_root @ pose for pose in poses]
         result = solver.solve(
@@ -136,6 +138,30 @@ def compute_fk(scene: PlanningScene, frame: str, links: Sequence[str], state: Ro
     for pose in poses:
         pose.header.frame_id = frame or scene.frame
     return FKResult(code, message, known, poses)
+
+
+def error_code_message(kind: Any, code: MoveItCode, message: str) -> Any:
+    """A MoveItErrorCodes of the installed `kind`. Humble's has only `val`."""
+    values = {"val": int(code), "message": message, "source": "wbik"}
+    return kind(**{field: values[field] for field in kind.get_fields_and_field_types()})
+
+
+@lru_cache(CACHED_SOLVERS)
+def with_safety_limits(robot: wbik.Robot) -> wbik.Robot:
+    """The robot inside its <safety_controller> ranges, which MoveIt always applies."""
+    ranges = np.reshape([robot.description.joints[name].safety_range for name in robot.joint_names], (-1, 2))
+    lower, upper = np.clip(np.maximum.accumulate(ranges, axis=1).T, robot.limits.lower, robot.limits.upper)
+    return robot.replace(limits=robot.limits._replace(lower=lower, upper=upper))
+
+
+def safety_warnings(robot: wbik.Robot) -> list[str]:
+    """One for each joint that its <safety_controller> freezes."""
+    narrowed = with_safety_limits(robot).limits
+    frozen = (narrowed.lower == narrowed.upper) & (robot.limits.lower < robot.limits.upper)
+    return [
+        f"the <safety_controller> of {name!r} freezes it in MoveIt and in compute_ik; an omitted soft limit counts as 0"
+        for name in np.array(robot.joint_names)[frozen].tolist()
+    ]
 
 
 @contextmanager

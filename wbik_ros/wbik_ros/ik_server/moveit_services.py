@@ -1,11 +1,11 @@
 """compute_ik and compute_fk with moveit_msgs' own types. No other module imports that package."""
 
-import traceback
+from functools import partial
 from typing import Any
 
 from moveit_msgs.msg import Constraints, MoveItErrorCodes, OrientationConstraint, RobotState
 from moveit_msgs.srv import GetPositionFK, GetPositionIK
-from rclpy.node import Node
+from rclpy.clock import Clock
 
 from wbik_ros.ik_server.constraints import JointRange, KinematicConstraint, OrientationTolerance, PositionRegion
 from wbik_ros.ik_server.limits import RequestLimits
@@ -16,46 +16,45 @@ from wbik_ros.ik_server.move_group import (
     RobotStateFields,
     compute_fk,
     compute_ik,
+    error_code_message,
 )
 from wbik_ros.ik_server.planning_scene import PlanningScene
+from wbik_ros.ik_server.scheduler import Service
 
 
-class MoveItServices:
-    """Offers compute_ik and compute_fk on a node."""
+def moveit_services(clock: Clock, base_joint: str) -> dict[str, tuple[Any, Service]]:
+    """compute_ik and compute_fk, for the `Scheduler`."""
 
-    def __init__(self, node: Node, scene: PlanningScene, limits: RequestLimits, base_joint: str) -> None:
-        self._node, self._scene, self._limits, self._base_joint = node, scene, limits, base_joint
-        node.create_service(GetPositionIK, "~/compute_ik", self._compute_ik)
-        node.create_service(GetPositionFK, "~/compute_fk", self._compute_fk)
+    def ik(scene: PlanningScene, limits: RequestLimits, request: GetPositionIK.Request) -> GetPositionIK.Response:
+        state = compute_ik(scene, limits, _ik_query(request.ik_request), base_joint)
+        state.joint_state.header.stamp = clock.now().to_msg()
+        solution = RobotState(joint_state=state.joint_state, multi_dof_joint_state=state.multi_dof_joint_state)
+        return GetPositionIK.Response(solution=solution, error_code=_code(MoveItCode.SUCCESS, ""))
 
-    def _compute_ik(self, request: GetPositionIK.Request, response: GetPositionIK.Response) -> GetPositionIK.Response:
-        try:
-            state = compute_ik(self._scene, self._limits, _ik_query(request.ik_request), self._base_joint)
-        except Exception as error:  # whatever happens, the client gets its answer and the server goes on
-            return self._refuse(response, error)
-        state.joint_state.header.stamp = self._node.get_clock().now().to_msg()
-        response.solution = RobotState(joint_state=state.joint_state, multi_dof_joint_state=state.multi_dof_joint_state)
-        response.error_code = MoveItErrorCodes(val=int(MoveItCode.SUCCESS), source="wbik")
-        return response
-
-    def _compute_fk(self, request: GetPositionFK.Request, response: GetPositionFK.Response) -> GetPositionFK.Response:
-        try:
-            found = compute_fk(self._scene, request.header.frame_id, request.fk_link_names, _state(request.robot_state))
-        except Exception as error:
-            return self._refuse(response, error)
-        now = self._node.get_clock().now().to_msg()
+    def fk(scene: PlanningScene, _: RequestLimits, request: GetPositionFK.Request) -> GetPositionFK.Response:
+        found = compute_fk(scene, request.header.frame_id, request.fk_link_names, _state(request.robot_state))
+        now = clock.now().to_msg()
         for pose in found.poses:
             pose.header.stamp = now
-        response.fk_link_names, response.pose_stamped = found.links, found.poses
-        response.error_code = MoveItErrorCodes(val=int(found.code), message=found.message, source="wbik")
-        return response
+        code = _code(found.code, found.message)
+        return GetPositionFK.Response(fk_link_names=found.links, pose_stamped=found.poses, error_code=code)
 
-    def _refuse(self, response: Any, error: Exception) -> Any:
-        if not isinstance(error, MoveItError):
-            self._node.get_logger().error(traceback.format_exc())
-        code = error.code if isinstance(error, MoveItError) else MoveItCode.FAILURE
-        response.error_code = MoveItErrorCodes(val=int(code), message=str(error), source="wbik")
-        return response
+    def solved_or_refused(response: GetPositionIK.Response) -> bool:
+        return bool(response.error_code.val != MoveItCode.NO_IK_SOLUTION)
+
+    return {
+        "~/compute_ik": (GetPositionIK, Service(ik, partial(_refusal, GetPositionIK), solved_or_refused)),
+        "~/compute_fk": (GetPositionFK, Service(fk, partial(_refusal, GetPositionFK), lambda _: True)),
+    }
+
+
+def _code(code: MoveItCode, message: str) -> MoveItErrorCodes:
+    return error_code_message(MoveItErrorCodes, code, message)
+
+
+def _refusal(kind: Any, error: Exception) -> Any:
+    code = error.code if isinstance(error, MoveItError) else MoveItCode.FAILURE
+    return kind.Response(error_code=_code(code, str(error)))
 
 
 def _state(message: RobotState) -> RobotStateFields:

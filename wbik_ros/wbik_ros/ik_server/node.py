@@ -1,14 +1,11 @@
 """The IK server's node: it hands requests to the modules beside it, and answers every one."""
 
-import time
 import traceback
-from collections.abc import Callable
-from dataclasses import fields
-from functools import partial
+from dataclasses import fields, replace
 from importlib.util import find_spec
 from typing import Any
 
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import HistoryPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
 from wbik_core.arrays import Array
@@ -19,13 +16,12 @@ from wbik_core.pose.chain.batch import MAX_BATCH, MAX_THREADS, usable_cores
 from wbik_core.pose.options import MAX_TIMEOUT
 from wbik_core.pose.warmup import warm_up_queries
 from wbik_msgs.msg import ObstacleArray
-from wbik_msgs.srv import PlanPath, SolveIK, SolveIKBatch
 from wbik_ros.description import load_robot
-from wbik_ros.ik_server.batch import solve_batch
 from wbik_ros.ik_server.limits import RequestLimits
-from wbik_ros.ik_server.plan_path import plan_path
+from wbik_ros.ik_server.move_group import safety_warnings
 from wbik_ros.ik_server.planning_scene import PlanningScene
-from wbik_ros.ik_server.solve import refusal_code, solve
+from wbik_ros.ik_server.scheduler import Scheduler, Service
+from wbik_ros.ik_server.services import SERVICES
 from wbik_ros.parameters import ConfiguredNode
 from wbik_ros.spin import run
 from wbik_ros.tf import connect_tf
@@ -46,7 +42,10 @@ SCHEMA = {
     "batch_threads": Parameter(
         "integer", max(1, usable_cores() - 1), "All cores but one, which is left to the controller.", 1, MAX_THREADS
     ),
+    "workers": Parameter("integer", RequestLimits.workers, "Threads for slow requests.", 1, 64),
+    "max_queue": Parameter("integer", RequestLimits.max_queue, "Slow requests that may wait for a worker.", 0, 100_000),
 }
+KEEP_ALL = QoSProfile(history=HistoryPolicy.KEEP_ALL, reliability=ReliabilityPolicy.RELIABLE)
 
 
 class IKServer(ConfiguredNode):
@@ -55,7 +54,7 @@ class IKServer(ConfiguredNode):
     def __init__(self, **options: Any) -> None:
         super().__init__("wbik_ik_server", SCHEMA, **options)
         config, robot = self.config, load_robot(self)
-        self._limits = RequestLimits(**{field.name: config[field.name] for field in fields(RequestLimits)})
+        limits = RequestLimits(**{field.name: config[field.name] for field in fields(RequestLimits)})
         self._scene = PlanningScene(robot, config, self._lookup)
         self._tf = connect_tf(self, self._scene.frame)
         self.get_logger().info("loading the kernels; the first time this takes a minute or two")
@@ -64,15 +63,17 @@ class IKServer(ConfiguredNode):
         qos = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
         self.create_subscription(JointState, "joint_states", self._scene.update_joints, qos)
         self.create_subscription(ObstacleArray, "~/obstacles", self._on_obstacles, 100)
-        self.create_service(SolveIK, "~/solve", partial(self._answer, solve))
-        self.create_service(SolveIKBatch, "~/solve_batch", partial(self._answer, solve_batch))
-        self.create_service(PlanPath, "~/plan_path", partial(self._answer, plan_path))
+        services, self._scheduler = dict(SERVICES), Scheduler(self._scene, limits)
         if find_spec("moveit_msgs") is None:
             self.get_logger().info("moveit_msgs is not installed, so compute_ik and compute_fk are off")
         else:
-            from wbik_ros.ik_server.moveit_services import MoveItServices
+            from wbik_ros.ik_server.moveit_services import moveit_services
 
-            MoveItServices(self, self._scene, self._limits, config["base_joint"])
+            services |= moveit_services(self.get_clock(), config["base_joint"])
+            for warning in safety_warnings(robot):
+                self.get_logger().warning(warning)
+        for name, (kind, service) in services.items():
+            self._offer(name, kind, service)
         groups = ", ".join(robot.groups) or "none, so compute_ik needs an SRDF"
         self.get_logger().info(f"ready: {robot.name} in the frame {self._scene.frame}; groups: {groups}")
 
@@ -87,16 +88,20 @@ class IKServer(ConfiguredNode):
         except WbikError as error:
             self.get_logger().warning(f"refused a message on ~/obstacles: {error}", throttle_duration_sec=1.0)
 
-    def _answer(self, handler: Callable[[PlanningScene, RequestLimits, Any], Any], request: Any, response: Any) -> Any:
-        start = time.perf_counter()
-        try:
-            response = handler(self._scene, self._limits, request)
-        except Exception as error:  # whatever happens, the client gets its answer and the server goes on
-            response.code, response.message = refusal_code(error), str(error)
+    def _offer(self, name: str, kind: Any, service: Service) -> None:
+        """Create a service whose callback returns a future, and whose response is sent when that is done."""
+
+        def refuse(error: Exception) -> Any:
             if not isinstance(error, WbikError):
-                self.get_logger().error(traceback.format_exc())
-        response.solve_time = time.perf_counter() - start
-        return response
+                self.get_logger().error("".join(traceback.format_exception(error)))
+            return service.refuse(error)
+
+        logged = replace(service, refuse=refuse)
+        server: Any = self.create_service(
+            kind, name, lambda request, _: self._scheduler.submit(logged, request), qos_profile=KEEP_ALL
+        )
+        send = server.send_response
+        server.send_response = lambda future, header: future.add_done_callback(lambda _: send(future.result(), header))
 
 
 def main() -> int:

@@ -1,5 +1,6 @@
 """The robot's latest state, and a request's joints and frames relative to it."""
 
+import copy
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -38,6 +39,13 @@ class PlanningScene:
         self.collisions, self.constraints = CollisionWorld(robot, config), tuple(build_constraints(config, robot))
         self._indices = {name: robot.joint_start + index for index, name in enumerate(robot.joint_names)}
         self._latest = rest_configuration(config, robot)
+
+    def snapshot(self, *, may_wait: bool = True) -> "PlanningScene":
+        """A copy for one request, which later messages do not change. Any one thread may use it."""
+        scene = copy.copy(self)
+        scene._latest, scene.collisions = self._latest.copy(), copy.copy(self.collisions)
+        scene.collisions.may_wait = may_wait
+        return scene
 
     def update_joints(self, message: JointState) -> None:
         """Merge a reading by name. Publishers also send other robots' joints, and NaN for what they lack."""

@@ -1,6 +1,7 @@
 """A request's targets and options, ready to be solved for any seed and poses."""
 
 import math
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -66,7 +67,8 @@ class IKQuery:
         elif options.mode == IKOptions.MANIPULABILITY or options.method not in ("", "lm"):
             raise UnsupportedError("a whole-body query has no manipulability mode, and no choice of method")
         else:
-            self.solver = task_solver(self.robot, targets, selection, constraints, options.mode == IKOptions.NEAREST)
+            nearest = options.mode == IKOptions.NEAREST
+            self.solver = task_solver(self.robot, targets, selection, constraints, nearest, threading.get_ident())
             names = list(self.solver.tasks)
         for key, values in zip(
             ("position_tolerance", "orientation_tolerance"), zip(*self.tolerances, strict=True), strict=True

@@ -125,8 +125,12 @@ def task_solver(
     selection: JointSelection,
     constraints: Constraints,
     nearest: bool,
+    thread: int,
 ) -> wbik.WholeBodySolver:
-    """One task for each target, in order; with `nearest`, then a posture that holds at the seed."""
+    """One task for each target, in order; with `nearest`, then a posture that holds at the seed.
+
+    It serves one thread, so the cache has one for each `thread`.
+    """
     if selection.root:
         raise wbik.InputError("a whole-body query takes no root; give that link a target that holds")
     locked = locked_by(robot, selection)

@@ -221,7 +221,9 @@ def _limits(joint: Any, element: Element, owner: str, warnings: list[str]) -> di
     limit, parsed = child(element, "limit", owner), joint.limit
     rates = {key: number(limit, key, owner, "0") for key in ("acceleration", "deceleration", "jerk")}
     rates |= {"velocity": parsed.velocity, "effort": parsed.effort}
-    fields = {key: bound(abs(rate)) or math.inf for key, rate in rates.items()}  # CAD exporters write 0 for "not given"
+    fields: dict[str, Any] = {
+        key: bound(abs(rate)) or math.inf for key, rate in rates.items()
+    }  # CAD exporters write 0 for "not given"
     fields["acceleration"] = min(fields["acceleration"], fields.pop("deceleration"))
     if fields["velocity"] == math.inf and not joint.mimic:
         warnings.append(f"{owner} has no velocity limit")
@@ -236,6 +238,7 @@ def _limits(joint: Any, element: Element, owner: str, warnings: list[str]) -> di
         soft = _parse(urdf.SafetyController, safety, owner)
         given = [side for side in ("soft_lower", "soft_upper") if safety.get(f"{side}_limit", "").strip()]
         fields |= {side: getattr(soft, f"{side}_limit") for side in given}
+        fields["safety_range"] = fields.get("soft_lower", 0.0), fields.get("soft_upper", 0.0)
     return fields
 
 
