@@ -44,6 +44,9 @@ from wbik_core.tasks.relative_frame import RelativeFrameTask
 from wbik_core.tasks.support_polygon import SupportPolygonTask
 from wbik_core.tasks.task import Task
 from wbik_core.transforms import make_pose
+from wbik_core.walking.biped import Gait
+from wbik_core.walking.footsteps import Footstep
+from wbik_core.walking.offline import plan_walk
 
 __all__ = [
     "BaseLimits",
@@ -62,7 +65,9 @@ __all__ = [
     "Controller",
     "DifferentialDriveTask",
     "DistanceTask",
+    "Footstep",
     "FrameTask",
+    "Gait",
     "Goal",
     "Ground",
     "HalfSpaceTask",
@@ -104,5 +109,6 @@ __all__ = [
     "WholeBodySolver",
     "check_motion",
     "make_pose",
+    "plan_walk",
     "simulate_motion",
 ]

@@ -14,8 +14,13 @@ CONTROLLERS_HELP = "for a .rosbag: a ros2_control parameter file (default: legs,
 def add_motion_arguments(parser: argparse.ArgumentParser) -> None:
     """The motion, and what `load_robot` needs but for the base."""
     parser.add_argument("motion", type=Path, help="an .npz of wbik's or of a trainer's, or a .csv")
-    parser.add_argument("--robot", required=True, help="a URDF, xacro or MJCF file, a package:// URL, g1 or talos")
     parser.add_argument("--csv-fps", type=float, metavar="FPS", help="the rate of a .csv (default: 30)")
+    add_model_arguments(parser)
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    """What `load_robot` needs but for the base, with the robot as an option."""
+    parser.add_argument("--robot", required=True, help="a URDF, xacro or MJCF file, a package:// URL, g1 or talos")
     parser.add_argument("--srdf", metavar="FILE", help="pairs of links that may touch")
     parser.add_argument("--limits", metavar="FILE", help="limit overrides, as MoveIt's joint_limits.yaml")
     parser.add_argument("--package-dir", action="append", default=[], metavar="DIR", help="where its meshes are")

@@ -7,7 +7,6 @@ from itertools import product
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.config.starter_posture import knee_ranges, starting_posture
 from wbik_core.errors import ModelError
 from wbik_core.model.geometry import sole_points, solids_of
 from wbik_core.model.limbs import (
@@ -20,6 +19,7 @@ from wbik_core.model.limbs import (
     joint_origin,
 )
 from wbik_core.model.robot import Robot
+from wbik_core.pose.standing import knee_ranges, starting_posture
 
 _RESERVED_NAMES = ("balance", "com", "head", "hips", "knees", "pelvis", "posture", "torso")
 _MAX_BALL_OFFSET = 0.05  # metres from a foot link's origin to its ball, beyond which the task gets an offset

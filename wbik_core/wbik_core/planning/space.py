@@ -29,6 +29,15 @@ TIGHTER = 0.5  # of the tasks' tolerances, for a path's end
 ROUGH = 1e-3  # m or rad, for its other points: the solver that follows it is exact
 
 
+def finished(computation: Sliced[T]) -> T:
+    """The result of running all the slices now."""
+    while True:
+        try:
+            next(computation)
+        except StopIteration as stop:
+            return stop.value  # type: ignore[no-any-return]
+
+
 def evaluation_cost(solver: Solver) -> int:
     """Of evaluating the tasks and taking a Newton step."""
     return 6 + solver.robot.nv**2 // 80

@@ -1,4 +1,4 @@
-"""Choose the rest posture of a starting config."""
+"""Choose a posture in which a robot rests: off its joint limits, with its knees bent."""
 
 import numpy as np
 
