@@ -7,7 +7,7 @@ from wbik_core.constraints.joint_inequality import JointInequality
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.control.controller import Controller
 from wbik_core.control.goals import Goal
-from wbik_core.control.settings import BaseSettings, ControlSettings
+from wbik_core.control.settings import BaseSettings, ControlSettings, ServoSettings, WalkingSettings
 from wbik_core.control.surroundings import ObstacleChange
 from wbik_core.errors import ConfigError, InputError, ModelError, UnknownNameError, WbikError
 from wbik_core.model.limits import BaseLimits
@@ -47,6 +47,7 @@ from wbik_core.transforms import make_pose
 from wbik_core.walking.biped import Gait
 from wbik_core.walking.footsteps import Footstep
 from wbik_core.walking.offline import plan_walk
+from wbik_core.walking.stance_search import find_stance
 
 __all__ = [
     "BaseLimits",
@@ -95,6 +96,7 @@ __all__ = [
     "RelativeFrameTask",
     "Robot",
     "SelfCollision",
+    "ServoSettings",
     "Simulation",
     "SimulationReport",
     "Solver",
@@ -105,9 +107,11 @@ __all__ = [
     "Task",
     "TimedPath",
     "UnknownNameError",
+    "WalkingSettings",
     "WbikError",
     "WholeBodySolver",
     "check_motion",
+    "find_stance",
     "make_pose",
     "plan_walk",
     "simulate_motion",

@@ -8,7 +8,7 @@ from wbik_core.control.controller import Controller
 from wbik_core.control.goals import Goal
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.spatial import PointTask, SpatialTask
-from wbik_ros import conversions
+from wbik_ros import conversions, walking
 from wbik_ros.cdr.types import JOINT_STATE
 from wbik_ros.conversions import seconds
 
@@ -39,6 +39,16 @@ def inputs_of(controller: Controller) -> list[InputTopic]:
     ]
     if controller.settings.base.source == "odometry":
         inputs.append(InputTopic("odom", "nav_msgs/msg/Odometry", partial(_odometry, controller), 1))
+    if controller.settings.walking.enabled:
+        inputs += [
+            InputTopic("cmd_vel", "geometry_msgs/msg/TwistStamped", partial(walking.take_velocity, controller), 1),
+            InputTopic("~/walk/goal", "geometry_msgs/msg/PoseStamped", partial(walking.take_goal, controller), 1),
+            InputTopic(
+                "~/walk/footsteps", "geometry_msgs/msg/PoseArray", partial(walking.take_footsteps, controller), 1
+            ),
+        ]
+    if controller.settings.servo and controller.settings.base.feet:
+        inputs.append(InputTopic("imu", "sensor_msgs/msg/Imu", partial(walking.take_imu, controller), 1))
     if controller.solver.collision:
         inputs.append(
             InputTopic("~/obstacles", "wbik_msgs/msg/ObstacleArray", partial(_obstacles, controller), 100, True)

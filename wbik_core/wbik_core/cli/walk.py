@@ -62,7 +62,7 @@ def run(options: argparse.Namespace) -> int:
 
 def read_footsteps(path: Path) -> list[Footstep]:
     """The rows `side,x,y[,yaw[,z]]` of a CSV. A header may name the columns in another order."""
-    steps, columns = [], list(Footstep._fields)
+    steps, columns = list[Footstep](), list(Footstep._fields)
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         cells = [cell.strip().lower() for cell in next(csv.reader([line.partition("#")[0][:10_000]]), [])]
         while cells and not cells[-1]:

@@ -16,7 +16,7 @@ from wbik_core.config.task_types import GROUPS
 from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.control.controller import Controller
-from wbik_core.control.settings import BaseSettings, ControlSettings
+from wbik_core.control.settings import BaseSettings, ControlSettings, ServoSettings, WalkingSettings
 from wbik_core.control.world import Lookup
 from wbik_core.errors import ConfigError, ModelError, WbikError
 from wbik_core.files import PathLike
@@ -28,6 +28,7 @@ from wbik_core.tasks.rows import Rows
 from wbik_core.tasks.spatial import SpatialTask
 from wbik_core.tasks.task import Task
 from wbik_core.transforms import as_offset, as_vector
+from wbik_core.walking.biped import GAIT_RANGES, Gait
 
 R = TypeVar("R", bound=Rows)
 
@@ -217,6 +218,8 @@ def build_controller(config: Config, robot: Robot | None = None, *, lookup: Look
         planner=config["planner.enabled"],
         planner_effort=config["planner.effort"],
         base=_base_settings(config, robot),
+        walking=_walking_settings(config),
+        servo=_servo_settings(config),
         **{key: config[key] for key in plain},
     )
     return Controller(build_solver(config, robot), settings, lookup=lookup)
@@ -227,6 +230,23 @@ def load_controller(file: PathLike, overrides: Mapping[str, Any], lookup: Lookup
         with suppress(ModelError):  # wbik_bringup is not installed, so the file is simply missing
             file = shipped if (shipped := resolve(f"{SHIPPED_CONFIGS}/{file}")).exists() else file
     return build_controller(Config(read_parameter_file(file) | flatten(overrides)), lookup=lookup)
+
+
+def _walking_settings(config: Config) -> WalkingSettings:
+    fields = config.under("walking")
+    return WalkingSettings(gait=Gait(**{name: fields.pop(name) for name in GAIT_RANGES if name in fields}), **fields)
+
+
+def _servo_settings(config: Config) -> ServoSettings | None:
+    if not config.is_given("servo"):
+        return None
+    if config["servo.stiffness"] is None:
+        raise ConfigError("the other servo parameters need servo.stiffness")
+    named: dict[str, dict[str, float]] = {"joint_stiffness": {}, "joint_damping": {}}
+    for key, value in config.under("servo.joints").items():
+        joint, _, field = key.rpartition(".")
+        named[f"joint_{field}"][joint] = value
+    return ServoSettings(stiffness=config["servo.stiffness"], damping=config["servo.damping"] or 0.0, **named)
 
 
 def _base_settings(config: Config, robot: Robot) -> BaseSettings:
@@ -249,4 +269,5 @@ def _base_settings(config: Config, robot: Robot) -> BaseSettings:
             sole_offset=as_vector(config["base.sole_offset"] or (0, 0, 0), 3, "sole_offset").tolist(),
             commanded=config["base.commanded"],
             correction_rate=config["base.correction_rate"],
+            move_to_reach=config["base.move_to_reach"],
         )

@@ -10,10 +10,17 @@ from wbik_core.config.parameter_file import MAX_PARAMETERS, flatten, read_parame
 from wbik_core.config.task_types import fields_of
 from wbik_core.control.settings import BaseSettings as Base
 from wbik_core.control.settings import ControlSettings as Control
+from wbik_core.control.settings import WalkingSettings as Walking
 from wbik_core.errors import ConfigError, suggestion
 from wbik_core.solver.solver import TRUNK_STIFFNESS
+from wbik_core.walking.biped import GAIT_RANGES, Gait
 
 __all__ = ["MAX_PARAMETERS", "MODEL", "SCHEMA", "Config", "flatten", "read_parameter_file"]
+
+
+def _gait(name: str, description: str) -> Parameter:
+    return number(getattr(Gait, name), description, *GAIT_RANGES[name])
+
 
 MODEL = {
     "urdf": text("", "A URDF, xacro or MJCF file: a path, a package:// URL or an example robot's name."),
@@ -95,6 +102,22 @@ SCHEMA = {
     "base.max_angular_velocity": positive(2.0, "About each world axis, in rad/s."),
     "base.max_linear_acceleration": number(5.0, "Along each world axis, in m/s^2.", 1e-3, 1e6),
     "base.max_angular_acceleration": number(20.0, "About each world axis, in rad/s^2.", 1e-3, 1e6),
+    "base.move_to_reach": flag(Base.move_to_reach, "Walk or drive to where still goals of the hands can be reached."),
+    "walking.enabled": flag(Walking.enabled, "Let a biped walk: on cmd_vel, ~/walk/goal and ~/walk/footsteps."),
+    "walking.step_time": _gait("step_time", "Seconds for a full step; from the legs' length if left out."),
+    "walking.double_support": _gait("double_support", "The share of a step's time on both feet."),
+    "walking.step_length": _gait("step_length", "The longest step, in metres; from the legs' length if left out."),
+    "walking.side_step": _gait("side_step", "The widest step sideways, likewise."),
+    "walking.step_width": _gait("step_width", "The distance between the ankles, likewise."),
+    "walking.step_height": _gait("step_height", "How high a foot is lifted, likewise."),
+    "walking.step_turn": _gait("step_turn", "How far a foot turns out in a step, in radians."),
+    "walking.max_velocity": positive(Walking.max_velocity, "Replaces limits.max_velocity for the legs in a walk."),
+    "walking.max_acceleration": positive(Walking.max_acceleration, "Likewise for limits.max_acceleration."),
+    "walking.velocity_timeout": number(Walking.velocity_timeout, "Seconds without cmd_vel until it stops.", 1e-3, 3600),
+    "servo.stiffness": number(None, "Of the position servos, in Nm/rad. Commands then make up for sag.", 1e-3, 1e9),
+    "servo.damping": number(None, "Of those servos, in Nm s/rad.", 0, 1e9),
+    "servo.joints.*.stiffness": number(None, "Replaces servo.stiffness for one joint.", 1e-3, 1e9),
+    "servo.joints.*.damping": number(None, "Replaces servo.damping for one joint.", 0, 1e9),
     "controllers.*.joints": names("Exactly the joints of a ros2_control controller, in its order."),
     "controllers.*.type": text("trajectory", "A trajectory or a forward position controller.", "trajectory", "forward"),
 }

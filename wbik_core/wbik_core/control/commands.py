@@ -6,10 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from wbik_core.arrays import Array
+from wbik_core.control.locomotion import Locomotion
 from wbik_core.control.replanning import Replanner
 from wbik_core.control.schedule import Schedule
 from wbik_core.control.settings import ControlSettings
-from wbik_core.control.status import Command
+from wbik_core.control.status import Command, Notices
 from wbik_core.errors import WbikError
 from wbik_core.kernels import checked_speed, note_gaps
 from wbik_core.pose.assembly import LoopAssembler
@@ -111,11 +112,15 @@ class CommandStream:
         self._solver.set_window(measured - self._window, measured + self._window)
         return self.q
 
-    def advance(self, now: float, planner: Replanner) -> Step:
+    def advance(self, now: float, planner: Replanner, locomotion: Locomotion, notices: Notices) -> Step:
+        """The next step: the locomotion's while the robot goes somewhere, else the planner's or the solver's."""
         assert self.q is not None
         self._braking = None
         if now < self._entered:
             return self._solver.step(self.q, only=())
+        if step := locomotion.step(self.q, self.step, now, notices):
+            planner.interrupt()
+            return step
         return planner.step(self.q, self.step) or self._solver.step(self.q)
 
     def shift_clock(self, seconds: float) -> None:
@@ -134,9 +139,12 @@ class CommandStream:
         except WbikError:  # one of those tasks is itself at fault
             return self._solver.step(self.q, only=())
 
-    def command(self, step: Step, now: float) -> Command | None:
-        """Go on from a step. If it is outside a limit there is no command, and it must be started again."""
-        positions = step.q[self._joints]
+    def command(self, step: Step, now: float, set_points: Array | None = None) -> Command | None:
+        """Go on from a step. If it is outside a limit there is no command, and it must be started again.
+
+        `set_points` are sent in place of the step's joint positions.
+        """
+        positions = step.q[self._joints] if set_points is None else set_points
         if (speed := checked_speed(positions, self._lower, self._upper, step.velocity)) == math.inf:
             self.q, self.moving = None, False
             return None

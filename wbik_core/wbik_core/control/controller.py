@@ -2,11 +2,12 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
 from wbik_core.attributes import Fixed
@@ -14,10 +15,12 @@ from wbik_core.collision.obstacles import load_obstacle_code
 from wbik_core.constraints.closed_loop import passive_columns
 from wbik_core.control.commands import CommandStream
 from wbik_core.control.goals import Goal
+from wbik_core.control.locomotion import Locomotion
 from wbik_core.control.measurements import Measurements, listing
 from wbik_core.control.nearest import Nearest
 from wbik_core.control.replanning import Replanner
 from wbik_core.control.schedule import Schedule
+from wbik_core.control.servos import ServoCommands
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.status import Command, ControlStatus, Notices, Refusing, State, TaskView, TickSummary
 from wbik_core.control.surroundings import ObstacleChange, Surroundings
@@ -28,6 +31,7 @@ from wbik_core.files import PathLike
 from wbik_core.solver.backends import load_backends
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step
+from wbik_core.walking.footsteps import Footstep
 
 IGNORED = (
     "no joint follows the commands: is the robot's controller active? With interpolation_method none, or on Humble "
@@ -78,6 +82,8 @@ class Controller:
         self._follow_solver()
         if self._tasks.problem:
             raise ConfigError(self._tasks.problem)
+        self._locomotion = Locomotion(solver, settings, self._tasks, self._world)
+        self._servos = ServoCommands(solver, settings, self._stance) if settings.servo else None
         self._enabled, self._starts_itself, self._restarts = False, settings.start_enabled, False
         self._stream = CommandStream(solver, settings, sent, passive)
         self._notices, self._last_tick = Notices(), -math.inf
@@ -103,7 +109,12 @@ class Controller:
 
     @property
     def moving(self) -> bool:
-        return self._stream.moving
+        return self._stream.moving or (self._locomotion.stepping and self._stream.q is not None)
+
+    @property
+    def walking(self) -> bool:
+        """Whether the robot is on its way somewhere, or about to be."""
+        return self._locomotion.busy
 
     @property
     def schedule(self) -> Schedule | None:
@@ -122,6 +133,7 @@ class Controller:
         with self._surroundings.aside():  # what rests on the ground is decided where the robot really starts
             solver.step(q, only=())
             self._planner.warm_up(q)
+            self._locomotion.warm_up(q)
             if self.nearest:
                 self.nearest.at(q)
         self._stance.polygon(q)
@@ -147,10 +159,41 @@ class Controller:
         with self.refusing("the odometry"):
             self._world.take_odometry(now, pose, frame.removeprefix("/"), link.removeprefix("/"), stamp)
 
+    def measure_imu(self, now: float, quaternion: ArrayLike, *, link: str = "", stamp: float | None = None) -> None:
+        """Take the orientation (xyzw) of `link` (the root link) in any frame whose z is up. It needs `servo`."""
+        self._catch_up(now)
+        with self.refusing("the IMU"):
+            if self._servos is None:
+                raise InputError("it acts through the servos' gains; set servo.stiffness")
+            self._servos.take_imu(now, quaternion, link.removeprefix("/") or self.robot.root_link, stamp)
+
+    def walk_to(self, now: float, goal: ArrayLike, *, frame: str = "") -> None:
+        """Walk the point between the ankles to `x y yaw`, or to a pose, in `frame` (the world), around obstacles."""
+        self._catch_up(now)
+        with self.refusing("the walk's goal"):
+            self._locomotion.walk_to(self._running(), now, goal, frame)
+
+    def walk_along(self, now: float, footsteps: Iterable[Footstep], *, frame: str = "") -> None:
+        """Take these footsteps, in `frame` (the world), in place of those that have not been begun."""
+        self._catch_up(now)
+        with self.refusing("the footsteps"):
+            self._locomotion.walk_along(self._running(), now, footsteps, frame)
+
+    def walk_at(self, now: float, velocity: ArrayLike) -> None:
+        """Walk at `vx vy yaw_rate` in the robot's heading, scaled down to the gait, until it times out or is zero."""
+        self._catch_up(now)
+        with self.refusing("the walking velocity"):
+            self._running()
+            self._locomotion.walk_at(now, velocity)
+
+    def stop_walking(self) -> None:
+        """Come to a stop with the feet side by side."""
+        self._locomotion.stop()
+
     def set_goals(self, now: float, goals: Sequence[Goal], contacts: Mapping[str, bool] | None = None) -> None:
         """Take goals, and changes to which links carry weight, that belong together: all of them, or none."""
         self._catch_up(now)
-        self._tasks.set_goals(now, goals, contacts, self._running)
+        self._tasks.set_goals(now, goals, contacts, self._running, walking=self._locomotion.busy)
 
     def set_obstacles(self, now: float, changes: Sequence[ObstacleChange]) -> None:
         """Add, move or remove obstacles: all of them, or none. They stay through disabling and enabling."""
@@ -180,7 +223,7 @@ class Controller:
         self._enabled, self._starts_itself = True, False
 
     def disable(self) -> None:
-        """Brake to a stop, then send nothing more."""
+        """Brake to a stop, on both feet if it is walking, then send nothing more."""
         self._enabled = self._starts_itself = False
 
     def go_to_rest(self, now: float) -> None:
@@ -191,6 +234,7 @@ class Controller:
         self._catch_up(now)
         with self.refusing("the rest posture"):
             self._running()
+        self._locomotion.stop()
         self._planner.go_to_rest()
 
     def tick(self, now: float) -> Command | None:
@@ -216,6 +260,7 @@ class Controller:
         if self._enabled and not problem:
             return self._advance(now)
         self._planner.interrupt()
+        self._locomotion.stop(frozen=True)
         if self._enabled:
             self.state, self.reason = State.HOLDING, problem
         elif problem and self._stream.q is None:
@@ -329,6 +374,9 @@ class Controller:
         self._stream.start(q := self._world.stand(joints), now, outside)
         self._restarts = False
         self._planner.restart(q)
+        self._locomotion.restart()
+        if self._servos:
+            self._servos.restart()
         self._tasks.restart()
         return ""
 
@@ -352,23 +400,30 @@ class Controller:
         try:
             self._surroundings.follow_world()
             self._tasks.update(q, now, self._notices)
-            step = self._stream.advance(now, self._planner)
+            step = self._stream.advance(now, self._planner, self._locomotion, self._notices)
         except Exception as error:  # a user's task can raise anything, and the robot must still stop
             self.state, self.reason = State.HOLDING, f"the solver failed: {type(error).__name__}: {error}"
             self._planner.interrupt()
+            self._locomotion.stop(frozen=True)
             return self._brake(now)
         if step.failure:
             self.state, self.reason = State.HOLDING, f"the solver failed: {step.failure}"
         else:
-            texts = self._planner.text, self._notices.text(now)
+            texts = self._locomotion.text, self._planner.text, self._notices.text(now)
             self.state, self.reason = State.ACTIVE, "; ".join(filter(None, texts))
         return self._command(step, now)
 
     def _brake(self, now: float) -> Command | None:
-        return self._command(self._stream.brake(self._tasks.standing), now)
+        assert self._stream.q is not None
+        step = self._locomotion.finish_step(self._stream.q, now, self._notices)
+        return self._command(step or self._stream.brake(self._tasks.standing), now)
 
     def _command(self, step: Step, now: float) -> Command | None:
-        if (command := self._stream.command(step, now)) is None:
+        set_points = None
+        if self._servos:
+            measured = None if self._measurements.problem(now) else self._measurements.positions
+            set_points = self._servos.set_points(step, now, measured, self._locomotion.shares, self._notices)
+        if (command := self._stream.command(step, now, set_points)) is None:
             self.state, self.reason = State.HOLDING, "the solver left a limit"
         return command
 

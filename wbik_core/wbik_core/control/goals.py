@@ -148,7 +148,7 @@ class GoalTracker:
             self._interpolate(goal.value, dt, is_pose)
         else:
             self._value = goal.value
-        if self._settings.planner and self._value is not self._compared:
+        if (self._settings.planner or self._settings.base.move_to_reach) and self._value is not self._compared:
             self._note_move(is_pose)
         if isinstance(self.task, SpatialTask):
             self._set_target(self.task, q, velocity)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from wbik_core.walking.biped import Gait
+
 
 @dataclass(frozen=True, kw_only=True)
 class BaseSettings:
@@ -13,6 +15,28 @@ class BaseSettings:
     sole_offset: Sequence[float] = (0.0, 0.0, 0.0)
     commanded: bool = False
     correction_rate: float = 10.0
+    move_to_reach: bool = False  # walk or drive to where the hands' goals can be reached
+
+
+@dataclass(frozen=True, kw_only=True)
+class WalkingSettings:
+    """Whether and how a biped walks."""
+
+    enabled: bool = False
+    gait: Gait = field(default_factory=Gait)
+    max_velocity: float = 8.0  # of the legs' joints while it walks, in place of the solver's caps
+    max_acceleration: float = 200.0
+    velocity_timeout: float = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServoSettings:
+    """The gains of the robot's position servos, whose sag the commands make up for."""
+
+    stiffness: float
+    damping: float = 0.0
+    joint_stiffness: Mapping[str, float] = field(default_factory=dict)  # by joint, in place of `stiffness`
+    joint_damping: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,3 +57,5 @@ class ControlSettings:
     planner: bool = False  # plan a path to a still goal that the solver would not get to
     planner_effort: float = 1.0  # scales the planning that a tick does
     base: BaseSettings = field(default_factory=BaseSettings)
+    walking: WalkingSettings = field(default_factory=WalkingSettings)
+    servo: ServoSettings | None = None

@@ -64,6 +64,13 @@ class Stance:
             self.unloading = (self.unloading | released) - set(active)
         self._rank()
 
+    def stand_on(self, feet: list[str]) -> None:
+        """Note which feet are down during a walk, which keeps its balance itself."""
+        if feet != self.active:
+            self.active, self._world.planted, self.unloading, self._hull = feet, feet, set(), None
+            if self.balance:
+                self.balance.active = [link for link in feet if link in self.balance.contacts] or self.balance.active
+
     def carries(self, link: str | None, active: list[str]) -> bool:
         """Whether the balance would rest on this link, so that it must not be moved."""
         return bool(self.balance and self.balance.enabled and link in active and link in self.balance.contacts)

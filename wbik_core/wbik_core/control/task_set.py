@@ -56,19 +56,29 @@ class TaskSet:
             tracker.restart()
 
     def set_goals(
-        self, now: float, goals: Sequence[Goal], contacts: Mapping[str, bool] | None, command: Callable[[], Array]
+        self,
+        now: float,
+        goals: Sequence[Goal],
+        contacts: Mapping[str, bool] | None,
+        command: Callable[[], Array],
+        *,
+        walking: bool = False,
     ) -> None:
         """Take all of the goals and contacts, or none. `command` gives the last one, or raises if there is none."""
         active, checked = self.stance.active, []
         if contacts:
             with self._refusing("the contacts"):
                 command()
+                if walking:
+                    raise InputError("the robot is walking")
                 active = self.stance.check(contacts)
         for goal in goals:
             with self._refusing(f"the goal for {goal.task!r}"):
                 if goal.task not in self.trackers:
                     raise UnknownNameError("task", goal.task, self.trackers)
                 tracker = self.trackers[goal.task]
+                if walking and tracker.link in self._feet:
+                    raise InputError("the robot is walking")
                 if goal.action in (Action.SET, Action.DISABLE) and self.stance.carries(tracker.link, active):
                     raise InputError(f"{tracker.link!r} carries weight; release its contact first")
                 checked.append(tracker.check(goal, command(), now))

@@ -54,6 +54,7 @@ class World:
         self.forget()
 
     def forget(self) -> None:
+        self._place = np.eye(4)  # of the ground between the soles, in the model frame
         self._reading: tuple[str, Array] | None = None  # a link, and its pose in the world
         self._heard, self._trouble = -math.inf, "no odometry has been heard"
         self._stamps: dict[str, tuple[float, float]] = {}  # each outside frame's last stamp, and when it was new
@@ -88,17 +89,25 @@ class World:
         return ""
 
     def stand(self, joints: Array) -> Array:
-        """The configuration to start from. The model's origin is on the ground between the soles."""
+        """The configuration to start from. Until the robot walks, the model's origin is between the soles."""
         robot, base = self._robot, self._settings.base
         q = robot.configuration()
         q[robot.joint_start :] = joints
         self.planted = list(base.feet)
         if base.feet:
-            axes = [upright_axes(robot, foot) for foot in base.feet]
-            feet = [pose @ each for pose, each in zip(robot.frame_poses(q, base.feet), axes, strict=True)]
-            robot.set_base_pose(q, inverse(ground_under(feet) @ make_pose(base.sole_offset @ axes[0][:3, :3])))
+            robot.set_base_pose(q, self._place @ inverse(self._ground(q)))
         self.follow(q, joints, math.inf)
         return q
+
+    def stay(self, q: Array) -> None:
+        """Note that the robot has walked to q, so that the world stays where it is when the controller starts again."""
+        self._place = self._ground(q)
+
+    def _ground(self, q: Array) -> Array:
+        robot, base = self._robot, self._settings.base
+        axes = [upright_axes(robot, foot) for foot in base.feet]
+        feet = [pose @ each for pose, each in zip(robot.frame_poses(q, base.feet), axes, strict=True)]
+        return np.asarray(ground_under(feet) @ make_pose(base.sole_offset @ axes[0][:3, :3]))
 
     def measured(self, q: Array, joints: Array) -> Array:
         """The configuration of the measured `joints`, with the planted feet where q has them."""

@@ -149,18 +149,24 @@ def closing_steps(biped: Biped, footing: Footing) -> list[Footstep]:
     return [step] if (np.abs(relative(np.array(behind[1:4]), np.array(step[1:4]))) > NEAR / 10).any() else []
 
 
-def checked_steps(biped: Biped, footing: Footing, given: Iterable[Footstep]) -> list[Footstep]:
-    """A copy of footsteps of which each is in reach of the other foot and clear of it."""
+def checked_footsteps(given: Iterable[Footstep]) -> list[Footstep]:
+    """A copy of footsteps that have sides and finite numbers."""
     steps = list[Footstep]()
     for number, entry in enumerate(given, start=1):
         if number > MAX_STEPS:
             raise InputError(f"there are more than {MAX_STEPS} footsteps")
         if not (isinstance(entry, Footstep) and entry.side in SIDES):
             raise InputError(f"footstep {number} must be a Footstep whose side is 'left' or 'right', not {entry!r}")
-        step = Footstep(entry.side, *as_vector(entry[1:], 4, f"footstep {number}").tolist())
+        steps.append(Footstep(entry.side, *as_vector(entry[1:], 4, f"footstep {number}").tolist()))
+    return steps
+
+
+def checked_steps(biped: Biped, footing: Footing, given: Iterable[Footstep]) -> list[Footstep]:
+    """A copy of footsteps of which each is in reach of the other foot and clear of it."""
+    steps = checked_footsteps(given)
+    for number, step in enumerate(steps, start=1):
         if problem := _problem(biped, footing.other(step.side), step):
             raise InputError(f"footstep {number}, of the {step.side} foot, {problem}")
-        steps.append(step)
         footing = footing.after(step)
     return steps
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -167,5 +168,5 @@ def _terrain(obstacles: Iterable[Obstacle]) -> SceneMesh | None:
         for each in obstacles
         if isinstance(each, Box | Mesh) and not each.attached_to
     ]
-    whole = trimesh.util.concatenate(parts)
+    whole: Any = trimesh.util.concatenate(parts)
     return SceneMesh(np.array(whole.vertices), np.array(whole.faces)) if parts else None

@@ -71,6 +71,7 @@ class Pattern:
         self.steps = deque(steps)
         self.revise: Planner | None = None
         self.swinging: int | None = None
+        self._tick, self._ticks = 0, 1  # of the phase
         self._velocity, self._momentum = np.zeros(2), np.zeros(2)
         self._heights = root[2, 3], self._root_height(self.footing)
         self._lean = rotation_vector(spatial(self.footing.middle())[:3, :3].T @ root[:3, :3])
@@ -103,7 +104,7 @@ class Pattern:
         """
         dt, omega = self._dt, self._omega
         planned, dcm = self._plan.at(self._time)
-        height -= self.shares @ (self.footing.left.z, self.footing.right.z)
+        height -= float(self.shares @ (self.footing.left.z, self.footing.right.z))
         turning = np.array([momentum[1], -momentum[0]]) / height
         error = self._shifted(self.com) + (self._velocity + self._momentum) / omega - dcm
         zmp = self._unshifted(planned + DCM_GAIN * error)

@@ -75,13 +75,13 @@ class Walker:
         if locked := [name for name in biped.joints if name in (*robot.locked, *solver.locked)]:
             raise InputError(f"walking needs the joint {locked[0]!r}, which is locked or gets no commands")
         self.biped, self._outer = biped, solver
-        follow = {"gain": min(GAIN, 1 / dt)}
+        gain = min(GAIN, 1 / dt)
         self._feet = [
-            FrameTask(link, offset=offset, name=f"{side} sole", weight=FOOT_WEIGHT, **follow)
+            FrameTask(link, offset=offset, name=f"{side} sole", weight=FOOT_WEIGHT, gain=gain)
             for side, link, offset in zip(SIDES, biped.links, biped.offsets, strict=True)
         ]
-        self._com = ComTask(axes="xy", name="walking com", **follow)
-        self._root = FrameTask(robot.root_link, axes="z", name="walking root", **follow)
+        self._com = ComTask(axes="xy", name="walking com", gain=gain)
+        self._root = FrameTask(robot.root_link, axes="z", name="walking root", gain=gain)
         self._copies = TaskCopies(robot, solver.tasks, demotion=1)
         self.replaced = set(filter(self._replaces, solver.tasks.values()))
         self._standing, self._upper = biped.standing_posture(), np.r_[np.zeros(6, bool), ~legs]
@@ -89,14 +89,17 @@ class Walker:
             _UpperBodyCollision(each, self._upper) if isinstance(each, SelfCollision) else each
             for each in solver.constraints
         ]
+        accelerations = np.where(legs, max_acceleration, joints["max_change"] / dt**2)
         self.solver = Solver(
             robot.replace(base_limits=BaseLimits()),
             [*self._copies.of.values(), *self._feet, self._com, self._root],
             constraints=constraints,
             dt=dt,
             backend=solver.backend,
-            max_velocity=np.where(legs, max_velocity, joints["max_step"] / dt),
-            max_acceleration=np.where(legs, max_acceleration, joints["max_change"] / dt**2),
+            max_velocity=dict(
+                zip(robot.joint_names, np.where(legs, max_velocity, joints["max_step"] / dt), strict=True)
+            ),
+            max_acceleration=dict(zip(robot.joint_names, accelerations, strict=True)),
             locked=solver.locked,
             rest=solver.rest,
             unwind=False,
@@ -110,6 +113,12 @@ class Walker:
     @property
     def walking(self) -> bool:
         return self.pattern is not None and self.pattern.phase is not Phase.DONE
+
+    def warm_up(self) -> None:
+        """Allocate now what the first step would."""
+        self.start(self._standing, [self.footing(self._standing).left])
+        self.step(self._standing, self._copies.of)
+        self.pattern = None
 
     def footing(self, q: Array) -> Footing:
         """Where new footsteps start from: after those that are committed, or where the robot stands at q."""
@@ -179,12 +188,16 @@ class Walker:
         self._velocity = step.velocity
         return step
 
+    def lags(self, step: Step) -> bool:
+        """Whether a step has left the pattern."""
+        return not step.error_table[len(self._copies.of) :][:4].max() <= MOST_LAG
+
     def problem(self, step: Step) -> str:
         """What is wrong with the walk after its last step, or nothing."""
         assert self.pattern
         if step.failure:
             return f"the solver failed: {step.failure}"
-        if step.error_table[len(self._copies.of) :][:4].max() > MOST_LAG:
+        if self.lags(step):
             limited = {*step.at_position_limit, *step.at_velocity_limit, *step.at_acceleration_limit}
             joints = ", ".join(name for name in self.biped.joints if name in limited)
             return "the legs cannot follow the footsteps" + f" within the limits of {joints}" * bool(joints)

@@ -35,6 +35,7 @@ from wbik_ros.spin import run
 from wbik_ros.tf import connect_tf
 
 MAX_BRAKING_TIME = 2.0  # the most seconds that it spends braking after Ctrl-C
+MAX_STOPPING_TIME = 120.0  # and finishing the steps of a walk, which at the slowest gait takes about a minute
 
 
 class ControllerNode(PollingNode):
@@ -85,7 +86,7 @@ class ControllerNode(PollingNode):
         """Brake before exiting, so that the last command leaves the robot at rest."""
         if not self._deadline:
             self._enable(SetBool.Request(data=False), SetBool.Response())
-            self._deadline = time.monotonic() + MAX_BRAKING_TIME
+            self._deadline = time.monotonic() + (MAX_STOPPING_TIME if self.controller.walking else MAX_BRAKING_TIME)
         return self.controller.moving and time.monotonic() < self._deadline
 
     def destroy_node(self) -> None:
