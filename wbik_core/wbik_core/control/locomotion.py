@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
 from wbik_core.control.reaching import Reaching
@@ -14,7 +15,7 @@ from wbik_core.control.world import World
 from wbik_core.errors import ConfigError, InputError
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step
-from wbik_core.transforms import as_offset, as_vector
+from wbik_core.transforms import as_finite, as_offset, as_vector
 from wbik_core.walking.footsteps import Footstep, checked_footsteps, spatial
 
 LEVEL = 0.1  # radians by which a goal or a footstep may be tilted
@@ -62,13 +63,14 @@ class Locomotion:
         for each in self._parts:
             each.restart()
 
-    def walk_at(self, now: float, velocity: object) -> None:
+    def walk_at(self, now: float, velocity: ArrayLike) -> None:
         self._walker().walk_at(now, velocity := as_vector(velocity, 3, "vx vy yaw_rate"))
         self._leave_goals(bool(velocity.any()))
 
-    def walk_to(self, q: Array, now: float, goal: object, frame: str) -> None:
+    def walk_to(self, q: Array, now: float, goal: ArrayLike, frame: str) -> None:
         walking = self._walker()
-        pose = spatial(as_vector(goal, 3, "x y yaw")) if np.shape(goal) == (3,) else as_offset(goal, "its pose")  # type: ignore[arg-type]
+        numbers = as_finite(goal, "its pose")
+        pose = spatial(numbers) if numbers.shape == (3,) else as_offset(numbers, "its pose")
         walking.walk_to(q, level(self._world.pose_of(frame.removeprefix("/"), q, now) @ pose))
         self._leave_goals()
 

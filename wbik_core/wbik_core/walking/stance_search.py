@@ -69,9 +69,9 @@ class StanceSearch:
         easy, targets = [hand.pose(robot, rest) for hand in hands], [_world_target(hand) for hand in hands]
         easy = [hand.reference_offset @ pose for hand, pose in zip(hands, easy, strict=True)]
         middle, wanted = (np.mean(poses, axis=0)[:2, 3] for poses in (easy, targets))
-        fit = sum(target[:3, :3] @ pose[:3, :3].T for pose, target in zip(easy, targets, strict=True))
+        fit = np.sum([target[:3, :3] @ pose[:3, :3].T for pose, target in zip(easy, targets, strict=True)], axis=0)
         matching = math.atan2(fit[1, 0] - fit[0, 1], fit[0, 0] + fit[1, 1]) if any(map(_turns, hands)) else start[2]
-        ranked = []
+        ranked: list[tuple[float, int, Array]] = []
         for yaw in matching + np.arange(HEADINGS) * math.tau / HEADINGS:
             frame, strain = inverse(spatial(moved(np.append(wanted, yaw), (*-middle, 0.0)))), 0.0
             for hand, pose, target in zip(hands, easy, targets, strict=True):
