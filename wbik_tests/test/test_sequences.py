@@ -120,9 +120,8 @@ def test_a_planned_path_keeps_the_tasks_speed_cap():
     session, goals = under_a_shelf("g1_upper_body", tasks={"left_hand": {"max_speed": 0.15}})
     assert session.follow(goals, 25).met
     points = [session.scene.goals_at(session.scene.standing(joints))[0][:3, 3] for joints in session.path[::10]]
-    assert (
-        0.1 < np.linalg.norm(np.diff(points, axis=0), axis=1).max() / 0.05 < 0.15 * 1.05
-    )  # the curvature of a step, and the braking, add a little
+    # The curvature of a step, and the braking, add a little.
+    assert 0.1 < np.linalg.norm(np.diff(points, axis=0), axis=1).max() / 0.05 < 0.15 * 1.05
 
 
 def test_it_says_that_a_goal_cannot_be_met_and_goes_on_once_it_can():

@@ -221,9 +221,8 @@ def _limits(joint: Any, element: Element, owner: str, warnings: list[str]) -> di
     limit, parsed = child(element, "limit", owner), joint.limit
     rates = {key: number(limit, key, owner, "0") for key in ("acceleration", "deceleration", "jerk")}
     rates |= {"velocity": parsed.velocity, "effort": parsed.effort}
-    fields: dict[str, Any] = {
-        key: bound(abs(rate)) or math.inf for key, rate in rates.items()
-    }  # CAD exporters write 0 for "not given"
+    # CAD exporters write 0 for "not given".
+    fields: dict[str, Any] = {key: bound(abs(rate)) or math.inf for key, rate in rates.items()}
     fields["acceleration"] = min(fields["acceleration"], fields.pop("deceleration"))
     if fields["velocity"] == math.inf and not joint.mimic:
         warnings.append(f"{owner} has no velocity limit")
