@@ -16,6 +16,7 @@ setup(
         "console_scripts": [
             "controller = wbik_ros.controller:main",
             "ik_server = wbik_ros.ik_server.node:main",
+            "play = wbik_ros.play:main",
             "replay = wbik_ros.replay.cli:main",
             "teleop = wbik_ros.teleop:main",
             "viewer = wbik_ros.viewer:main",

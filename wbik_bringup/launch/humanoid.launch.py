@@ -14,7 +14,11 @@ ARGUMENTS = {
     "srdf": ("", "Your own SRDF."),
     "controller_node": ("wbik", "The controller node's name."),
     "record": ("", "A new folder in which the controller records its run, as a bag for replay."),
-    "sim": (True, "Start a simulated robot and enable the controller. Use false on hardware."),
+    "sim": (
+        "true",
+        "A simulated robot, with the controller enabled: true, or mujoco for physics. false on hardware.",
+    ),
+    "walking": (False, "Let a biped walk, as walking.enabled does. With sim:=mujoco it also sets the servo gains."),
     "ik_server": (True, "Start the IK server too."),
     "viewer": (False, "Show the robot in a browser, where its goals can be dragged."),
     "rviz": (False, "Show the robot, its goals, their errors and the support polygon in RViz."),

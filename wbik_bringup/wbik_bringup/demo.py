@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import rclpy
+from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
@@ -20,6 +21,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, String, UInt64
 
 from wbik_bringup.detour import PATIENCE, Detour
+from wbik_bringup.physics import has_fallen
 from wbik_bringup.plan import NodePlan, find_config, plan_nodes
 from wbik_bringup.processes import Processes
 from wbik_bringup.tracking import Tracking
@@ -47,10 +49,12 @@ class DemoNode(Node):
         self.watched = False  # whether the viewer's page is open
         self.starts: dict[str, Array] = {}  # where the hands' tasks first were
         self.detour: Detour | None = None
+        self.poses: list[Array] = []  # the first and the latest true pose of the base, if there is physics
         self._joints: Any = None
         self._viewer_ready = not with_viewer  # the seconds count from when there is something to watch
         self._first: Status | None = None
         self.create_subscription(JointState, "joint_states", self._take_joints, qos_profile_sensor_data)
+        self.create_subscription(PoseStamped, "wbik_sim/pose", self._take_pose, 1)
         self.create_subscription(Status, "wbik/status", self._take_status, 10)
         self.create_subscription(UInt64, "wbik_sim/rejected", lambda m: setattr(self, "rejected", m.data), LATCHED)
         self.create_subscription(String, "wbik_viewer/url", self._take_url, LATCHED)
@@ -59,6 +63,13 @@ class DemoNode(Node):
     def _take_url(self, message: String) -> None:
         print(f"\nWatch it, and drag its hands, at {message.data}\n", flush=True)
         self._viewer_ready = True
+
+    def _take_pose(self, message: PoseStamped) -> None:
+        self.poses = [*self.poses[:1], pose_matrix(message.pose)]
+
+    @property
+    def fallen(self) -> bool:
+        return bool(self.poses) and has_fallen(self.poses[-1], self.poses[0][2, 3])
 
     def _take_joints(self, message: JointState) -> None:
         self._joints = message.position
@@ -96,6 +107,8 @@ def watch(tracking: Tracking, nodes: list[NodePlan], duration: float) -> DemoNod
                     executor.spin_once(timeout_sec=0.1)
                     if ended := [name for name, process in started.items() if process.poll() is not None]:
                         raise WbikError(f"{ended[0]} has exited")
+                    if monitor.fallen:
+                        raise WbikError("the robot has fallen")
                     if time.monotonic() > deadline:
                         raise WbikError("the robot never followed its goals")
 
@@ -118,6 +131,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--robot", default="g1", help="a shipped config with left_hand and right_hand tasks")
     parser.add_argument("--seconds", type=float, default=12.0, help="how long it is measured; Ctrl-C ends it sooner")
+    parser.add_argument("--sim", choices=("simple", "mujoco"), default="simple", help="mujoco has physics")
     parser.add_argument("--no-viewer", action="store_true", help="do not serve the browser viewer")
     parser.add_argument("--plot", type=Path, default=Path("out/demo.png"), help="where to save the plot")
     parser.add_argument("--record", default="", metavar="DIR", help="a new folder to record the run in, as a bag")
@@ -131,7 +145,8 @@ def main() -> int:
         viewer = not options.no_viewer and find_spec("viser") is not None
         if not (viewer or options.no_viewer):
             print(f"There is no browser viewer without: {install_command('viewer')}")
-        nodes = plan_nodes(robot=options.robot, record=options.record, viewer=viewer)
+        sim = "mujoco" if options.sim == "mujoco" else "true"
+        nodes = plan_nodes(robot=options.robot, sim=sim, record=options.record, viewer=viewer)
         nodes.append(NodePlan("wbik_bringup", "moving_goal"))
         print(
             f"ROS_DOMAIN_ID={os.environ['ROS_DOMAIN_ID']}. The first start compiles for a minute.",
@@ -151,7 +166,8 @@ def main() -> int:
     except KeyboardInterrupt:
         return 130
     print(f"\n{tracking.summary()}\n\n{monitor.rate:.1f} ticks a second; {monitor.rejected} commands rejected.")
-    print(f"The measured error includes the simulated joints' lag. Plot: {options.plot}")
+    cause = "sag and lag; the robot stayed up in MuJoCo" if monitor.poses else "lag"
+    print(f"The measured error includes the simulated joints' {cause}. Plot: {options.plot}")
     if options.record:
         bag, config = options.record, str(find_config(options.robot))
         print(

@@ -3,15 +3,20 @@
 import json
 import sys
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from wbik_core.config.build import SHIPPED_CONFIGS as CONFIGS
+from wbik_core.config.build import build_robot
 from wbik_core.config.schema import MODEL, Config, read_parameter_file
 from wbik_core.errors import ConfigError, UnknownNameError
+from wbik_core.extras import importing
 from wbik_core.model.locate import EXAMPLE_ROBOTS, resolve
+from wbik_core.sim.settings import DAMPING_TIME, default_stiffness
 
 RVIZ_CONFIG = "package://wbik_bringup/rviz/wbik.rviz"
+SIMULATORS = ("true", "false", "mujoco")
 SHIPPED_SRDFS = {"g1": f"{CONFIGS}/g1.srdf"}  # for the example robots that come without one
 
 
@@ -60,7 +65,8 @@ def plan_nodes(
     config: str = "",
     urdf: str = "",
     srdf: str = "",
-    sim: bool = True,
+    sim: bool | str = True,
+    walking: bool = False,
     use_sim_time: bool = False,
     ik_server: bool = False,
     move_group_names: bool = False,
@@ -70,7 +76,13 @@ def plan_nodes(
     namespace: str = "",
     controller_node: str = "wbik",
 ) -> list[NodePlan]:
-    """The controller, and whichever others are asked for. The config is checked before anything starts."""
+    """The controller, and whichever others are asked for. The config is checked before anything starts.
+
+    `sim` is a boolean, or one of `SIMULATORS`.
+    """
+    if (simulator := str(sim).lower()) not in SIMULATORS:
+        raise UnknownNameError("sim", sim, SIMULATORS)
+    sim = simulator != "false"
     file = str(find_config(robot, config))
     model = {key: _absolute(value) for key, value in (("urdf", urdf), ("srdf", srdf)) if value}
     namespace = absolute_namespace(namespace)
@@ -88,6 +100,15 @@ def plan_nodes(
         if not (checked["urdf"] or checked["robot_description"]):
             raise ConfigError("the simulated robot needs a model: give urdf, in the config or as an argument")
         nodes.append(NodePlan("wbik_bringup", "sim_robot", [], dict(companion)))
+    if simulator == "mujoco":
+        with importing("sim"):
+            import_module("mujoco")
+        nodes[-1].parameters["physics.enabled"] = True
+    if walking:
+        nodes[0].parameters["walking.enabled"] = True
+    if walking and simulator == "mujoco" and checked["servo.stiffness"] is None:  # a walk must make up for their sag
+        stiffness = default_stiffness(build_robot(checked))
+        nodes[0].parameters |= {"servo.stiffness": stiffness, "servo.damping": DAMPING_TIME * stiffness}
     if ik_server:
         nodes.append(plan_ik_server(parameters, move_group_names=move_group_names, **clock))
         nodes[-1].remappings.append(("~/obstacles", f"{controller_node}/obstacles"))

@@ -1,4 +1,4 @@
-"""A simulated robot: ros2_control's rules for commands, and joints that follow them with a lag. It has no physics."""
+"""A simulated robot: ros2_control's rules for commands, and joints that follow with a lag, or in physics."""
 
 import math
 import sys
@@ -15,6 +15,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String, UInt64
 from trajectory_msgs.msg import JointTrajectory
 
+from wbik_bringup import physics
 from wbik_bringup.trajectory_controller import TrajectoryController
 from wbik_core.arrays import Array
 from wbik_core.config.build import Output, build_outputs, build_robot, rest_configuration
@@ -40,6 +41,7 @@ SCHEMA = {
     "bias": number(0.0, "Added to every reading."),
     "blocked": names("Joints that do not move."),
     "start.*": number(None, "Where a joint starts; its rest position if left out."),
+    **physics.SCHEMA,
 }
 TWIST_TIMEOUT = 0.25  # a base with no command for this long stops
 ODOMETRY_PERIOD = 0.02
@@ -66,7 +68,7 @@ class SimRobot(PollingNode):
         self._positions = rest_configuration(self._setup, robot)[robot.joint_start :]
         for name, position in own.under("start").items():
             self._positions[robot.joint_index(name)] = position
-        self._commands = self._positions.copy()
+        self._commands, self._held_commands = self._positions.copy(), self._positions.copy()
         self._free = ~np.isin(robot.joint_names, own["blocked"] or [])
         self._readings: deque[Any] = deque(maxlen=round(own["delay"] * own["rate"]) + 1)
         self._inputs = [self._subscribe(output) for output in build_outputs(self._setup, robot)]
@@ -77,10 +79,11 @@ class SimRobot(PollingNode):
         self._template = MessageTemplate(JOINT_STATE, robot.joint_names)
         self._description = self.create_publisher(String, "robot_description", LATCHED)
         self._description.publish(String(data=robot.description.text))
+        self._body = physics.PhysicalBody(self, self._setup, robot, self._commands) if own["physics.enabled"] else None
+        self._base, self._twist, self._twist_time = np.eye(4), np.zeros(6), -math.inf
         self._time = self.now()
         self.loop = RateLoop(self, own["rate"], self._tick)
         if self._setup["base.source"] == "odometry":
-            self._base, self._twist, self._twist_time = np.eye(4), np.zeros(6), -math.inf
             self._odometry = self.create_publisher(Odometry, "odom", 10)
             self.create_subscription(TwistStamped, "cmd_vel", self._take_twist, 1)
             self.create_timer(ODOMETRY_PERIOD, self._drive)
@@ -110,8 +113,14 @@ class SimRobot(PollingNode):
             if taken := entry.take():  # only the newest, as in a real controller's update
                 self._receive(entry, taken[0], now)
             self._commands[entry.indices] = entry.controller.update(now)
-        share = -math.expm1(-max(now - self._time, 0.0) / max(self.config["lag"], 1e-9))
-        self._positions, self._time = self._positions + share * self._free * (self._commands - self._positions), now
+        seconds, self._time = max(now - self._time, 0.0), now
+        if self._body:
+            self._held_commands = np.where(self._free, self._commands, self._held_commands)
+            self._positions = self._body.step(self._held_commands, self._commanded_twist(), seconds)
+            self._body.publish(time)
+        else:
+            share = -math.expm1(-seconds / max(self.config["lag"], 1e-9))
+            self._positions = self._positions + share * self._free * (self._commands - self._positions)
         self._readings.append(self._positions + self.config["bias"])
         self._publish(time, self._readings[0])
 
@@ -121,9 +130,12 @@ class SimRobot(PollingNode):
     def _take_twist(self, message: TwistStamped) -> None:
         self._twist, self._twist_time = np.array([*xyz(message.twist.linear), *xyz(message.twist.angular)]), self.now()
 
+    def _commanded_twist(self) -> Array:
+        return self._twist if self.now() - self._twist_time < TWIST_TIMEOUT else np.zeros(6)
+
     def _drive(self) -> None:
-        if self.now() - self._twist_time < TWIST_TIMEOUT:
-            self._base = self._base @ displaced(np.eye(4), self._twist * ODOMETRY_PERIOD)
+        moved = displaced(np.eye(4), self._commanded_twist() * ODOMETRY_PERIOD)
+        self._base = self._body.pose if self._body else self._base @ moved
         message = Odometry(child_frame_id=self._robot.root_link)
         message.header.frame_id, message.header.stamp = self._setup["world_frame"], self.get_clock().now().to_msg()
         message.pose.pose = pose_message(self._base)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from wbik_core.control.controller import Controller
 from wbik_core.control.goals import Goal
+from wbik_core.control.playback.keyframes import Keyframes
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.spatial import PointTask, SpatialTask
 from wbik_ros import conversions, walking
-from wbik_ros.cdr.types import JOINT_STATE
+from wbik_ros.cdr.types import JOINT_STATE, TRAJECTORY
 from wbik_ros.conversions import seconds
 
 
@@ -36,6 +37,7 @@ def inputs_of(controller: Controller) -> list[InputTopic]:
     inputs = [
         InputTopic("joint_states", JOINT_STATE, partial(_joint_states, controller), states),
         InputTopic("~/task_goals", "wbik_msgs/msg/TaskGoalArray", partial(_task_goals, controller), 10),
+        InputTopic("~/motion", TRAJECTORY, partial(_motion, controller), 1, True),
     ]
     if controller.settings.base.source == "odometry":
         inputs.append(InputTopic("odom", "nav_msgs/msg/Odometry", partial(_odometry, controller), 1))
@@ -84,6 +86,15 @@ def _task_goals(controller: Controller, now: float, message: Any) -> None:
         with controller.refusing(f"the goal for {entry.task!r}"):
             goals.append(conversions.task_goal(entry, message.header))
     controller.set_goals(now, goals, {contact.link: contact.active for contact in message.contacts})
+
+
+def _motion(controller: Controller, now: float, message: Any) -> None:
+    if not len(points := message.points):
+        return controller.stop_playing()
+    with controller.refusing("the motion"):
+        times = [seconds(point.time_from_start) for point in points]
+        frames = Keyframes.of(list(message.joint_names), times, [point.positions for point in points])
+    controller.play(now, frames)
 
 
 def _obstacles(controller: Controller, now: float, message: Any) -> None:

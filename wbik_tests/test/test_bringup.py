@@ -3,13 +3,17 @@
 import signal
 import sys
 
+import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped
+from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
 
-from wbik_bringup.plan import NodePlan
+from wbik_bringup.plan import NodePlan, find_config, plan_nodes
 from wbik_core.model.locate import resolve
+from wbik_core.motion.exports import save_motion
+from wbik_core.motion.motion import Motion
 from wbik_core.solver.warmup import PENDULUM
 from wbik_msgs.msg import Status, TaskGoalArray, TaskStatus
 from wbik_ros.description import LATCHED
@@ -104,3 +108,23 @@ def test_ros2_launch_shows_and_records(graph):
     assert launch.wait(60) == 0
     assert (graph.folder / "run" / "metadata.yaml").is_file()
     assert "Traceback" not in graph.log.read_text()
+
+
+def test_a_motion_plays_on_the_robot_in_mujoco_and_replays(graph):
+    bag, file = graph.folder / "run", graph.folder / "raise.npz"
+    statuses, poses = graph.record(Status, "/wbik/status"), graph.record(PoseStamped, "/wbik_sim/pose")
+    imus, states = graph.record(Imu, "/imu", 1), graph.record(JointState, "/joint_states", 1)
+    controller, _ = (graph.run(node) for node in plan_nodes(sim="mujoco", record=str(bag)))
+    q = np.array([[0, 0, 0.76, 0, 0, 0, 1, angle] for angle in np.linspace(0, -1.0, 20)])
+    save_motion(Motion(20, ["left_shoulder_pitch_joint"], q), file)
+    graph.until(lambda: statuses and statuses[-1].state == Status.ACTIVE)
+    sender = graph.run([sys.executable, "-m", "wbik_ros.play", str(file)])
+    graph.until(lambda: sender.poll() is not None)
+    assert sender.returncode == 0, graph.log.read_text()
+    assert states[-1].position[states[-1].name.index("left_shoulder_pitch_joint")] == pytest.approx(-1.0, abs=0.06)
+    assert min(pose.pose.position.z for pose in poses) > 0.7
+    assert imus[-1].header.frame_id == "pelvis"
+    assert imus[-1].linear_acceleration.z == pytest.approx(9.81, abs=1.5)
+    controller.send_signal(signal.SIGINT)
+    assert controller.wait(60) == 0
+    assert_replay(bag, config=find_config("g1"), expect=bag, tolerance=0)

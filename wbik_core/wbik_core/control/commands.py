@@ -7,6 +7,7 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.control.locomotion import Locomotion
+from wbik_core.control.playback.player import Player
 from wbik_core.control.replanning import Replanner
 from wbik_core.control.schedule import Schedule
 from wbik_core.control.settings import ControlSettings
@@ -112,8 +113,10 @@ class CommandStream:
         self._solver.set_window(measured - self._window, measured + self._window)
         return self.q
 
-    def advance(self, now: float, planner: Replanner, locomotion: Locomotion, notices: Notices) -> Step:
-        """The next step: the locomotion's while the robot goes somewhere, else the planner's or the solver's."""
+    def advance(
+        self, now: float, planner: Replanner, locomotion: Locomotion, player: Player | None, notices: Notices
+    ) -> Step:
+        """The next step: the locomotion's while the robot goes somewhere, or the player's, planner's or solver's."""
         assert self.q is not None
         self._braking = None
         if now < self._entered:
@@ -121,7 +124,7 @@ class CommandStream:
         if step := locomotion.step(self.q, self.step, now, notices):
             planner.interrupt()
             return step
-        return planner.step(self.q, self.step) or self._solver.step(self.q)
+        return player.step(self.q) if player else planner.step(self.q, self.step) or self._solver.step(self.q)
 
     def shift_clock(self, seconds: float) -> None:
         self._entered += seconds

@@ -18,6 +18,8 @@ from wbik_core.control.goals import Goal
 from wbik_core.control.locomotion import Locomotion
 from wbik_core.control.measurements import Measurements, listing
 from wbik_core.control.nearest import Nearest
+from wbik_core.control.playback.keyframes import Keyframes
+from wbik_core.control.playback.player import Player
 from wbik_core.control.replanning import Replanner
 from wbik_core.control.schedule import Schedule
 from wbik_core.control.servos import ServoCommands
@@ -28,6 +30,7 @@ from wbik_core.control.task_set import TaskSet
 from wbik_core.control.world import Lookup, World
 from wbik_core.errors import ConfigError, InputError, WbikError
 from wbik_core.files import PathLike
+from wbik_core.motion.motion import Motion
 from wbik_core.solver.backends import load_backends
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step
@@ -79,6 +82,7 @@ class Controller:
         self._stance, self._collision = self._tasks.stance, solver.collision
         self._surroundings = Surroundings(solver.collision, self._world)
         self._planner = Replanner(solver, settings)
+        self._player: Player | None = None
         self._follow_solver()
         if self._tasks.problem:
             raise ConfigError(self._tasks.problem)
@@ -115,6 +119,11 @@ class Controller:
     def walking(self) -> bool:
         """Whether the robot is on its way somewhere, or about to be."""
         return self._locomotion.busy
+
+    @property
+    def playing(self) -> bool:
+        """Whether a motion from `play` is under way."""
+        return self._player is not None
 
     @property
     def schedule(self) -> Schedule | None:
@@ -193,7 +202,7 @@ class Controller:
     def set_goals(self, now: float, goals: Sequence[Goal], contacts: Mapping[str, bool] | None = None) -> None:
         """Take goals, and changes to which links carry weight, that belong together: all of them, or none."""
         self._catch_up(now)
-        self._tasks.set_goals(now, goals, contacts, self._running, walking=self._locomotion.busy)
+        self._tasks.set_goals(now, goals, contacts, self._running, self.stop_playing, walking=self._locomotion.busy)
 
     def set_obstacles(self, now: float, changes: Sequence[ObstacleChange]) -> None:
         """Add, move or remove obstacles: all of them, or none. They stay through disabling and enabling."""
@@ -235,14 +244,39 @@ class Controller:
         with self.refusing("the rest posture"):
             self._running()
         self._locomotion.stop()
+        self.stop_playing()
         self._planner.go_to_rest()
+
+    def play(self, now: float, motion: Motion | Keyframes, *, speed: float = 1.0) -> None:
+        """Drop the goals, move to a motion's first frame and play it, with the feet planted where they are.
+
+        The limits, the constraints and the balance hold, and it slows down where the limits need that. A goal or a
+        stop ends it. Afterwards the tasks stay where it left them.
+        """
+        self._catch_up(now)
+        with self.refusing("the motion"):
+            if self.walking:
+                raise InputError("the robot is walking")
+            frames = Keyframes.from_motion(motion, self.robot.joint_names) if isinstance(motion, Motion) else motion
+            player = Player(self.solver, self._tasks, list(self.settings.base.feet), frames, self._running(), speed)
+        self._planner.cancel()
+        player.release()
+        self._player = player
+        self._notices.post("motion", "", -math.inf)
+
+    def stop_playing(self) -> None:
+        """End a motion from `play` where it is."""
+        if player := self._player:
+            player.release()
+            self._notices.post("motion", player.outcome, self._last_tick)
+            self._player = None
 
     def tick(self, now: float) -> Command | None:
         """The next command, or None when there is nothing to send. However late it is called, it moves one dt."""
         self._catch_up(now)
         silence = now - self._last_tick
         if paused := self.settings.state_timeout + self.solver.dt < silence < math.inf:
-            self._planner.interrupt()
+            self._interrupt()
             self._stream.rest()  # the robot has long since stopped at the last command
             self._notices.post("tick", f"{silence:.1f} s without a tick: the node was held up or the clock leapt", now)
         self._last_tick = now
@@ -259,7 +293,7 @@ class Controller:
             problem = "the clock went back" if self.moving else self._start(now, self._stream.q)
         if self._enabled and not problem:
             return self._advance(now)
-        self._planner.interrupt()
+        self._interrupt()
         self._locomotion.stop(frozen=True)
         if self._enabled:
             self.state, self.reason = State.HOLDING, problem
@@ -329,9 +363,14 @@ class Controller:
     def _count_refusal(self, text: str) -> None:
         self.refused, self.last_refusal = self.refused + 1, text
 
+    def _interrupt(self) -> None:
+        self._planner.interrupt()
+        self.stop_playing()
+
     def _follow_solver(self) -> None:
         """Take up the solver's tasks, constraints and options as they are now."""
         solver = self.solver
+        self.stop_playing()
         solver.lock([name for name in self._held if name not in solver.locked])
         self._tasks.follow_solver()
         if solver.collision is not self._collision:
@@ -373,6 +412,7 @@ class Controller:
             return f"too far outside their limits: {listing(too_far)}"
         self._stream.start(q := self._world.stand(joints), now, outside)
         self._restarts = False
+        self.stop_playing()
         self._planner.restart(q)
         self._locomotion.restart()
         if self._servos:
@@ -395,21 +435,25 @@ class Controller:
         return self._start(now)
 
     def _advance(self, now: float) -> Command | None:
+        if self._player and self.walking:
+            self.stop_playing()
         q = self._stream.take(measured := self._measurements.positions)
         self._world.follow(q, measured, self.solver.dt)
         try:
             self._surroundings.follow_world()
             self._tasks.update(q, now, self._notices)
-            step = self._stream.advance(now, self._planner, self._locomotion, self._notices)
+            step = self._stream.advance(now, self._planner, self._locomotion, self._player, self._notices)
         except Exception as error:  # a user's task can raise anything, and the robot must still stop
             self.state, self.reason = State.HOLDING, f"the solver failed: {type(error).__name__}: {error}"
-            self._planner.interrupt()
+            self._interrupt()
             self._locomotion.stop(frozen=True)
             return self._brake(now)
+        if self._player and (self._player.ended or step.failure):
+            self.stop_playing()
         if step.failure:
             self.state, self.reason = State.HOLDING, f"the solver failed: {step.failure}"
         else:
-            texts = self._locomotion.text, self._planner.text, self._notices.text(now)
+            texts = self._locomotion.text, (self._player or self._planner).text, self._notices.text(now)
             self.state, self.reason = State.ACTIVE, "; ".join(filter(None, texts))
         return self._command(step, now)
 

@@ -67,6 +67,10 @@ class Replanner:
         """Note that the robot has been stopped, and so has left any path: it is planned again from where it is."""
         self._maneuvers, self._job, self._wait = None, None, STILL
 
+    def cancel(self) -> None:
+        """Forget any plan, also one to the rest posture."""
+        self._drop()
+
     def go_to_rest(self) -> None:
         """Drop the goals of all but the feet, the inequalities and what is above the tools, and plan to the rest."""
         self._drop()

@@ -1,5 +1,6 @@
 """A controller's tasks, with the goal of each and the contacts that the robot stands on."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
@@ -61,10 +62,14 @@ class TaskSet:
         goals: Sequence[Goal],
         contacts: Mapping[str, bool] | None,
         command: Callable[[], Array],
+        accepted: Callable[[], None],
         *,
         walking: bool = False,
     ) -> None:
-        """Take all of the goals and contacts, or none. `command` gives the last one, or raises if there is none."""
+        """Take all of the goals and contacts, or none.
+
+        `command` gives the last one, or raises if there is none. `accepted` is called before they take effect.
+        """
         active, checked = self.stance.active, []
         if contacts:
             with self._refusing("the contacts"):
@@ -82,6 +87,8 @@ class TaskSet:
                 if goal.action in (Action.SET, Action.DISABLE) and self.stance.carries(tracker.link, active):
                     raise InputError(f"{tracker.link!r} carries weight; release its contact first")
                 checked.append(tracker.check(goal, command(), now))
+        if goals or contacts:
+            accepted()
         if contacts:
             for link in set(active) - set(self.stance.active):
                 for tracker in self._on_link(link):
@@ -104,6 +111,17 @@ class TaskSet:
         """The tasks that keep the feet planted and the balance."""
         tasks, balance = self._planted(), self.stance.balance
         return [*tasks, balance] if balance and self.stance.balanced(q) else tasks
+
+    def supporting(self) -> list[Task]:
+        """The enabled tasks that hold during a whole-body motion: feet, inequalities, and all above the tools."""
+        feet, trackers = self._settings.base.feet, [each for each in self.trackers.values() if each.task.enabled]
+        free = [each.task for each in trackers if each.task.preference or (each.link and each.link not in feet)]
+        first = min((task.priority for task in free), default=math.inf)
+        return [
+            each.task
+            for each in trackers
+            if not each.task.preference and (each.task.priority < first or each.task.one_sided or each.link in feet)
+        ]
 
     def _planted(self) -> list[Task]:
         return [each.task for foot in self._world.planted for each in self._feet[foot] if each.goal is None]

@@ -2,6 +2,7 @@
 
 from wbik_core.motion.exports import save_motion
 from wbik_core.motion.motion import Motion, load_motion
+from wbik_core.retarget.balance.settings import Balance
 from wbik_core.retarget.dataset import Outcome, retarget_folder
 from wbik_core.retarget.human.clip import Clip
 from wbik_core.retarget.human.readers import load_clip
@@ -11,6 +12,7 @@ from wbik_core.retarget.offline import Result, retarget
 from wbik_core.retarget.quality import Quality
 
 __all__ = [
+    "Balance",
     "Clip",
     "LiveRetargeter",
     "Mapping",

@@ -22,6 +22,7 @@ from wbik_core.motion.controllers import Controllers, controller_joints
 from wbik_core.motion.exports import FORMATS
 from wbik_core.motion.motion import SceneMesh, checked_rate
 from wbik_core.pose.chain.batch import usable_cores
+from wbik_core.retarget.balance.settings import Balance
 from wbik_core.retarget.human.body_model import model_files
 from wbik_core.retarget.human.readers import CLIP_SUFFIXES, NOT_CLIPS, load_clip
 from wbik_core.retarget.mapping import Mapping
@@ -72,6 +73,7 @@ def retarget_folder(
     true_size: bool = False,
     upper_body: bool = False,
     smoothing: float = 1.0,
+    balance: Balance | bool = False,
     jobs: int | None = None,
     dask: str | None = None,
     progress: Callable[[Outcome, int], None] | None = None,
@@ -97,7 +99,7 @@ def retarget_folder(
         raise UnknownNameError("format", name, FORMATS)
     if jobs is not None and jobs not in range(1, MAX_JOBS + 1):
         raise InputError(f"jobs must be from 1 to {MAX_JOBS}, not {jobs!r}")
-    options = RetargetOptions.read(terrain, object_mesh, true_size, upper_body, smoothing)
+    options = RetargetOptions.read(terrain, object_mesh, true_size, upper_body, smoothing, balance)
     stems = _find_clips(folder, output)
     humanoid = humanoid_of(as_robot(robot), given, margin, shapes)
     model = humanoid.robot

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from wbik_core.arrays import Array
+from wbik_core.errors import InputError
 from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
 from wbik_core.motion.check import check_motion
@@ -16,6 +17,8 @@ from wbik_core.motion.controllers import Controllers
 from wbik_core.motion.exports import format_of, save_motion
 from wbik_core.motion.motion import Motion, SceneMesh, checked_rate
 from wbik_core.motion.report import MotionReport
+from wbik_core.retarget.balance.balancing import balance_path
+from wbik_core.retarget.balance.settings import Balance
 from wbik_core.retarget.deviations import find_deviations
 from wbik_core.retarget.human.clip import Clip
 from wbik_core.retarget.human.readers import load_clip
@@ -90,6 +93,7 @@ def retarget(
     true_size: bool = False,
     upper_body: bool = False,
     smoothing: float = 1.0,
+    balance: Balance | bool = False,
 ) -> Result:
     """Turn a human's motion into a humanoid's.
 
@@ -107,9 +111,11 @@ def retarget(
         true_size: Keep the scene's size, in a clip that is in metres. By default it is scaled with the human.
         upper_body: Follow only the trunk, arms and head, as for a clip or a robot that has no legs.
         smoothing: A factor on the cost of acceleration.
+        balance: True or a `Balance`: plant the feet flat, and change the motion as little as it takes to keep the ZMP
+            inside them. The motion then has `commands` for position servos. It needs Pinocchio.
     """
     fps, given = checked_rate(fps, "fps"), as_mapping(mapping)
-    options = RetargetOptions.read(terrain, object_mesh, true_size, upper_body, smoothing)
+    options = RetargetOptions.read(terrain, object_mesh, true_size, upper_body, smoothing, balance)
     clip = clip if isinstance(clip, Clip) else load_clip(clip)
     return retarget_to(clip, humanoid_of(as_robot(robot), given, margin, shapes), given, fps, options)
 
@@ -121,9 +127,18 @@ def retarget_to(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float,
     optimizer = MotionOptimizer(humanoid, reference, build_objective(humanoid, reference, fps), fps, options.smoothing)
     q = optimizer.optimize(initial_path(humanoid, reference, fps))
     measured, scene, bodies = measure(humanoid, reference, q, fps), reference.scene, len(clip.names)
+    balanced = None
+    if options.balance:
+        if not reference.contacts:
+            raise InputError("only a robot with legs that follow the clip can be balanced")
+        balanced = balance_path(humanoid, scene, q, measured.contacts, fps, options.balance)
+        q, measured = balanced.q, measure(humanoid, reference, balanced.q, fps)
+        measured.figures.update(balanced.figures)
     motion = Motion(fps, list(humanoid.robot.joint_names), q, None, clip.parents, clip.names)
     motion.human_positions = reference.scale * reference.at[:, :bodies]
     motion.contacts, motion.foot_contacts, motion.figures = measured.contacts, measured.standing, measured.figures
+    if balanced:
+        motion.commands, motion.servo = balanced.commands, balanced.servo
     if reference.contacts:
         motion.scene_transform = reference.human.transform(reference.scale)
         motion.terrain, motion.object_mesh, motion.object_poses = scene.terrain, scene.object_mesh, scene.object_poses

@@ -35,6 +35,8 @@ class Quality:
         worst_direction: The segment that is ever furthest from the human's, and that angle in degrees.
         deviations: Where the motion does not follow the clip, and why.
         mismatches: Those deviations that are so large that the motion does not resemble the clip.
+        com_shift, balance_margin: Of a balanced motion: how far that moved the centre of mass, and how far the ZMP
+            stays inside the support.
     """
 
     foot_slip: float
@@ -53,6 +55,8 @@ class Quality:
     worst_direction: tuple[str, float] = ("", 0.0)
     deviations: tuple[str, ...] = ()
     mismatches: tuple[str, ...] = ()
+    com_shift: float | None = None
+    balance_margin: float | None = None
 
     @property
     def direction_error(self) -> float:
@@ -75,6 +79,8 @@ class Quality:
             if size > abs(FIGURES[name].limit)
         ]
         faults += [f"a joint accelerates at {self.acceleration_share:.0%} of its limit"] * (self.acceleration_share > 1)
+        if (outside := -1e3 * (self.balance_margin or 0.0)) > 1:
+            faults.append(f"the ZMP leaves the support by {outside:.0f} mm{self._where('balance_margin')}")
         return [*faults, *self.mismatches]
 
     def __str__(self) -> str:
@@ -94,6 +100,9 @@ class Quality:
         }
         if "object_penetration" in self.worst_frames:
             rows["object penetration"] = f"{1e3 * self.object_penetration:.2f} mm{self._where('object_penetration')}"
+        if self.com_shift is not None and self.balance_margin is not None:
+            rows["centre of mass moved"] = f"{1e3 * self.com_shift:.0f} mm{self._where('com_shift')}"
+            rows["least ZMP margin"] = f"{1e3 * self.balance_margin:.0f} mm{self._where('balance_margin')}"
         lines = [f"{name:<22}{value}" for name, value in rows.items()] + list(self.deviations[:SHOWN])
         more = len(self.deviations) - SHOWN
         return "\n".join(lines + [f"and {more} shorter deviations, which --json lists"] * (more > 0))
@@ -112,6 +121,10 @@ def summarize(
         name: int(values.reshape(len(q), -1).max(axis=1).argmax()) for name, values in figures.items() if values.any()
     }
     worst |= {"clearance": int(figures["clearance"].argmin())} if humanoid.collision else {}
+    balance: list[float | None] = [None, None]
+    if "balance_margin" in figures:
+        worst["balance_margin"] = int(figures["balance_margin"].argmin())
+        balance = [float(figures["com_shift"].max()), float(figures["balance_margin"].min())]
     return Quality(
         float(figures["slip"].max()),
         float(figures["penetration"].max()),
@@ -128,6 +141,7 @@ def summarize(
         (SEGMENTS[errors.max(axis=0).argmax()], float(errors.max())),
         tuple(map(str, deviations)),
         tuple(str(each) for each in deviations if each.is_fault),
+        *balance,
     )
 
 

@@ -13,6 +13,7 @@ from wbik_core.collision.surface import Surface
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
 from wbik_core.motion.motion import SceneMesh
+from wbik_core.retarget.balance.settings import Balance
 from wbik_core.retarget.human.clip import MAX_FRAMES, Clip
 from wbik_core.retarget.human.contact_detection import GROUNDED, HumanContacts, detect_contacts
 from wbik_core.retarget.human.model import HumanModel
@@ -41,6 +42,7 @@ class RetargetOptions:
     true_size: bool = False
     upper_body: bool = False
     smoothing: float = 1.0
+    balance: Balance | None = None
 
     @classmethod
     def read(
@@ -50,11 +52,15 @@ class RetargetOptions:
         true_size: bool = False,
         upper_body: bool = False,
         smoothing: float = 1.0,
+        balance: Balance | bool = False,
     ) -> "RetargetOptions":
         if not (isinstance(smoothing, Real) and 0 <= smoothing <= MOST_SMOOTHING):
             raise InputError(f"smoothing must be from 0 to {MOST_SMOOTHING:g}, not {smoothing!r}")
+        if balance and upper_body:
+            raise InputError("balancing moves the legs, so it cannot be combined with following the upper body alone")
+        balanced = balance if isinstance(balance, Balance) else Balance() if balance else None
         meshes = [None if mesh is None else read_mesh(mesh) for mesh in (terrain, object_mesh)]
-        return cls(meshes[0], meshes[1], bool(true_size), bool(upper_body), float(smoothing))
+        return cls(meshes[0], meshes[1], bool(true_size), bool(upper_body), float(smoothing), balanced)
 
     def digest(self) -> str:
         """A text that differs between any two sets of options."""
@@ -62,7 +68,7 @@ class RetargetOptions:
             mesh and [hashlib.sha256(array.tobytes()).hexdigest() for array in mesh]
             for mesh in (self.terrain, self.object_mesh)
         ]
-        return repr([meshes, self.true_size, self.upper_body, self.smoothing])
+        return repr([meshes, self.true_size, self.upper_body, self.smoothing, *filter(None, [self.balance])])
 
 
 class Reference(NamedTuple):

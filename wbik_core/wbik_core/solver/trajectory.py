@@ -75,6 +75,11 @@ class TrajectoryStep:
         arrays = _dense(wrenches), _dense(residuals), _dense(weights)
         equations.add_wrenches(self._system, self._tree, self.kinematics.screws, places, *arrays, float(curvature))
 
+    def add_rows(self, frames: Array, jacobians: Array, residuals: Array, weights: Array) -> None:
+        """Rows with any Jacobian (n, 3, nv) in three `frames` (n, 3), each the same as the last or the next."""
+        frames = np.ascontiguousarray(frames, np.int64)
+        equations.add_rows(self._system, frames, _dense(jacobians), _dense(residuals), _dense(weights))
+
     def add_com_differences(self, residuals: Array, weights: Array) -> None:
         """Rows on the second differences (frames - 2, 3) of the centre of mass."""
         equations.add_com_differences(self._system, self.kinematics.coms, _dense(residuals), _dense(weights))

@@ -132,6 +132,16 @@ def add_wrenches(
 
 
 @kernel
+def add_rows(system: BandedSystem, frames: Array, jacobians: Array, residuals: Array, weights: Array) -> None:
+    """Rows with any Jacobian (n, 3, nv) in three `frames` (n, 3). Each of those is the one before it, or the next."""
+    for n in range(len(frames)):
+        for k in range(3):
+            for column in range(system.row.shape[1]):
+                system.row[frames[n, k] - frames[n, 0], column] += jacobians[n, k, column]
+        _add_row(system, frames[n, 0], 1 + frames[n, 2] - frames[n, 0], residuals[n], weights[n], 0.0)
+
+
+@kernel
 def add_com_differences(system: BandedSystem, coms: Array, residuals: Array, weights: Array) -> None:
     """Rows on the second differences of the centre of mass. `residuals` and `weights` are (frames - 2, 3)."""
     for frame in range(len(residuals)):

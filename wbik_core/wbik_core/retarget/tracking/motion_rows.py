@@ -95,3 +95,15 @@ def add_center_of_mass(
     step.add_com_differences(residuals / fps**2, weights * fps**4)
     off = np.abs(residuals).max(axis=1) * (flight & moving) / FALL_TOLERANCE
     np.maximum(violations[1:-1], off, out=violations[1:-1])
+
+
+def within_limits(humanoid: HumanoidModel, path: Array, fps: float) -> Array:
+    """Clip what the penalties left over, so that the limits of position and velocity hold whatever happened."""
+    joints, reach = path[:, 7:], (1 - 1e-9) * humanoid.robot.limits.velocity / fps
+    np.clip(joints, *humanoid.window, out=joints)
+    if (np.abs(np.diff(joints, axis=0)) > reach).any():
+        for frame in range(1, len(path)):
+            joints[frame] = np.clip(joints[frame], joints[frame - 1] - reach, joints[frame - 1] + reach)
+    flips = np.cumprod(np.where(np.sum(path[1:, 3:7] * path[:-1, 3:7], axis=1) < 0, -1.0, 1.0))
+    path[1:, 3:7] *= flips[:, None]
+    return path

@@ -33,7 +33,7 @@ from wbik_core.retarget.tracking.contact_schedule import (
     near_scene,
     schedule_contacts,
 )
-from wbik_core.retarget.tracking.motion_rows import add_center_of_mass, add_limits, add_regularization
+from wbik_core.retarget.tracking.motion_rows import add_center_of_mass, add_limits, add_regularization, within_limits
 from wbik_core.retarget.tracking.objective import Objective
 from wbik_core.retarget.tracking.retraction import retract_limbs
 from wbik_core.retarget.tracking.slips import find_slips
@@ -103,7 +103,7 @@ class MotionOptimizer:
             self._optimize_window(path, start, stop)
             if stop == len(path):
                 break
-        return self._within_limits(path)
+        return within_limits(self._humanoid, path, self._fps)
 
     def _optimize_window(self, path: Array, start: int, stop: int) -> None:
         frames = np.arange(max(start - 2, 0), stop)
@@ -234,14 +234,3 @@ class MotionOptimizer:
             schedule = schedule_contacts(regions, *planned, fps, allowed_octants(regions, schedule, hits, fps))
         for whole, part in zip(self.schedule, schedule, strict=True):
             whole[frames[movable]] = part[movable]
-
-    def _within_limits(self, path: Array) -> Array:
-        """Clip what the penalties left over, so that the limits of position and velocity hold whatever happened."""
-        joints, reach = path[:, 7:], (1 - 1e-9) * self._humanoid.robot.limits.velocity / self._fps
-        np.clip(joints, *self._humanoid.window, out=joints)
-        if (np.abs(np.diff(joints, axis=0)) > reach).any():
-            for frame in range(1, len(path)):
-                joints[frame] = np.clip(joints[frame], joints[frame - 1] - reach, joints[frame - 1] + reach)
-        flips = np.cumprod(np.where(np.sum(path[1:, 3:7] * path[:-1, 3:7], axis=1) < 0, -1.0, 1.0))
-        path[1:, 3:7] *= flips[:, None]
-        return path

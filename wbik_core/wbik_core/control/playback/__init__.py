@@ -1,0 +1,1 @@
+"""Play a recorded motion through a running controller."""
