@@ -2,17 +2,19 @@
 
 The cost is the change from the given motion, and that change's acceleration. The penalties are the whole-body ZMP,
 the torques of the joints that carry no contact, the planted feet, the clearances and the joint limits. The robot is
-at rest before the first frame and after the last.
+at rest before the first frame and after the last, unless the motion is cut there in mid-stride.
 """
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 from scipy.spatial.transform import Rotation
 
 from wbik_core.arrays import Array
 from wbik_core.motion.contacts import Contact
+from wbik_core.motion.derivatives import velocities
 from wbik_core.retarget.balance.dynamics import PathDynamics
 from wbik_core.retarget.balance.footing import Footing
 from wbik_core.retarget.robot.humanoid import HumanoidModel
@@ -28,6 +30,8 @@ CUTOFF = 2.0  # Hz: a change at this frequency costs twice as much as a lasting 
 BASE_WEIGHTS = (1.0, 1.0, 1.0, 3.0, 3.0, 3.0)  # of a squared metre or radian of change, against a joint's
 ZMP_WEIGHT, SHARE_WEIGHT = 3e3, 30.0  # of a squared metre of the ZMP, and a squared share of a torque or the weight
 POSE_WEIGHT, POSE_RADIUS = 1e6, 0.15  # of a squared metre of a held link, and the metres that a radian counts as
+SWING_SHARE = 0.003  # of that weight, for a foot in the air
+MOVING = 0.2  # m/s of the base
 LIMIT_WEIGHT, LIMIT_SHARE = 1e5, 0.95  # the share is of the limits of velocity and acceleration
 ROUGHNESS_DAMPING = 10.0  # of a step's acceleration, against that of the change
 DAMPING, LONGEST_STEP = 0.3, 0.3  # radians or metres
@@ -51,6 +55,8 @@ class Balancer:
         self._humanoid, self._scene, self._given, self._fps = humanoid, scene, q, fps
         robot, self.footing = humanoid.robot, Footing(humanoid, q, contacts, fps)
         self._dynamics, self._edges = PathDynamics(robot, fps), self.footing.edges(share)
+        speeds = np.linalg.norm(velocities(q, fps)[[0, -1], :3], axis=1)
+        self._rests = self.footing.carrying[[0, -1], :2].all(axis=1) | (speeds < MOVING) | (len(q) < 3)
         links, rest = [frame.link for frame in self.footing.frames], robot.configuration()
         carries = np.array([robot.frame_jacobian(rest, link)[:, 6:].any(axis=0) for link in links])
         efforts = np.array([robot.description.joints[name].effort or math.inf for name in robot.joint_names])
@@ -76,6 +82,8 @@ class Balancer:
         wrenches = np.vstack([self._dynamics.linearize(part).values[:, :6] for part in parts])[frames]
         margins, least = np.full(len(path), np.inf), 0.1 * GRAVITY * self._humanoid.robot.mass
         np.minimum.at(margins, frames, np.sum(lines * wrenches, axis=1) / np.maximum(wrenches[:, 2], least))
+        if len(path) > 2:
+            margins[[0, -1]] = np.where(self._rests, margins[[0, -1]], margins[[1, -2]])
         return np.where(np.isfinite(margins), margins, 0.0)
 
     def _linearize(self, q: Array, frames: Array, movable: Array, firmness: float) -> TrajectoryStep:
@@ -107,12 +115,14 @@ class Balancer:
             poses, targets = step.kinematics.poses[rows, body] @ offset, footing.poses[frames[rows], column, :3]
             turns = Rotation.from_matrix(poses[..., :3] @ targets[..., :3].swapaxes(1, 2)).as_rotvec()
             errors, rolls = poses[..., 3] - targets[..., 3], column >= len(humanoid.rolls) or humanoid.rolls[column]
+            firm = maximum_filter1d(footing.carrying[:, column], 5)[frames[rows]] | (column >= len(humanoid.feet))
+            shares = np.where(firm, 1.0, SWING_SHARE)
             places = np.column_stack([rows, rows]), np.tile([body, 0], (len(rows), 1))
             for index, axes in enumerate(np.moveaxis(targets[..., :3], 2, 0)):
                 along = np.hstack([axes, np.cross(poses[..., 3], axes)]), np.sum(errors * axes, axis=1), weight
                 about = np.hstack([0 * axes, axes]), np.sum(turns * axes, axis=1), weight * POSE_RADIUS**2
                 for wrenches, residuals, each in (along, about)[: 1 + (rolls or index > 0)]:
-                    weights = np.full(len(rows), each)
+                    weights = each * shares
                     step.add_wrenches(*places, np.stack([wrenches] * 2, axis=1), residuals, weights, CURVATURE)
 
     def _add_clearances(self, step: TrajectoryStep, frames: Array, stiffness: float, reach: float) -> None:
@@ -131,7 +141,7 @@ class Balancer:
 
     def _add_dynamics(self, step: TrajectoryStep, q: Array, frames: Array, firmness: float) -> None:
         """Rows for each frame, and for the rest before the motion and after it."""
-        ends, weight = frames[[0, -1]] == (0, len(self._given) - 1), GRAVITY * self._humanoid.robot.mass
+        ends, weight = self._rests & (frames[[0, -1]] == (0, len(self._given) - 1)), GRAVITY * self._humanoid.robot.mass
         padded = np.pad(np.arange(len(frames)), 2 * ends, mode="edge")
         values, jacobians = self._dynamics.linearize(q[padded])
         triples = np.lib.stride_tricks.sliding_window_view(padded, 3)
