@@ -85,7 +85,7 @@ def add_clearances(
 
 def add_self_clearances(step: TrajectoryStep, hits: Array, stiffness: float, reach: float, violations: Array) -> None:
     residuals, weights = one_sided(hits["distance"] - 2 * TOLERANCE, stiffness, reach)
-    np.maximum.at(violations, hits["frame"], -residuals / (2 * TOLERANCE))
+    np.maximum.at(violations, hits["frame"], -residuals / (2.5 * TOLERANCE))
     _add_normal_rows(step, hits, np.column_stack([hits["first"], hits["second"]]), residuals, weights)
 
 
@@ -124,9 +124,10 @@ def add_no_slip(
     relative = surfaces[..., :3].swapaxes(2, 3) @ links[..., :3]
     turns = Rotation.from_matrix(relative[:, 1] @ relative[:, 0].swapaxes(1, 2), assume_valid=True).as_rotvec()
     radii = PATCH_RADII[region] * ~schedule.pivoting[frames, region[:, None]].any(axis=1)
-    spins = np.sum(turns * axes[..., 2], axis=1)
+    spins, on_object = np.sum(turns * axes[..., 2], axis=1), ends["second"][:, 0] == OBJECT
+    tolerances = TOLERANCE * (1 + on_object[:, None])
     np.maximum.at(
-        violations, (frames, region[:, None]), np.maximum(length(slips), radii * np.abs(spins))[:, None] / TOLERANCE
+        violations, (frames, region[:, None]), np.maximum(length(slips), radii * np.abs(spins))[:, None] / tolerances
     )
 
     placed = (surfaces[..., :3] @ axes[:, None]) * np.array([-1.0, 1.0])[:, None, None]
@@ -137,7 +138,7 @@ def add_no_slip(
     step.add_wrenches(frames, bodies, torques, spins, weights * radii**2, SLIP_CURVATURE)
     # Rolling moves the point of contact, which the rows above take as fixed. So it is damped.
     # A grip and a pivot also resist it.
-    resistance = ROLLING_RESISTANCE * ((ends["second"][:, 0] == OBJECT) | (radii == 0))
+    resistance = ROLLING_RESISTANCE * (on_object | (radii == 0))
     totals = resistance + weights * ROLLING_RADIUS**2
     for axis in range(2):
         torques = np.concatenate([np.zeros_like(world), placed[..., axis]], axis=2)

@@ -19,7 +19,7 @@ CUTOFF = 7.0  # Hz: a segment's motion at this frequency is halved
 COM_ACCELERATION = 3e-4  # the weight of a squared m/s^2
 SUPPORT = (0.4, 1.7)  # the range of the vertical force, in weights, except around a flight
 FALL_TOLERANCE = 0.1  # m/s^2
-LIMIT_MARGIN = 1e-3  # radians inside a position limit to aim for
+LIMIT_MARGIN = 2e-3  # radians inside a position limit to aim for
 
 
 def add_regularization(
@@ -57,7 +57,7 @@ def add_limits(
         differences = np.diff(values, order, axis=0)
         if not (len(differences) and np.isfinite(bound).any()):
             continue
-        fineness = np.clip(LIMIT_MARGIN / np.maximum(tolerance, 1e-9), 1.0, 100.0)
+        fineness = np.clip(0.5 * LIMIT_MARGIN / np.maximum(tolerance, 1e-9), 1.0, 100.0)
         residuals, weights = one_sided(bound - np.abs(differences), 0.3 * stiffness * fineness, 3 * reach / fineness)
         weights[weights < 1e-3] = 0.0
         rows = -np.sign(differences) * residuals, weights
