@@ -19,11 +19,11 @@ from wbik_core.files import replacing
 from wbik_core.model.geometry import Solid, solids_of
 from wbik_core.model.robot import Robot
 
-MOST_JOINTS, NEAR = 3, 0.03  # housings have no more joints between them, and are this near at rest
+MOST_JOINTS, NEAR = 3, 0.03  # housings have no more joints between them, and are this near at rest or at zero
 SAMPLES = 250
 DENSITY, MOST_POINTS = 2e5, 100_000  # of a solid's surface, in points a square metre
 APART, TOUCHING = 0.004, 0.001  # between the points of two surfaces
-JOINED = TOUCHING / 2  # surfaces that are this near at rest touch as built
+JOINED = TOUCHING / 2  # surfaces that are this near at rest or at zero touch as built
 MOST_CUT = 0.2  # the share of the free poses that one cut of a joint's range may cost
 UNWATCHED = -10.0  # the margin of housings that never touch, or that touch as built
 
@@ -51,7 +51,7 @@ def ease_housings(robot: Robot, pairs: Pairs, q: Array, window: Array) -> None:
     samples[1:, start:] = np.random.default_rng(0).uniform(lower, upper, (SAMPLES - 1, len(lower)))
     bodies = np.tile(np.eye(4), (SAMPLES, len(robot.tree.bodies), 1, 1))
     bodies[:, :, :3] = [robot.placement(sample).pose for sample in samples]
-    resting = by_group_pair(scene, distance_ranges(robot, scene, q, NEAR)[0])
+    resting = by_group_pair(scene, distance_ranges(robot, scene, np.array([q, robot.configuration()]), NEAR)[0])
     for index in np.flatnonzero(resting[: len(pairs.watched) - len(pairs.housings)] < NEAR):
         links, both = pairs.watched[index], scene.group_pairs[index]
         first, second = frames = [robot.frame(link) for link in links]

@@ -14,8 +14,8 @@ from wbik_core.retarget.scene import GROUND, OBJECT, TERRAIN
 from wbik_core.retarget.tracking.targets import BodyTargets
 
 # Weights, against 1 for a squared radian of a segment's direction. Those of points are for a squared metre.
-PELVIS, CHEST, END, SWING_FOOT = 0.4, 1.0, 0.2, 0.1  # END is a hand or the head
-FLAT_FOOT, ROLLING_FOOT = 10.0, 0.5
+PELVIS, CHEST, END, SWING_FOOT = 0.4, 0.7, 0.2, 0.06  # END is a hand or the head
+FLAT_FOOT, ROLLING_FOOT = 10.0, 0.3
 CENTER, CENTER_HEIGHT = 2.0, 0.05
 FOOTHOLD, HANDHOLD, APPROACH = 6.0, 15.0, 30.0
 FLAT, PIVOT_PITCH = np.radians([5.0, 5.0])  # a human's foot that pitches less is flat; a robot's pivots at least so
