@@ -21,7 +21,7 @@ TOLERANCE = 3e-4  # metres
 OBJECT_TOLERANCE, OBJECT_STIFFNESS = 1.5e-3, 2e4
 ROLLING_RESISTANCE = 10.0  # the weight of a squared radian that a grip or a pivot rolls between frames
 ROLLING_RADIUS = 0.005  # metres of slip for a radian of change in that, as damping
-MOST_SLIP, SLIP_FORCE = 4e-4, 50.0  # metres for any touching point, and the greatest force that holds it to that
+MOST_SLIP, SLIP_FORCE = 4e-4, 300.0  # metres for any touching point, and the greatest force that holds it to that
 RESTING_GAP = 1e-4  # half way into what a simplified hull leaves out
 SLIP_STIFFNESS = 10.0  # times that of a gap: the force along a surface adds up over a contact's frames
 # The radius in metres at which a turn about the normal counts as slip. Knees, elbows and the trunk are round.
@@ -158,7 +158,7 @@ def add_slip_bounds(step: TrajectoryStep, slips: Slips, pivoting: Array, stiffne
     np.maximum.at(violations, (slips.frames, slips.regions[:, None]), (sizes[:, None] - MOST_SLIP / 2) / TOLERANCE)
     along = slips.displacements / sizes[:, None]
     forces = np.einsum("nkij,nj->nki", slips.surfaces[..., :3], along) * [[-1.0], [1.0]]
-    weights = np.minimum(stiffness, SLIP_FORCE / sizes)
+    weights = np.minimum(3 * stiffness, SLIP_FORCE / sizes)
     bodies = np.column_stack([slips.bodies] * 2)
     step.add_wrenches(slips.frames, bodies, _wrenches(slips.points, forces), sizes - MOST_SLIP, weights, SLIP_CURVATURE)
 
