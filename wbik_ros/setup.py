@@ -15,10 +15,12 @@ setup(
     entry_points={
         "console_scripts": [
             "controller = wbik_ros.controller:main",
+            "headset = wbik_ros.headset.node:main",
             "ik_server = wbik_ros.ik_server.node:main",
             "play = wbik_ros.play:main",
             "replay = wbik_ros.replay.cli:main",
             "teleop = wbik_ros.teleop:main",
+            "tracker = wbik_ros.tracker.node:main",
             "viewer = wbik_ros.viewer:main",
         ]
     },

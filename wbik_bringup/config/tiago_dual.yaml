@@ -31,10 +31,12 @@
     # sideways on to its goal, where wheels cannot help.
     tasks:
       wheels: {type: differential_drive, priority: 0}
-      left_hand: {link: arm_left_tool_link, max_speed: 0.2, max_angular_speed: 0.5, priority: 1}
-      right_hand: {link: arm_right_tool_link, max_speed: 0.2, max_angular_speed: 0.5, priority: 1}
-      gaze: {type: look_at, link: xtion_link, axis: "x", enabled: false, priority: 2}
-      posture: {type: posture, priority: 3}
+      base: {link: base_footprint, axes: "xy", rotation_axes: "z", gain: 3.0, enabled: false, priority: 1}  # for a stick
+      left_hand: {link: arm_left_tool_link, max_speed: 0.2, max_angular_speed: 0.5, priority: 2}
+      right_hand: {link: arm_right_tool_link, max_speed: 0.2, max_angular_speed: 0.5, priority: 2}
+      lift: {type: position, link: torso_lift_link, axes: "z", gain: 10.0, enabled: false, priority: 3}  # for a crouch
+      gaze: {type: look_at, link: xtion_link, axis: "x", enabled: false, priority: 3}
+      posture: {type: posture, priority: 4}
 
     rest_posture:
       torso_lift_joint: 0.2

@@ -13,6 +13,8 @@ from wbik_core.config.schema import MODEL, Config, read_parameter_file
 from wbik_core.errors import ConfigError, UnknownNameError
 from wbik_core.extras import importing
 from wbik_core.model.locate import EXAMPLE_ROBOTS, resolve
+from wbik_core.retarget.teleop.recording import load_recording
+from wbik_core.retarget.teleop.settings import controller_parameters
 from wbik_core.sim.settings import DAMPING_TIME, default_stiffness
 
 RVIZ_CONFIG = "package://wbik_bringup/rviz/wbik.rviz"
@@ -75,6 +77,8 @@ def plan_nodes(
     rviz: bool = False,
     namespace: str = "",
     controller_node: str = "wbik",
+    teleop: bool = False,
+    tracker: str = "",
 ) -> list[NodePlan]:
     """The controller, and whichever others are asked for. The config is checked before anything starts.
 
@@ -112,6 +116,14 @@ def plan_nodes(
     if ik_server:
         nodes.append(plan_ik_server(parameters, move_group_names=move_group_names, **clock))
         nodes[-1].remappings.append(("~/obstacles", f"{controller_node}/obstacles"))
+    if teleop or tracker:
+        nodes[0].parameters |= controller_parameters(parameters)
+        nodes.append(NodePlan("wbik_ros", "headset", [], dict(companion)))
+    if tracker:
+        two_arms = sum(key.endswith(".rotation_weight") for key in nodes[0].parameters) == 2
+        recorded = tracker.lower().endswith(".jsonl")
+        nodes[-1].parameters |= load_recording(tracker)[0] if recorded else {"align": two_arms}
+        nodes.append(NodePlan("wbik_ros", "tracker", [], {"source": _absolute(tracker)} | clock))
     if viewer:
         nodes.append(NodePlan("wbik_ros", "viewer", [], dict(companion)))
     if rviz:

@@ -47,6 +47,12 @@ def point_goal(task: str, message: Any) -> Goal:
     return Goal(task, xyz(message.point), frame=message.header.frame_id, stamp=seconds(message.header.stamp))
 
 
+def twist_goal(task: str, message: Any) -> Goal:
+    """From a TwistStamped."""
+    header, twist = message.header, (*xyz(message.twist.linear), *xyz(message.twist.angular))
+    return Goal(task, frame=header.frame_id, twist=twist, stamp=seconds(header.stamp))
+
+
 def posture_goal(task: str, message: Any) -> Goal:
     """The `Goal` of a JointState."""
     positions, velocities = _by_name(message.name, message.position, message.velocity)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from wbik_core.control.controller import Controller
-from wbik_core.control.goals import Goal
+from wbik_core.control.goals import JOGGED, Goal
 from wbik_core.control.playback.keyframes import Keyframes
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.spatial import PointTask, SpatialTask
@@ -60,6 +60,9 @@ def inputs_of(controller: Controller) -> list[InputTopic]:
             if isinstance(task, kind) and task.takes_goals:
                 inputs.append(InputTopic(f"~/goals/{name}", message_type, partial(_goal, controller, name, convert), 5))
                 break
+        if isinstance(task, JOGGED) and task.takes_goals and task.link not in controller.settings.base.feet:
+            jog = partial(_goal, controller, name, conversions.twist_goal)
+            inputs.append(InputTopic(f"~/jog/{name}", "geometry_msgs/msg/TwistStamped", jog, 1))
     return inputs
 
 

@@ -9,9 +9,11 @@ from std_srvs.srv import Trigger
 
 import wbik_core as wbik
 from wbik_bringup.plan import NodePlan, find_config
-from wbik_core.config.build import build_robot
+from wbik_core.config.build import build_controller, build_robot
 from wbik_core.config.schema import Config, read_parameter_file
+from wbik_core.retarget import load_clip
 from wbik_core.retarget.human.bvh import parse_bvh
+from wbik_core.retarget.teleop.settings import RobotState
 from wbik_core.retarget.teleop.teleoperator import Teleoperator
 from wbik_core.testing import Judge, pose_error
 from wbik_msgs.msg import BodyPoses, TaskGoalArray
@@ -19,6 +21,7 @@ from wbik_ros.description import LATCHED
 from wbik_ros.messages import point_message
 from wbik_tests.bench.retarget_human import Style, bvh_text, raise_arm
 from wbik_tests.graph import Rig
+from wbik_tests.needs import DATA, needs_data
 
 CLIP = parse_bvh(bvh_text(raise_arm(), Style(up="z", unit=1.0)))
 FRAMES = [CLIP.frames(slice(index, index + 1)) for index in range(0, len(CLIP.positions), 2)]
@@ -101,3 +104,32 @@ def test_the_robot_raises_its_arm_with_the_human_and_stops_with_the_stream(graph
     assert not status.refused
     assert max(pose_error(rig.pose("left_ankle_roll_link", "right_ankle_roll_link"), stance)) < 2e-3
     assert graph.call(Trigger, "/wbik_teleop/calibrate", Trigger.Request()).success
+
+
+@needs_data
+def test_the_robot_walks_to_where_the_human_steps():
+    clip = load_clip(DATA / "bvh" / "cmu_02_01_walk.bvh").frames(slice(1, 200, 4))
+    config = config_of("g1", **{"walking.enabled": True, "rate": 60})
+    operator, controller = Teleoperator(config, calibration=0, steps=True), build_controller(config)
+    robot, destinations = controller.robot, []
+    joints = controller.solver.rest[7:]
+    for tick in range(20 * 60):
+        now = tick / 60
+        controller.measure_joints(now, robot.joint_names, joints)
+        controller.enable(now)
+        joints = controller.tick(now).positions
+        if tick % 2:
+            operator.steps.update(now, RobotState.of(controller.status(now), 7))
+            frame = min(tick // 2, len(clip.positions) - 1)
+            controller.set_goals(now, operator.follow(clip.frames(slice(frame, frame + 1))))
+            if (pose := operator.steps.take_destination()) is not None:
+                controller.walk_to(now, pose)
+                destinations.append(pose)
+    feet = [Judge(robot).pose(controller.last_tick().step.q, foot)[:2, 3] for foot in config["base.feet"]]
+    hips = clip.positions[:, 0] * operator.live.mapping.scale
+    assert len(destinations) > 2
+    assert not controller.walking
+    assert np.mean(feet, axis=0) == pytest.approx(destinations[-1][:2, 3], abs=0.01)
+    assert np.mean(feet, axis=0) == pytest.approx((np.linalg.norm(hips[-1] - hips[0]), 0), abs=0.35)
+    with pytest.raises(wbik.ConfigError, match=r"walking\.enabled"):
+        Teleoperator(config_of("g1"), steps=True)

@@ -179,6 +179,7 @@ def build_solver(config: Config, robot: Robot) -> Solver:
         max_velocity=config["limits.max_velocity"] or math.inf,
         max_acceleration=config["limits.max_acceleration"],
         max_jerk=config["limits.max_jerk"] or math.inf,
+        unwind=config["unwind"],
         trunk_stiffness=config["trunk_stiffness"],
         rest=rest_configuration(config, robot) if config.under("rest_posture") else None,
     )
@@ -214,6 +215,8 @@ def build_controller(config: Config, robot: Robot | None = None, *, lookup: Look
         commanded=[joint for output in build_outputs(config, robot) for joint in output.joints],
         goal_timeouts={name: config[f"tasks.{name}.goal_timeout"] for name in config.names("tasks")},
         goal_smoothing=config["goal_smoothing"],
+        jog_timeout=config["jog.timeout"],
+        jog_halts=config["jog.halt_at_limits"],
         stamp_trajectories=config["stamp_trajectories"] and config["use_stamps"],
         planner=config["planner.enabled"],
         planner_effort=config["planner.effort"],
@@ -225,10 +228,16 @@ def build_controller(config: Config, robot: Robot | None = None, *, lookup: Look
     return Controller(build_solver(config, robot), settings, lookup=lookup)
 
 
-def load_controller(file: PathLike, overrides: Mapping[str, Any], lookup: Lookup | None) -> Controller:
+def find_parameter_file(file: PathLike) -> PathLike:
+    """The file itself, or the shipped one for a bare name that is no file here."""
     if Path(file).name == str(file) and not Path(file).exists():
         with suppress(ModelError):  # wbik_bringup is not installed, so the file is simply missing
-            file = shipped if (shipped := resolve(f"{SHIPPED_CONFIGS}/{file}")).exists() else file
+            return shipped if (shipped := resolve(f"{SHIPPED_CONFIGS}/{file}")).exists() else file
+    return file
+
+
+def load_controller(file: PathLike, overrides: Mapping[str, Any], lookup: Lookup | None) -> Controller:
+    file = find_parameter_file(file)
     return build_controller(Config(read_parameter_file(file) | flatten(overrides)), lookup=lookup)
 
 

@@ -74,6 +74,8 @@ SCHEMA = {
     "goal_smoothing": number(
         Control.goal_smoothing, "Periods of a goal stream over which each goal is blended in.", 0, 20
     ),
+    "jog.timeout": number(Control.jog_timeout, "Seconds after its last twist at which a jogged tool stops.", 1e-3, 60),
+    "jog.halt_at_limits": flag(Control.jog_halts, "Stop a jogged tool at a limit, rather than let it leave its line."),
     "busy_wait": flag(False, "Never sleep between ticks. It takes a whole core, and keeps a high `rate` steadier."),
     "status_rate": number(20.0, "Status messages a second; a change of state is published at once.", 0.1, 10_000),
     "record": text("", "A new folder in which the node records its run, as a bag."),
@@ -83,6 +85,7 @@ SCHEMA = {
     "trunk_stiffness": number(
         TRUNK_STIFFNESS, "How firmly the trunk stays upright while a hand's goal is far.", 0, 1000
     ),
+    "unwind": flag(True, "Go back towards the rest posture when a goal is stuck much farther off than it is there."),
     "planner.enabled": flag(Control.planner, "Plan a path to a still goal that the local solver would not get to."),
     "planner.effort": number(Control.planner_effort, "Scales the planning that one tick does.", 0.01, 100),
     "collision.enabled": flag(False, "Keep clear of the robot itself, and of obstacles."),

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
+from wbik_core.control.jogging import Jog
 from wbik_core.control.measurements import heard_at
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.status import Notices
@@ -17,12 +18,14 @@ from wbik_core.control.world import World
 from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.frame import FrameTask
+from wbik_core.tasks.orientation import OrientationTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.spatial import PointTask, SpatialTask
 from wbik_core.tasks.task import Task
 from wbik_core.transforms import as_vector, blend, displaced, inverse, make_pose
 
+JOGGED = FrameTask, PositionTask, OrientationTask  # the tasks that take a twist alone
 STREAM_GAP = 0.2  # goals closer in time than this are one motion, and a goal's velocity holds this long
 FLOOD = 3.0  # goals a tick, as a running mean
 JITTER = 0.005, 0.02  # a target that stays this near, in metres or its own unit and in radians, stands still
@@ -45,7 +48,7 @@ class Goal:
     position: ArrayLike | None = None
     quaternion: ArrayLike | None = None  # xyzw
     frame: str = ""  # the world, a link or an outside frame
-    twist: ArrayLike | None = None  # in that frame, linear first
+    twist: ArrayLike | None = None  # in that frame, linear first; with no position and no quaternion, it jogs the tool
     joints: Mapping[str, float] | None = None
     joint_velocities: Mapping[str, float] | None = None
     values: ArrayLike | None = None
@@ -60,6 +63,7 @@ class CheckedGoal(NamedTuple):
     value: Array  # a 4x4 pose, or plain numbers
     velocity: Array | None
     in_world: bool = False  # else it is in the task's own terms
+    jogs: bool = False  # the value is where the tool is, and the velocity alone is followed
 
 
 class GoalTracker:
@@ -82,6 +86,7 @@ class GoalTracker:
         self._value = np.zeros(0)
         self.moves, self._anchor, self._compared = 0, np.zeros(0), self._value
         self._twist: Array | None = None  # the one that the task was last given
+        self._jog: Jog | None = None
 
     def restart(self) -> None:
         """As at enabling: no goal, and the configured target if there is one."""
@@ -91,6 +96,7 @@ class GoalTracker:
     def hold(self) -> None:
         self.goal, self._arrived, self._inflow = None, -math.inf, 0.0
         self.moves, self._anchor = self.moves + 1, np.zeros(0)
+        self._jog = None
         self.task.hold()
 
     def check(self, goal: Goal, q: Array, now: float) -> CheckedGoal | None:
@@ -119,8 +125,9 @@ class GoalTracker:
                 self.task.enabled = goal.action == Action.ENABLE
             return
         self.moves += self.goal is None
+        self._jog = self._jog if checked.jogs else None
         interval, self._news = now - self._arrived, self._news + 1
-        if self.goal and self.goal.in_world == checked.in_world and interval < STREAM_GAP:
+        if self.goal and self.goal[2:] == checked[2:] and interval < STREAM_GAP:
             self._interval += 0.2 * (interval - self._interval) if self._interval else interval
         else:
             self._interval, self._value = 0.0, checked.value
@@ -134,6 +141,8 @@ class GoalTracker:
     def update(self, q: Array, now: float, dt: float, notices: Notices) -> None:
         """Set the task's target, from its goal, for the step that starts now."""
         assert self.goal
+        if self.goal.jogs:
+            return self._follow_twist(q, now, dt, notices)
         if now > self._expires:
             notices.post(f"goal {self.name}", f"the goal for {self.name} has expired", now)
             return self.hold()
@@ -164,6 +173,21 @@ class GoalTracker:
             return task.target_pose()
         return np.asarray(self._world.from_model @ task.reference_pose(self._robot, q) @ task.target_pose())
 
+    def _follow_twist(self, q: Array, now: float, dt: float, notices: Notices) -> None:
+        task, goal, live = self.task, self.goal, now <= self._expires
+        assert isinstance(task, SpatialTask)
+        assert goal
+        assert goal.velocity is not None
+        tool = task.pose(self._robot, q)
+        self._jog = jog = self._jog or Jog(task, tool, halts=self._settings.jog_halts)
+        jog.advance(tool, goal.velocity * live, dt)
+        if jog.halted and goal.velocity.any():
+            notices.post(f"goal {self.name}", f"{self.name} is held back by a limit", now)
+        task.target, task.velocity, self._twist = jog.target, task.velocity_from_twist(jog.twist), jog.twist
+        self.moves += 1  # so that no path is planned
+        if not (live or jog.moving):
+            self.hold()
+
     def _note_move(self, is_pose: bool) -> None:
         value = self._compared = self._value
         most = _POSE_JITTER if is_pose else JITTER[0]
@@ -186,11 +210,21 @@ class GoalTracker:
             task.velocity, self._twist = None if twist is None else task.velocity_from_twist(twist), twist
 
     def _lifetime(self, goal: Goal) -> float:
+        if isinstance(self.task, JOGGED) and _is_jog(goal):
+            return goal.lifetime or self._settings.jog_timeout
         return goal.lifetime or self._settings.goal_timeouts.get(self.name) or math.inf
 
     def _spatial(self, goal: Goal, q: Array, now: float) -> CheckedGoal:
         task, frame = self.task, goal.frame.removeprefix("/")
         assert isinstance(task, SpatialTask)
+        if _is_jog(goal):
+            if not isinstance(task, JOGGED):
+                raise InputError("only a frame, position or orientation task takes a twist alone")
+            reference = self._world.from_model @ task.reference_pose(self._robot, q)
+            axes = inverse(reference) @ self._world.pose_of(frame, q, now)
+            return CheckedGoal(
+                task.pose(self._robot, q), _turned(axes, as_vector(goal.twist, 6, "its twist")), jogs=True
+            )
         turns = not isinstance(task, PointTask)
         if turns and goal.quaternion is None:
             raise InputError("it has no quaternion")
@@ -216,6 +250,10 @@ class GoalTracker:
         value = as_vector(task.by_name(robot, goal.joints, before), len(before), "its posture")
         rates = goal.joint_velocities and task.by_name(robot, goal.joint_velocities, np.zeros(len(before)))
         return CheckedGoal(value, as_vector(rates, len(before), "its velocity") if goal.joint_velocities else None)
+
+
+def _is_jog(goal: Goal) -> bool:
+    return goal.twist is not None and goal.position is None and goal.quaternion is None
 
 
 def _turned(pose: Array, twist: Array) -> Any:

@@ -53,6 +53,8 @@ class ControlSettings:
     lookahead: float = 4.0  # periods
     goal_smoothing: float = 2.0  # periods of the goal stream
     goal_timeouts: Mapping[str, float] = field(default_factory=dict)  # by task
+    jog_timeout: float = 0.2
+    jog_halts: bool = False  # a jogged tool stops at a limit, instead of leaving its line
     stamp_trajectories: bool = False  # keep a `Schedule` of the commands
     planner: bool = False  # plan a path to a still goal that the solver would not get to
     planner_effort: float = 1.0  # scales the planning that a tick does

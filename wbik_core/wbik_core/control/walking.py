@@ -32,6 +32,7 @@ from wbik_core.walking.pattern import PREVIEW, Phase
 from wbik_core.walking.task_copies import in_world
 from wbik_core.walking.walker import Walker
 
+PREPARING, WALKING = "preparing to walk", "walking"  # in the status
 WORK = 140_000  # the cost that a second's ticks spend on a search; see `Sliced`
 QUICK_ROUTE = 1500  # the most that a route may cost for the robot to take it without stopping
 STOPPED = 0.02  # rad/s or m/s
@@ -112,7 +113,7 @@ class Walking:
             if not self.busy:
                 self.text = ""
                 return None
-            self.text = "preparing to walk"
+            self.text = PREPARING
             at_rest = last is None or np.abs(last.velocity).max() < STOPPED
             if not (at_rest and (steps := self._first_steps(q))):
                 return self._solver.step(q, only=self._tasks.standing(q))
@@ -220,7 +221,7 @@ class Walking:
             if walker.lags(step):
                 self.stop(frozen=True)
         self._tasks.stance.stand_on([link for foot, link in enumerate(self.biped.links) if foot != pattern.swinging])
-        self.text = "walking"
+        self.text = WALKING
         if not walker.walking:
             for each in trackers:
                 if in_world(each.task) and (each.goal is None or each.task in walker.replaced):

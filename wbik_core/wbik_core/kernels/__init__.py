@@ -1,6 +1,6 @@
 """Numba functions: arrays in, arrays out, and no allocation on the hot path.
 
-`solver`, `pose` and `collision` import the modules of this package. All other code uses only the names here.
+`solver`, `pose`, `collision` and `retarget.hands` import its modules. All other code uses only the names here.
 """
 
 from wbik_core.kernels.collision.pairs import MAX_ROWS as COLLISION_ROWS

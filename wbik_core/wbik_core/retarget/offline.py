@@ -20,6 +20,7 @@ from wbik_core.motion.report import MotionReport
 from wbik_core.retarget.balance.balancing import balance_path
 from wbik_core.retarget.balance.settings import Balance
 from wbik_core.retarget.deviations import find_deviations
+from wbik_core.retarget.hands.offline import follow_fingers
 from wbik_core.retarget.human.clip import Clip
 from wbik_core.retarget.human.readers import load_clip
 from wbik_core.retarget.mapping import Mapping
@@ -125,7 +126,8 @@ def retarget_to(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float,
     began = time.process_time()
     reference = prepare(clip, humanoid, given, fps, options)
     optimizer = MotionOptimizer(humanoid, reference, build_objective(humanoid, reference, fps), fps, options.smoothing)
-    q = optimizer.optimize(initial_path(humanoid, reference, fps))
+    follow_fingers(humanoid, reference, clip.names, path := initial_path(humanoid, reference, fps), fps)
+    q = optimizer.optimize(path)
     measured, scene, bodies = measure(humanoid, reference, q, fps), reference.scene, len(clip.names)
     balanced = None
     if options.balance:

@@ -48,7 +48,7 @@ def full_mapping(human: HumanModel, humanoid: HumanoidModel, given: Mapping) -> 
             notes.append(f"not mapped, for the {who} has none: {', '.join(lacking)}")
     if "head" in bodies and humanoid.head and not human.has_head_rotation:
         notes.append("not mapped, for the clip has no rotations: head")
-    notes += [f"these joints stay at rest: {', '.join(humanoid.unused)}"] * bool(humanoid.unused) + humanoid.notes
+    notes += resting_note(humanoid.unused) + humanoid.notes
     return replace(
         human.mapping,
         human={part: bodies.get(part) for part in PARTS},
@@ -66,3 +66,8 @@ def _measured(
 
 
 _robot_parts = lru_cache(maxsize=8)(find_robot_parts)
+
+
+def resting_note(joints: list[str]) -> list[str]:
+    """The note on joints that follow nothing, if there are any."""
+    return [f"these joints stay at rest: {', '.join(joints)}"] * bool(joints)

@@ -7,11 +7,15 @@ from wbik_core.collision.obstacles import Sphere
 from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.discrete_collision import DiscreteCollision
 from wbik_core.constraints.self_collision import SelfCollision
+from wbik_core.model.description import Description
+from wbik_core.model.elements import Joint, Link
 from wbik_core.model.robot import Robot
 from wbik_core.motion.motion import SceneMesh
+from wbik_core.retarget.hands.retargeter import HandRetargeter
 from wbik_core.retarget.scene import ContactScene
 from wbik_core.solver.trajectory import TrajectoryStep
 from wbik_core.solver.warmup import PENDULUM
+from wbik_core.transforms import make_pose
 
 
 def warm_up_optimizer() -> None:
@@ -30,9 +34,20 @@ def warm_up_optimizer() -> None:
     SelfProximity(robot, collision.pairs, np.ones(robot.nv, bool)).near(poses, 0.0)
 
 
+def warm_up_fingers() -> None:
+    """Those of `HandRetargeter`, on a thumb and two fingers of one joint each."""
+    bases, axis = [(0.0, 0.03, 0.0), (0.1, 0.01, 0.0), (0.1, -0.01, 0.0)], np.array([0.0, 1.0, 0.0])
+    links = [Link("palm"), *(Link(str(base), 0.01, np.array([0.03, 0.0, 0.0])) for base in bases)]
+    joints = [Joint(str(base), "revolute", "palm", str(base), make_pose(base), axis, 0.0, 1.5) for base in bases]
+    HandRetargeter(Robot(Description.of("hand", links, joints)), "palm").step(
+        0.1 * np.random.default_rng(0).random((21, 3))
+    )
+
+
 def warm_up_retargeting() -> None:
     """Those, and the ones of live retargeting."""
     warm_up_optimizer()
+    warm_up_fingers()
     robot = Robot(PENDULUM)
     q, collision = robot.configuration(), SelfCollision(shapes=CollisionShapes({"bob": np.ones((1, 7))}))
     watch = collision.bind(robot).watch(np.ones(robot.nv, bool))

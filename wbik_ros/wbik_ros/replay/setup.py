@@ -97,7 +97,7 @@ class ReplaySetup:
         if self.options.simulate and (absent := [name for name in robot.joint_names if name not in self.first]):
             self.notes.append(f"the bag does not start with these joints, so they start at rest: {listing(absent)}")
         used = {topics(name) for name in own}
-        goals = [name for name in bag.topics if "/goals/" in name or name.endswith("/task_goals")]
+        goals = [name for name in bag.topics if "/goals/" in name or "/jog/" in name or name.endswith("/task_goals")]
         if unused := [name for name in goals if name not in used]:
             self.notes.append(f"no task listens to {listing(unused)}; see --remap and --node")
         elif not any(topics(entry.topic) in bag.topics for entry in self.inputs if "goals" in entry.topic):

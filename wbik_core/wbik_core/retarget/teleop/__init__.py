@@ -1,1 +1,1 @@
-"""Leading a controller's tasks from a tracked human."""
+"""Leading a controller's tasks from a tracked human: a whole body, or a head and two hands."""

@@ -16,11 +16,12 @@ from wbik_core.retarget.mapping import completed
 from wbik_core.retarget.pairing import MARGIN, as_mapping, humanoid_of
 from wbik_core.retarget.parts import SIDES, UP, frame_from
 from wbik_core.retarget.robot.anatomy import Anatomy
+from wbik_core.retarget.teleop.steps import StepFollower
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.orientation import OrientationTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
-from wbik_core.transforms import inverse, quaternion_of
+from wbik_core.transforms import inverse, make_pose, quaternion_of
 
 
 class Teleoperator:
@@ -32,10 +33,12 @@ class Teleoperator:
         description: The URDF's text, for a config that gives none.
         calibration: Seconds for which the human is measured, standing, before the first goals.
         lifetime: Seconds after a goal at which the controller stops if no other has come.
+        steps: Walk the robot to wherever the human steps. The controller needs `walking.enabled`.
 
     Attributes:
         tasks: Those that get goals: poses, positions, orientations and postures, but for those of the legs.
         live: None while it calibrates.
+        steps: With that option, the `StepFollower`: update it from the controller's state, and send its destinations.
     """
 
     def __init__(
@@ -47,6 +50,7 @@ class Teleoperator:
         mapping: PathLike | None = None,
         calibration: float = 1.0,
         lifetime: float = 0.5,
+        steps: bool = False,
     ) -> None:
         self._on_feet = bool(config["base.feet"]) and config["base.source"] in (None, "feet")
         if not (self._on_feet or config["base.type"] == "fixed"):
@@ -66,12 +70,15 @@ class Teleoperator:
         ]
         if not self.tasks:
             raise ConfigError("the controller has no task that a human could lead")
+        self.steps = StepFollower(config, description) if steps else None
         self.live: LiveRetargeter | None = None
         self._frames: list[Clip] = []
 
     def calibrate(self) -> None:
         """Measure the human anew, from the next frames."""
         self.live, self._frames = None, []
+        if self.steps:
+            self.steps.restart()
 
     def follow(self, frame: Clip) -> list[Goal]:
         """The goals for a clip of one frame; none while it calibrates."""
@@ -84,15 +91,36 @@ class Teleoperator:
         q = self.live.step(frame.positions[0], None if frame.rotations is None else frame.rotations[0])
         robot, goals = self._humanoid.robot, []
         to_world = inverse(self._stance(q) if self._on_feet else robot.frame_pose(q, robot.root_link))
+        if self.steps:
+            if not self.steps.follow(inverse(to_world), self.live.contacts):
+                return []
+            if self.steps.walking:
+                return self._walking_goals(q)
+            # A walk cannot start from straight legs, so the robot stands no taller than at rest.
+            straighter = max((to_world @ robot.frame_pose(q, robot.root_link))[2, 3] - self.steps.height, 0.0)
+            to_world = self.steps.ground @ make_pose((0.0, 0.0, -straighter)) @ to_world
         for task in self.tasks:
             if isinstance(task, PostureTask):
                 joints = dict(zip(task.joint_names(robot), task.current(robot, q).tolist(), strict=True))
+                joints |= {name: at for name, at in self.steps.legs.items() if name in joints} if self.steps else {}
                 goals.append(Goal(task.name, joints=joints, lifetime=self._lifetime))
             else:
                 pose = task.reference_offset @ task.pose(robot, q)
                 pose = pose if task.reference else to_world @ pose
                 goals.append(
                     Goal(task.name, pose[:3, 3], quaternion_of(pose), task.reference or "", lifetime=self._lifetime)
+                )
+        return goals
+
+    def _walking_goals(self, q: Array) -> list[Goal]:
+        """Those of the hands alone, which ride on the root link: the walk has the legs and the trunk."""
+        assert self.steps
+        robot, goals = self._humanoid.robot, []
+        for task in self.tasks:
+            if task.name in self.steps.hands and not isinstance(task, PostureTask):
+                pose = robot.frame_pose(q, str(task.link), reference=robot.root_link) @ task.offset
+                goals.append(
+                    Goal(task.name, pose[:3, 3], quaternion_of(pose), robot.root_link, lifetime=self._lifetime)
                 )
         return goals
 

@@ -1,0 +1,1 @@
+"""Retarget a human hand's keypoints to a robot's hand or gripper."""
