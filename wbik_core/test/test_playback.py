@@ -76,6 +76,29 @@ def test_a_wild_motion_keeps_the_feet_the_balance_and_the_limits(seed):
     assert any("without its steps" in reason for reason in run.reasons)
 
 
+@pytest.mark.parametrize("config", ["talos.yaml", "anymal_kinova.yaml"])
+def test_other_ways_to_balance_do_not_hold_the_arms_back(config):
+    run = Run(config)
+    motion = waves(run.robot, run.joints, 0, 0.15, 1.0)
+    arms = [name.startswith(("arm", "j2s")) and name in run.controller.commanded for name in run.robot.joint_names]
+    path = run.play(Keyframes.of(motion.joint_names, np.arange(30) / 30, motion.q[:, 7:]))
+    assert np.abs(path[-1] - motion.q[-1])[7:][arms].max() < 0.1
+
+
+def test_an_order_to_walk_ends_it():
+    run = Run("g1.yaml", walking={"enabled": True})
+    raised = Keyframes.of(["left_shoulder_pitch_joint"], [0.0], [[-2.0]])
+    run.controller.play(run.now, raised)
+    run.tick(100)
+    run.controller.walk_to(run.now, (0.3, 0, 0))
+    run.tick(200)
+    with pytest.raises(wbik.InputError, match="is walking"):
+        run.controller.play(run.now, raised)
+    run.tick(1200)
+    assert not run.controller.playing
+    assert run.path[-1][0] - run.path[0][0] == pytest.approx(0.3, abs=0.06)
+
+
 def test_it_keeps_the_arms_out_of_the_body_and_says_so():
     run = Run("g1.yaml")
     run.play(Keyframes.of(["left_shoulder_roll_joint"], [0.0], [[-1.0]]))

@@ -57,6 +57,7 @@ class Player:
         self._misses: Array = np.zeros(len(self._legs))
         self._trackers = list(tasks.trackers.values())
         self._kept = tasks.supporting()
+        self._pinned = any(isinstance(task, ComTask) for task in self._kept)  # so the guide must not move it
         self._next = self._sample(0.0)
 
     def release(self) -> None:
@@ -87,7 +88,9 @@ class Player:
         tasks["posture"].target, tasks["posture"].velocity = joints, velocity[robot.tree.base :]
         if "base" in tasks:
             tasks["base"].target, tasks["base"].velocity = make_pose(wanted[:3], wanted[3:7]), velocity[:6]
-        if "com" in tasks:
+        if "com" in tasks and self._pinned:
+            tasks["com"].hold()
+        elif "com" in tasks:
             tasks["com"].target, tasks["com"].velocity = (*center, 0.0), (*(self._next[1] - center) / dt, 0.0)
         np.maximum(self._misses, np.abs(joints - q[robot.joint_start :]) * ~self._legs, out=self._misses)
         step = self._solver.follow(q, self._guide.step(self._solver.ahead(q)).velocity, keep=self._kept)

@@ -30,7 +30,7 @@ class Reference:
     Args:
         q: Where the robot is.
         feet: The links that stay where they are. With none, the base stays too.
-        polygon: (n, 3): the support polygon's corners, anticlockwise; empty if the centre of mass is free.
+        polygon: (n, 3): the support polygon's corners, anticlockwise; if empty, the centre of mass stays.
         speed: A factor on the motion's pace.
 
     Attributes:
@@ -51,11 +51,11 @@ class Reference:
         if feet:
             path[:, :7] = self._bases(path, bases, q, feet)
         if feet and robot.mass:
-            first[-2:], centers = robot.center_of_mass(q)[:2], path_kinematics(robot, path).coms[:, 0, :2]
+            first[-2:] = centers[:] = robot.center_of_mass(q)[:2]
         if feet and len(polygon) > 2:
             ankles = np.mean(robot.frame_poses(q, feet), axis=0)[:2, 3]
             middle = (1 - ANKLE_PULL) * polygon[:, :2].mean(axis=0) + ANKLE_PULL * ankles
-            centers = _confined(centers, polygon[:, :2], middle)
+            centers = _confined(path_kinematics(robot, path).coms[:, 0, :2], polygon[:, :2], middle)
         free, self._first, dt = dofs["locked"] == 0, first, solver.dt
         limits = SPEED_SHARE * dofs["max_step"][free] / dt, ACCELERATION_SHARE * dofs["max_change"][free] / dt**2
         distances = np.abs(joints[0] - q[robot.joint_start :])[free]

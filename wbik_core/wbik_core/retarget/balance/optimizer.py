@@ -2,7 +2,8 @@
 
 The cost is the change from the given motion, and that change's acceleration. The penalties are the whole-body ZMP,
 the torques of the joints that carry no contact, the planted feet, the clearances and the joint limits. The robot is
-at rest before the first frame and after the last, unless the motion is cut there in mid-stride.
+at rest before the first frame and after the last, unless the motion is cut there in mid-stride. Around
+frames in which other links than the feet carry weight, the dynamics are left as they are.
 """
 
 import math
@@ -16,7 +17,7 @@ from wbik_core.arrays import Array
 from wbik_core.motion.contacts import Contact
 from wbik_core.motion.derivatives import velocities
 from wbik_core.retarget.balance.dynamics import PathDynamics
-from wbik_core.retarget.balance.footing import Footing
+from wbik_core.retarget.balance.footing import TRANSFER, Footing
 from wbik_core.retarget.robot.humanoid import HumanoidModel
 from wbik_core.retarget.scene import ContactScene
 from wbik_core.retarget.tracking.contact_rows import CURVATURE, TOLERANCE, add_self_clearances, one_sided
@@ -54,13 +55,16 @@ class Balancer:
     ) -> None:
         self._humanoid, self._scene, self._given, self._fps = humanoid, scene, q, fps
         robot, self.footing = humanoid.robot, Footing(humanoid, q, contacts, fps)
-        self._dynamics, self._edges = PathDynamics(robot, fps), self.footing.edges(share)
+        self._dynamics = PathDynamics(robot, fps)
         speeds = np.linalg.norm(velocities(q, fps)[[0, -1], :3], axis=1)
         self._rests = self.footing.carrying[[0, -1], :2].all(axis=1) | (speeds < MOVING) | (len(q) < 3)
         links, rest = [frame.link for frame in self.footing.frames], robot.configuration()
         carries = np.array([robot.frame_jacobian(rest, link)[:, 6:].any(axis=0) for link in links])
         efforts = np.array([robot.description.joints[name].effort or math.inf for name in robot.joint_names])
-        self._efforts = np.where(self.footing.carrying @ carries, math.inf, efforts)
+        climbing = maximum_filter1d(self.footing.carrying[:, 2:].any(axis=1), 1 + 2 * round(TRANSFER * fps))
+        self._efforts = np.where(self.footing.carrying @ carries | climbing[:, None], math.inf, efforts)
+        frames, lines = self.footing.edges(share)
+        self._edges = frames[~climbing[frames]], lines[~climbing[frames]]
 
     def balanced(self) -> Array:
         path = self._given.copy()
