@@ -4,6 +4,7 @@ Each robot gets 200 reachable goals in a row through its `Controller`, and the p
 that are out of reach, and after every second goal, of either kind, the hands' own rest poses.
 """
 
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -32,7 +33,11 @@ def _peer_outcomes(
     model, full_legs = without_geometry(robot), "hips" not in solver.tasks
     for element in [*model.findall("mujoco"), *model.findall("gazebo"), *model.findall("transmission")]:
         model.remove(element)
-    upright = [task for task in solver.tasks.values() if isinstance(task, wbik.OrientationTask) and task.priority]
+    links = {name: f"{name}_link" for name in robot.link_names if name in robot.description.joints}
+    for tag, key in [("link", "name"), ("joint/parent", "link"), ("joint/child", "link")]:
+        for element in model.findall(tag):  # PlaCo cannot tell a link from a joint of the same name
+            element.set(key, links.get(element.attrib[key], element.attrib[key]))
+    upright = [str(t.link) for t in solver.tasks.values() if isinstance(t, wbik.OrientationTask) and t.priority]
     with Peer(name.lower(), PEERS[name], Path(__file__).with_name("sequence_worker.py")) as peer:
         peer.ask(
             solver=name,
@@ -42,11 +47,11 @@ def _peer_outcomes(
             joints=dict(zip(robot.joint_names, scene.rest[robot.joint_start :].tolist(), strict=True)),
             speeds=(solver.dofs["max_step"][robot.tree.base :] / scene.dt).tolist(),
             locked=robot.locked,
-            feet=scene.feet,
+            feet=[links.get(link, link) for link in scene.feet],
             contact="hard" if full_legs else "soft",  # shorter legs make hard constraints dependent
             balance="xy" if full_legs else "x",
-            trunk=[task.link for task in upright],
-            hands=scene.hands,
+            trunk=[links.get(link, link) for link in upright],
+            hands=[links.get(link, link) for link in scene.hands],
             turns=scene.turns,
             dt=scene.dt,
         )
@@ -91,6 +96,7 @@ def run() -> str:
         excess = session.limit_excess(config["limits.max_velocity"], config["limits.max_acceleration"])
         calm = [*_figures(far, stands)[2:], f"{max(each.speed for each in far):.2f}"]
         returning.append([name, *calm, f"{sum(each.met for each in home)} of {RETURNS}", f"{excess:.0e}"])
+        print(*reaching[-3:], returning[-1], sep="\n", file=sys.stderr)  # the whole takes half an hour
     body = ["shaking", "foot slip, mm", "root's tilt / twist, degrees"]
     first = table(["robot", "solver", f"met of {GOALS}", "met after, median / longest s", *body, "planned"], reaching)
     header = ["robot", *(f"out of reach: {body[0]}", *body[1:]), "fastest joint at the end, rad/s", "home"]
