@@ -34,6 +34,7 @@ from wbik_core.kernels.trajectory.mesh_distance import MeshTree, box_distance_sq
 
 OCTANTS = 8
 EDGE_RESOLUTION = 5e-4  # metres along an edge of the mesh
+SHORT_EDGE = 0.03  # metres: the normal of a shorter one, as in a scan, says little about the way out
 EDGE_RANGE = 0.02  # edges farther than this from a hull are left to its vertices
 
 # `first` is an octant or a capsule's body, and `second` the other capsule's body. The normal points towards `first`.
@@ -195,6 +196,18 @@ def _highest_plane(hulls: HullTables, hull: int, p: Vec, enough: float) -> tuple
 
 
 @inner
+def _facing_plane(hulls: HullTables, hull: int, p: Vec, ridge: Vec) -> tuple[float, Vec]:
+    """The greatest height of p over the hull's planes that face against `ridge`, and that plane's normal."""
+    height, best = -1e300, ridge
+    for index in range(hulls.plane_starts[hull], hulls.plane_starts[hull + 1]):
+        normal = load(hulls.planes[index], 0)
+        over = dot(normal, p) + hulls.planes[index, 3]
+        if over > height and dot(normal, ridge) < -0.3:
+            height, best = over, normal
+    return height, best
+
+
+@inner
 def _edges_to_hull(
     hulls: HullTables, hull: int, mesh: MeshTree, part: int, pose: Pose, cutoff: float, stack: Array, nearest: Array
 ) -> None:
@@ -225,8 +238,12 @@ def _edges_to_hull(
                 if min(dot(facing, a), dot(facing, b)) + offset >= bound:
                     continue
                 height, p, outward = _edge_to_hull(hulls, hull, a, b, bound)
+                ridge = rotate(back[0], load(mesh.normals[index, 3 + edge], 0))
+                # Leaving by a face that is turned away would take the hull into the mesh.
+                if height < 0.0 and dot(outward, ridge) > -0.3 and norm(sub(b, a)) > SHORT_EDGE:
+                    height, outward = _facing_plane(hulls, hull, p, ridge)
                 normal = scale(-1.0, rotate(pose[0], outward))
-                if height < bound and dot(normal, load(mesh.normals[index, 3 + edge], 0)) > 0.0:
+                if height < bound and dot(outward, ridge) < 0.0:
                     _keep_nearer(nearest[_octant_of(p)], height, add(transform(pose, p), scale(height, normal)), normal)
 
 

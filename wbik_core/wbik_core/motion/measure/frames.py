@@ -142,16 +142,17 @@ class _Measurement:
             moved = touch.points @ change[:3, :3].T + change[:3, 3] - touch.points
             rise = np.sum(moved * touch.normals, axis=1)
             modes = [
-                contact.mode
+                [c.mode for own, c in self.stored[each] if own == body and (c.surface == "object") == (kind == OBJECT)]
                 for each in (frame - 1, frame)
-                for own, contact in self.stored[each]
-                if own == body and (contact.surface == "object") == (kind == OBJECT)
             ]
-            held = len(modes) > 1  # a stored contact holds even if it is a little off its surface
-            band = TOUCHING + held * max(touch.heights.min(), 0.0)
+            # A stored contact holds even if it is a little off its surface, which is the nearer of ground and terrain.
+            kinds = [OBJECT] if kind == OBJECT else [GROUND, TERRAIN]
+            gap = min(before[0][each, body].heights.min() for each in kinds if (each, body) in before[0])
+            held, pivots = all(modes), "pivoting" in modes[0] + modes[1]
+            band = TOUCHING + held * max(gap, 0.0)
             slides = (moved - rise[:, None] * touch.normals)[(touch.heights < band) & (touch.heights + rise < band)]
             if len(slides) and after[0][kind, body].heights.min() < band:
-                slip = np.linalg.norm(slides, axis=1).max() if held and "pivoting" not in modes else _least(slides)
+                slip = np.linalg.norm(slides, axis=1).max() if held and not pivots else _least(slides)
                 self._raise("slip", frame, slip, f"{self.nearest[body]} on the {SURFACES[kind]}")
 
     def _set(self, name: str, frame: int, value: float, cause: str) -> None:

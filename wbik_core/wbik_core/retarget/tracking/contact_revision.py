@@ -1,6 +1,7 @@
 """Revise the human's contacts into ones that the robot can make, as the optimisation finds out which those are."""
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from wbik_core.arrays import Array
 from wbik_core.motion.contacts import intervals
@@ -53,9 +54,12 @@ def with_support(regions: ContactRegions, schedule: ContactSchedule, hits: Array
 def without_worst(schedule: ContactSchedule, residuals: Array, failing: Array) -> ContactSchedule:
     """In each `failing` frame, release the contact with the largest of the `residuals` (frames, regions).
 
-    The last support and a grip are kept.
+    Where none is off, a contact that begins or ends beside the frame is shortened. The last support and a grip stay.
     """
     spare = supports(schedule) & (supports(schedule).sum(axis=1, keepdims=True) > 1)
-    frames, touching = np.flatnonzero(failing & (spare & (residuals > 1)).any(axis=1)), schedule.touching.copy()
-    touching[frames, np.argmax(residuals * spare, axis=1)[frames]] = False
+    beside = maximum_filter1d(failing & (residuals.max(axis=1) <= 1), 3)[:, None]
+    ends = ~minimum_filter1d(schedule.touching, 3, axis=0, mode="nearest")
+    candidates = spare & ((failing[:, None] & (residuals > 1)) | (beside & ends))
+    frames, touching = np.flatnonzero(candidates.any(axis=1)), schedule.touching.copy()
+    touching[frames, np.argmax((1 + residuals) * candidates, axis=1)[frames]] = False
     return schedule._replace(touching=touching)

@@ -22,6 +22,7 @@ OBJECT_TOLERANCE, OBJECT_STIFFNESS = 1.5e-3, 2e4
 ROLLING_RESISTANCE = 10.0  # the weight of a squared radian that a grip or a pivot rolls between frames
 ROLLING_RADIUS = 0.005  # metres of slip for a radian of change in that, as damping
 MOST_SLIP, SLIP_FORCE = 4e-4, 300.0  # metres for any touching point, and the greatest force that holds it to that
+OBJECT_GAP = 5e-4  # about as far as a grip then presses in
 RESTING_GAP = 1e-4  # half way into what a simplified hull leaves out
 SLIP_STIFFNESS = 10.0  # times that of a gap: the force along a surface adds up over a contact's frames
 # The radius in metres at which a turn about the normal counts as slip. Knees, elbows and the trunk are round.
@@ -68,7 +69,7 @@ def add_clearances(
     other = carrying[hits["frame"], bodies]
     alike = (hits["second"] == hits["second"][other]) & (np.sum(hits["normal"] * hits["normal"][other], axis=1) > 0.5)
     clearances[(other >= 0) & (region != region[other]) & alike] = 0.0
-    gaps = hits["distance"] - RESTING_GAP - clearances
+    gaps = hits["distance"] - clearances - np.where(hits["second"] == OBJECT, OBJECT_GAP, RESTING_GAP)
     stiffnesses = np.where(hits["second"] == OBJECT, min(stiffness, OBJECT_STIFFNESS), stiffness)
     residuals, weights = one_sided(gaps, stiffnesses, reach)
     lowest = np.full(len(points), np.inf)
