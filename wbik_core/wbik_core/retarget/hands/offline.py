@@ -24,7 +24,8 @@ def follow_fingers(humanoid: HumanoidModel, reference: Reference, names: list[st
     A hand stays as it is unless both the robot and the clip, whose bodies have these `names`, have its fingers.
     """
     robot, mapping = humanoid.robot, reference.mapping
-    wrists = {mapping.human[f"{side}_wrist"]: humanoid.links[f"{side}_wrist"] for side in SIDES}
+    parts = [f"{side}_wrist" for side in SIDES]
+    wrists = {mapping.human[part]: humanoid.links[part] for part in parts if part in humanoid.links}
     human = Clip(USUAL_LEG * reference.at[:, : len(names)], fps, names)
     moved = []
     for body, link in wrists.items():
