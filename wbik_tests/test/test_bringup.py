@@ -64,6 +64,16 @@ def test_ros2_launch(graph, robot):
     assert ("wbik_sim" in graph.node.get_node_names()) == (robot != "hardware")
 
 
+@needs("launch_ros", "ros2launch")
+def test_ros2_launch_with_physics_ready_to_walk(graph):
+    statuses, imus = graph.record(Status, "/wbik/status"), graph.record(Imu, "/imu", 1)
+    arguments = ["sim:=mujoco", "walking:=true", "ik_server:=false"]
+    graph.run(["ros2", "launch", "--noninteractive", "wbik_bringup", "humanoid.launch.py", *arguments])
+    graph.until(lambda: imus and len(statuses) > 10 and statuses[-1].state == Status.ACTIVE)
+    graph.until(lambda: graph.node.count_subscribers("/imu") == 2 and graph.node.count_subscribers("/wbik/walk/goal"))
+    assert abs(imus[-1].orientation.w) > 0.99
+
+
 TWO_ARMS = """
 /left/arm: {ros__parameters: {tasks.left_tip.link: bob, status_rate: 30}}
 /right/arm: {ros__parameters: {tasks.right_tip.link: absent}}
