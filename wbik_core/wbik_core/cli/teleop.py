@@ -43,7 +43,7 @@ def run(options: argparse.Namespace) -> int:
     refusals, last = list[str](), [0.0]
 
     def noted() -> Iterator[ReplayTick]:
-        for tick in replay(readings, teleop):
+        for tick in replay((each for each in readings if each.part in ("", "head", *teleop.tasks)), teleop):
             refusals.extend(tick.refusals)
             last[0] = tick.time
             yield tick

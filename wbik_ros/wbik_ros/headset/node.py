@@ -45,9 +45,6 @@ SCHEMA = {
     **SETTINGS,
     **JOY,
     "rate": number(100.0, "Goals a second.", 10, 500),
-    "prepared": flag(
-        True, "Whether the controller runs with the parameters for a headset, as teleop:=true gives them."
-    ),
     "use_stamps": flag(True, "Judge age and order by header stamps. Turn off if the tracker's clock is another."),
     "tracker_frame": text("", "The tracker's fixed frame. Poses in any other are refused; needed for TF."),
     **{f"frames.{part}": text("", f"A TF frame to read in place of the topic {part}_pose.") for part in PARTS},
@@ -62,7 +59,7 @@ class HeadsetNode(ConfiguredNode):
         self.get_logger().info("loading the kernels and shapes; the first time this takes a minute or two")
         warm_up()
         warm_up_fingers()
-        given |= controller_parameters(given) if config["prepared"] else {}
+        given |= controller_parameters(given)
         settings = {key: config[key] for key in SETTINGS if config.is_given(key)}
         self._teleop = teleop = HeadsetTeleoperator(build_controller(Config(without_collision(given))), **settings)
         self._frames = {part: frame for part in PARTS if (frame := config[f"frames.{part}"])}
@@ -72,6 +69,7 @@ class HeadsetNode(ConfiguredNode):
         self._recorder = Recorder(config["record"], settings) if config["record"] else None
         self._joy, self._stamps = JoyReader(config, list(teleop.tasks)), dict[str, float]()
         self._state: RobotState | None = None
+        self._tasks = set[str]()  # the running controller's, which lacks some if it was not started for a headset
         self._joints, self._heard, self._told = dict[str, float](), {"status": -math.inf, "joy": -math.inf}, ""
 
         newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -135,7 +133,7 @@ class HeadsetNode(ConfiguredNode):
         }
 
     def _read_status(self, message: Status) -> None:
-        robot = self._teleop.controller.robot
+        robot, self._tasks = self._teleop.controller.robot, {task.name for task in message.tasks}
         known = self._joints.keys() >= set(self._teleop.controller.commanded)
         defaults = zip(robot.joint_names, robot.configuration()[robot.joint_start :], strict=True)
         joints = np.array([self._joints.get(name, default) for name, default in defaults])
@@ -174,8 +172,8 @@ class HeadsetNode(ConfiguredNode):
             self.get_logger().info(status, throttle_duration_sec=0.5)
 
     def _send(self, command: TeleopCommand) -> None:
-        if command.goals:
-            self._goals.publish(TaskGoalArray(goals=[goal_message(goal) for goal in command.goals]))
+        if goals := [goal_message(goal) for goal in command.goals if goal.task in self._tasks]:
+            self._goals.publish(TaskGoalArray(goals=goals))
         for side, joints in command.fingers.items():
             point = JointTrajectoryPoint(
                 positions=list(joints.values()), time_from_start=duration_message(2 / self.config["rate"])
