@@ -44,9 +44,9 @@ def inputs_of(controller: Controller) -> list[InputTopic]:
     if controller.settings.walking.enabled:
         inputs += [
             InputTopic("cmd_vel", "geometry_msgs/msg/TwistStamped", partial(walking.take_velocity, controller), 1),
-            InputTopic("~/walk/goal", "geometry_msgs/msg/PoseStamped", partial(walking.take_goal, controller), 1),
+            InputTopic("~/walk/goal", "geometry_msgs/msg/PoseStamped", partial(walking.take_goal, controller), 1, True),
             InputTopic(
-                "~/walk/footsteps", "geometry_msgs/msg/PoseArray", partial(walking.take_footsteps, controller), 1
+                "~/walk/footsteps", "geometry_msgs/msg/PoseArray", partial(walking.take_footsteps, controller), 1, True
             ),
         ]
     if controller.settings.servo and controller.settings.base.feet:

@@ -65,13 +65,12 @@ def test_05_obstacles():
     assert path[-1] == pytest.approx(path[0] * (1, -1, 1), abs=5e-3)
 
 
-def test_06_humanoid_step():
+def test_06_humanoid_walk():
     names, judge = run(6)
-    left, right = (np.array([judge.pose(q, foot)[:3, 3] for q in names["path"]]) for foot in FEET)
-    centers, is_up = np.array([judge.center_of_mass(q) for q in names["path"]]), left[:, 2] > left[0, 2] + 1e-3
-    assert left[-1] - left[0] == pytest.approx((0.15, 0, 0), abs=1e-3)
-    assert abs(right - right[0]).max() < 1e-4
-    assert abs(centers - right)[is_up, 1].max() < 0.025  # half the width of a sole
+    assert names["report"].passed, names["report"]
+    ankles = np.array([[judge.pose(q, foot)[:2, 3] for foot in FEET] for q in names["report"].q[::20]])
+    assert ankles[-1].mean(axis=0) == pytest.approx((1.8, 0.0), abs=0.1)
+    assert (abs(ankles - (0.9, -0.1)) > (0.15, 0.2)).any(axis=2).all()  # never in the crate
 
 
 def test_07_ros_client(graph):
@@ -85,3 +84,12 @@ def test_07_ros_client(graph):
     graph.until(lambda: client.poll() is not None)
     assert client.returncode == 0, graph.log.read_text()
     graph.until(lambda: abs(rig.pose("left_wrist_yaw_link", FEET[0])[2, 3] - before[2, 3] - 0.1) < 1e-3)
+
+
+def test_08_carry_a_box():
+    names, judge = run(8)
+    sim = names["sim"]
+    assert sim.object_pose("box")[:3, 3] == pytest.approx((0.0, 1.33, 0.75), abs=0.08)
+    assert sim.object_pose("box")[2, 3] == pytest.approx(0.75, abs=0.005)  # on the table
+    assert judge.pose(sim.q, "pelvis")[2, 3] > 0.65
+    assert judge.pose(sim.q, "pelvis")[1, 3] > 0.9

@@ -140,7 +140,9 @@ class Controller:
         q = self.robot.configuration() if solver.rest is None else solver.rest
         copy.deepcopy(solver).step(q)
         with self._surroundings.aside():  # what rests on the ground is decided where the robot really starts
-            solver.step(q, only=())
+            step = solver.step(q, only=())
+            if self._servos:
+                self._servos.warm_up(step)
             self._planner.warm_up(q)
             self._locomotion.warm_up(q)
             if self.nearest:

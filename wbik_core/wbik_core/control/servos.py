@@ -39,6 +39,11 @@ class ServoCommands:
         self._heard, self._imu = -math.inf, (robot.root_link, np.array([0.0, 0.0, 1.0]))
         self.restart()
 
+    def warm_up(self, step: Step) -> None:
+        """Load now what the first set points would."""
+        self.set_points(step, -math.inf, None, None, Notices())
+        self.restart()
+
     def restart(self) -> None:
         self._velocity = np.zeros(self._solver.robot.nv)
         self._shares: Array | None = None

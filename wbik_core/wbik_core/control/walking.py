@@ -161,7 +161,8 @@ class Walking:
         if self._search is None:
             arrived = (np.abs(relative(footing.middle(), self._target())) < ARRIVED).all()
             if (arrived and self._attempts) or self._attempts >= ATTEMPTS:
-                self._tell("arrived" if arrived else "the walk did not get to its goal")
+                if not arrived:
+                    self._tell("the walk did not get to its goal")
                 self.stop()
                 return []
             self._search, self._attempts = (

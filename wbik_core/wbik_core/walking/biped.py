@@ -27,9 +27,11 @@ class Gait:
     """The size and timing of steps. A field that is None is scaled from the length L of a leg, hip to ankle.
 
     Attributes:
-        step_time: Seconds from one landing to the next, of a full step; 2.85 sqrt(L / g). Shorter steps are quicker.
+        step_time: Seconds from one landing to the next, of a full step; shorter steps are quicker. It is
+            2.85 sqrt(L / g) on soles as narrow as 0.1 L, and down to 0.7 of that on wider ones, which sway faster.
         double_support: The share of that time on both feet.
-        step_length: How far a step advances, in metres; 0.41 L. Backwards it is three quarters of that.
+        step_length: How far a step advances, in metres; 0.41 L, and less with that time.
+            Backwards it is three quarters of that.
         side_step: How far the leading foot steps out sideways; 0.18 L.
         step_turn: How far the leading foot turns out, in radians.
         step_width: Between the ankles; 0.31 L, or more for wide soles.
@@ -94,9 +96,10 @@ class Biped:
         self.half_sizes = np.array([np.ptp(each, axis=0) / 2 for each in corners])
         self._measure_leg(q)
         gait, length = gait or Gait(), self.leg_length
-        self.step_time = gait.step_time or 2.85 * math.sqrt(length / GRAVITY)
+        pace = min(max(math.sqrt(0.05 * length / (self.half_sizes[0, 1] + 1e-9)), 0.7), 1.0)
+        self.step_time = gait.step_time or 2.85 * pace * math.sqrt(length / GRAVITY)
         self.double_support, self.step_turn = gait.double_support, gait.step_turn
-        self.step_length, self.side_step = gait.step_length or 0.41 * length, gait.side_step or 0.18 * length
+        self.step_length, self.side_step = gait.step_length or 0.41 * pace * length, gait.side_step or 0.18 * length
         soles = 2 * float(self.half_sizes[0, 1] - self.centers[0, 1])  # the width at which they touch
         self.step_width = gait.step_width or max(0.31 * length, soles + 0.1 * length)
         self.step_height = gait.step_height or 0.05 * length

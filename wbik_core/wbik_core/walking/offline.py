@@ -29,6 +29,7 @@ from wbik_core.walking.walker import MOST_LAG, Walker
 
 FPS = 200.0  # the default rate, and the least at which a walk is solved
 MAX_TICKS = 400_000
+UPPER_ACCELERATION = 10.0  # rad/s^2, of the joints above the legs
 REST = 0.05  # seconds of standing at each end
 
 
@@ -72,7 +73,14 @@ def plan_walk(
     start, stride = biped.standing_posture() if q is None else robot.checked(q), math.ceil(FPS / fps)
     posture = PostureTask(target=start, priority=max((task.priority for task in tasks), default=-1) + 1)
     constraints = _with_obstacles(list(constraints), obstacles or {}, start)
-    solver = Solver(robot, [*tasks, posture], constraints=constraints, dt=1 / (fps * stride), rest=start)
+    solver = Solver(
+        robot,
+        [*tasks, posture],
+        constraints=constraints,
+        dt=1 / (fps * stride),
+        rest=start,
+        max_acceleration=UPPER_ACCELERATION,
+    )
     walker = Walker(solver, biped)
     steps = _footsteps(walker, start, to, footsteps, velocity, seconds)
     if (len(steps) + 4) * biped.step_time / solver.dt > MAX_TICKS:

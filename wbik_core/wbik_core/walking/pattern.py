@@ -19,7 +19,7 @@ DCM_GAIN = 1.6  # the ZMP's shift over the DCM's error; above 1 the error decays
 START, STOP = 2.4, 2.6  # the durations of the first and the last shift of weight, in units of 1 / omega
 INSET = 0.1  # of a sole's half width, by which the ZMP is planned inwards: the other foot can catch a fall that way
 RISING_SPEED, RIGHTING_SPEED = 0.2, 0.5  # of the root link at the start: in leg lengths a second, and rad/s
-LIFT_FIRST = 0.01, 0.3  # the share of a swing in which a foot only rises or sinks: on the level, and at a stair's edge
+LIFT_FIRST = 0.05, 0.3  # the share of a swing in which a foot only rises or sinks: on the level, and at a stair's edge
 CLIMB = 0.6  # the share of a swing in which the hips go up a stair; any later, the rear ankle would bend too far
 
 Planner = Callable[[Footing], list[Footstep]]
@@ -52,7 +52,7 @@ class Pattern:
         shares: (2,) each foot's share of the weight.
         swinging: The index of the foot that is in the air, or None.
         steps: The footsteps that have not landed. The first is under way.
-        revise: If set, it is called once as the next foot lifts, and gives the steps that follow that one.
+        revise: If set, it is called as each foot but the last lifts, and gives the steps that follow that one.
     """
 
     def __init__(
@@ -126,9 +126,12 @@ class Pattern:
     def _next_phase(self) -> None:
         if self.phase is Phase.TRANSFER:
             step = self.steps[0]
-            if revise := self.revise:
-                self.revise = None
-                self.steps = deque([step, *revise(self.footing.after(step))])
+            if self.revise and len(self.steps) > 1:
+                landed, side = self.footing.after(step), self.steps[1].side
+                later = self.revise(landed)
+                if not later or later[0].side != side:  # the weight is already on its way for a step of that foot
+                    later = [landed.left if side == "left" else landed.right, *later]
+                self.steps = deque([step, *later])
             self.swinging, self._lifted_at, self._lean = step.foot, self.soles[step.foot], np.zeros(3)
             self._heights = self._heights[1], self._root_height(self.footing.after(step))
             self._begin(Phase.SWING, self._durations(self.footing, step)[1])

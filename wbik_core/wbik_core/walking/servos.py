@@ -15,7 +15,7 @@ from wbik_core.walking.pattern import weight_shares
 
 Gains = float | Mapping[str, float] | Array
 
-POSITION_GAIN, VELOCITY_GAIN = 0.5, 1.5  # the ZMP's shift over the centre of mass's error, and over its rate / omega
+POSITION_GAIN, VELOCITY_GAIN = 1.0, 1.0  # the ZMP's shift over the centre of mass's error, and over its rate / omega
 RATE_FILTER = 0.02  # seconds
 SOLE_SHARE = 0.8  # of a sole's half length and width: the most that the ZMP is shifted
 

@@ -29,6 +29,7 @@ from wbik_core.walking.task_copies import TaskCopies
 GAIN = 40.0  # 1/s
 FOOT_WEIGHT = 2.0  # against the body's, which gives way first at a limit
 MOST_LAG = 0.005  # metres or radians by which a sole, the root link or the centre of mass may be off the pattern
+ZMP_WINDOW = 0.02  # seconds over which the ZMP is averaged: a jerk of the arms moves it for one tick
 SWAY = 0.08  # leg lengths that a route keeps clear beyond the collision margin
 
 
@@ -160,6 +161,7 @@ class Walker:
         root, com = robot.frame_pose(q, robot.root_link), robot.center_of_mass(q)
         self.pattern = Pattern(self.biped, self.solver.dt, self.biped.soles(q), root, com, steps, self._leg_inertia(q))
         self._velocity, self._momenta, self.zmp_margin = np.zeros(robot.nv), np.zeros((2, 3)), math.inf
+        self._offset = np.zeros(2)
         self._before = com, list(self.pattern.soles), self.pattern.shares
         self._copies.forget()
         self.solver.reset()
@@ -209,7 +211,8 @@ class Walker:
         arm = com - shares @ [sole[:3] @ [*each, 0.0, 1.0] for sole, each in zip(soles, biped.centers, strict=True)]
         moment = arm[2] * acceleration[:2] + (turning[1], -turning[0])
         offset, foot = arm[:2] - moment / max(GRAVITY + acceleration[2], 1e-6), int(np.argmax(shares))
-        return float((biped.half_sizes[foot] - np.abs(offset @ soles[foot][:2, :2])).min())
+        self._offset = self._offset - math.expm1(-self.solver.dt / ZMP_WINDOW) * (offset - self._offset)
+        return float((biped.half_sizes[foot] - np.abs(self._offset @ soles[foot][:2, :2])).min())
 
     def _leg_inertia(self, q: Array) -> float:
         """The `Pattern`'s b, from the angular momentum of moving both feet under a centre of mass that stays."""

@@ -44,7 +44,7 @@ class Wheels:
         left = np.array([math.hypot(*offset), abs(turn)])
         if left.max() < ARRIVED:
             return None
-        speeds = np.minimum(np.minimum(self._speeds, np.sqrt(2 * self._braking * left)), GAIN * left + ARRIVED)
+        speeds = np.minimum(self._speeds, np.minimum(np.sqrt(2 * self._braking * left), GAIN * left) + ARRIVED)
         velocity = np.zeros(self._robot.nv)
         velocity[:3] = np.append(offset, turn) / (left / speeds).max()
         return velocity

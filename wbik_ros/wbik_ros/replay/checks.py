@@ -10,6 +10,7 @@ from wbik_core.arrays import Array
 from wbik_core.control.commands import AT_REST
 from wbik_core.errors import ConfigError, UnknownNameError
 from wbik_core.tasks.spatial import SpatialTask
+from wbik_core.walking.biped import Biped
 from wbik_ros.replay.options import PerTask
 from wbik_ros.replay.setup import ReplaySetup
 from wbik_ros.replay.trace import Envelope, TickBlock, TickCollector
@@ -106,6 +107,13 @@ class ReplayChecks:
         self._lower, self._upper = limits.lower[own], limits.upper[own]
         speed = np.minimum(limits.velocity[own], config["limits.max_velocity"] or math.inf)
         acceleration = np.minimum(limits.acceleration[own], config["limits.max_acceleration"])
+        if (walking := setup.controller.settings.walking).enabled:
+            legs = np.isin(joints, Biped(setup.robot, feet=setup.controller.settings.base.feet).joints)
+            speed[legs] = np.maximum(speed, np.minimum(limits.velocity[own], walking.max_velocity))[legs]
+            most = np.minimum(limits.acceleration[own], walking.max_acceleration)
+            acceleration[legs] = np.maximum(acceleration, most)[legs]
+        if setup.controller.settings.servo:  # set points also carry the torques, so their differences are no speeds
+            speed[:] = acceleration[:] = math.nan
         self._last = np.full((2, len(own)), math.nan)  # the last tick's positions and velocities
         self._spatial = np.array([isinstance(task, SpatialTask) for task in setup.controller.solver.tasks.values()])
         self.commands = Envelope(joints, duration)
