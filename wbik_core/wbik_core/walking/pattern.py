@@ -20,7 +20,8 @@ START, STOP = 2.4, 2.6  # the durations of the first and the last shift of weigh
 INSET = 0.1  # of a sole's half width, by which the ZMP is planned inwards: the other foot can catch a fall that way
 RISING_SPEED, RIGHTING_SPEED = 0.2, 0.5  # of the root link at the start: in leg lengths a second, and rad/s
 LIFT_FIRST = 0.05, 0.3  # the share of a swing in which a foot only rises or sinks: on the level, and at a stair's edge
-CLIMB = 0.6  # the share of a swing in which the hips go up a stair; any later, the rear ankle would bend too far
+CLIMB = 0.55  # the share of a swing in which the hips go up a stair; any later, the rear ankle would bend too far
+CLIMB_TIME = 16.0, 3.0  # a transfer and a swing take longer by these times the rise over the leg's length
 
 Planner = Callable[[Footing], list[Footstep]]
 
@@ -155,9 +156,9 @@ class Pattern:
         biped = self._biped
         climb = max(abs(step.z - footing.left.z), abs(step.z - footing.right.z))
         travel = relative(np.array((footing.right if step.foot else footing.left)[1:4]), np.array(step[1:4]))[0]
-        seconds = biped.duration(travel / 2) * (1.0 + 3.0 * climb / biped.leg_length)
-        shares = biped.double_support, 1 - biped.double_support
-        transfer, swing = (self._in_ticks(share * seconds) * self._dt for share in shares)
+        seconds = biped.duration(travel / 2) * (1.0 + np.array(CLIMB_TIME) * climb / biped.leg_length)
+        seconds *= biped.double_support, 1 - biped.double_support
+        transfer, swing = (self._in_ticks(each) * self._dt for each in seconds.tolist())
         return transfer, swing
 
     def _preview(self, lift_off: float) -> tuple[list[float], list[Array]]:

@@ -42,7 +42,7 @@ class _UpperBodyCollision(SelfCollision):
 
     def follow(self) -> None:
         if self.revision != self._source.revision:
-            vars(self).update(vars(self._source), revision=self._source.revision)
+            vars(self).update(vars(self._source), revision=self._source.revision, _scenes={})
 
     def new_scene(self, robot: Robot, free: Array | None = None) -> CollisionScene:
         return super().new_scene(robot, self._upper if free is None else free & self._upper)

@@ -66,9 +66,7 @@ def placo_walk(peer: Peer, biped: Biped, change: Array, q: Array) -> tuple[Motio
         count=STEPS + 1,
     )
     down = np.array(answer["down"])
-    return Motion(FPS, robot.joint_names, np.array(answer["q"]), foot_contacts=down), answer[
-        "seconds"
-    ]
+    return Motion(FPS, robot.joint_names, np.array(answer["q"]), foot_contacts=down), answer["seconds"]
 
 
 def with_set_points(motion: Motion, biped: Biped) -> Motion:
@@ -109,7 +107,8 @@ def run() -> str:
                 ("wbik", ours, seconds, compensated),
                 ("PlaCo", theirs, their_seconds, with_set_points(theirs, biped)),
             ):
-                margins = 1e3 * wbik.check_motion(Motion(FPS / 4, robot.joint_names, motion.q[::4]), robot).figures["zmp_margin"]
+                sampled = Motion(FPS / 4, robot.joint_names, motion.q[::4])
+                margins = 1e3 * wbik.check_motion(sampled, robot).figures["zmp_margin"]
                 measured = (
                     f"{1e3 * cost * FPS / len(motion.q):.0f}",
                     f"{margins.min():.0f}",

@@ -63,7 +63,7 @@ def trial(model: Any, count: int, walk: Callable[[wbik.Robot, Array, list[dict[s
             found += [] if q is None else [relative(goal, Footing.at(biped.soles(q)).middle())]
     cells = [f"{stiffness:g}"]
     for found in errors:
-        distances = 100 * np.linalg.norm(np.reshape(found or [math.nan] * 3, (-1, 3))[:, :2], axis=1)
+        distances = 100 * np.linalg.norm(np.array(found or [np.full(3, math.nan)])[:, :2], axis=1)
         cells += [f"{len(found)} of {count}", f"{np.median(distances):.0f} / {distances.max():.0f}"]
     return cells
 
