@@ -1,6 +1,6 @@
 """Numba functions: arrays in, arrays out, and no allocation on the hot path.
 
-`solver`, `pose`, `collision` and `retarget.hands` import its modules. All other code uses only the names here.
+`solver`, `pose` and `collision` import the modules of this package. All other code uses only the names here.
 """
 
 from wbik_core.kernels.collision.pairs import MAX_ROWS as COLLISION_ROWS
@@ -13,6 +13,7 @@ from wbik_core.kernels.math.rotations import exp_quaternion, from_quaternion, lo
 from wbik_core.kernels.math.timing import time_path
 from wbik_core.kernels.rows.registry import evaluate_one, kernel_index
 from wbik_core.kernels.rows.table import TASK, new_row_table
+from wbik_core.kernels.search import fingers
 
 __all__ = [
     "BODY",
@@ -29,6 +30,7 @@ __all__ = [
     "displace",
     "evaluate_one",
     "exp_quaternion",
+    "fingers",
     "from_quaternion",
     "is_rigid",
     "kernel_index",

@@ -72,7 +72,8 @@ class Player:
         if self._time < reference.approach:
             return UNDER_WAY[0]
         share = min((self._time - reference.approach) / max(reference.duration - reference.approach, 1e-9), 1.0)
-        return f"{UNDER_WAY[1]}{', without its steps' * reference.steps}: {math.floor(4 * share) / 4:.0%}"  # changes are logged
+        quarters = math.floor(4 * share) / 4  # no finer, since each change is logged
+        return f"{UNDER_WAY[1]}{', without its steps' * reference.steps}: {quarters:.0%}"
 
     @property
     def outcome(self) -> str:

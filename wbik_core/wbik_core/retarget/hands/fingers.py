@@ -19,7 +19,7 @@ THICKNESS = 0.08  # the radius of a finger that has no geometry, in its length
 
 
 class FingerFit:
-    """Matches fingertips, closes pinches and keeps fingers apart; see `kernels.fingers`.
+    """Matches fingertips, closes pinches and keeps fingers apart; see `kernels.search.fingers`.
 
     Attributes:
         q, bounds: The kernel's own arrays.
