@@ -106,6 +106,17 @@ def test_a_carried_object_stays_in_the_hands(robot, tmp_path, capsys):
         np.testing.assert_array_equal(motion.figures[name], figures[name])
 
 
+@needs_data
+def test_an_arm_whose_geometry_has_no_hand_grips_with_its_end():
+    robot, (clip, _, scene) = judge_of("H1").robot, public_clips()["sub3_largebox_003"]
+    motion = retarget(clip.frames(slice(70, 100)), robot, **scene).motion
+    assert {each.link for each in motion.contacts if each.surface == "object"} == {
+        "left_elbow_link",
+        "right_elbow_link",
+    }
+    assert motion.figures["missed_contact"].max() < 0.01
+
+
 def test_a_pirouette_keeps_its_turn(robot):
     result = retarget(as_clip(pirouette()), robot)
     checked(result, robot)

@@ -5,7 +5,7 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.collision.link_hulls import OCTANTS, LinkHulls, hull_points
 from wbik_core.model.robot import Robot
-from wbik_core.retarget.parts import REGIONS, length
+from wbik_core.retarget.parts import HANDS, REGIONS, length
 from wbik_core.retarget.robot.anatomy import Anatomy
 
 _BALL = np.vstack([np.eye(3), -np.eye(3), (np.mgrid[:2, :2, :2].reshape(3, -1).T - 0.5) * 2 / 3**0.5])
@@ -49,6 +49,9 @@ class ContactRegions:
             if region.endswith("foot"):
                 self.corners[own] = ((centers[own] - centers[own].mean(axis=0)) @ axes[:, :2] > 0) @ [2, 1]
         self.of_octant = np.where(np.isfinite(distances).any(axis=1), distances.argmin(axis=1), -1)
+        for hand in range(len(REGIONS))[HANDS]:  # an arm whose geometry stops short of the hand touches with its end
+            if hand not in self.of_octant and np.isfinite(distances[:, hand]).any():
+                self.of_octant[np.argsort(distances[:, hand], kind="stable")[: OCTANTS // 2]] = hand
         self.present = np.isin(np.arange(len(REGIONS)), self.of_octant)
 
 
