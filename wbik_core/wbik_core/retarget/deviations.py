@@ -9,7 +9,7 @@ from wbik_core.arrays import Array
 from wbik_core.motion.contacts import intervals
 from wbik_core.retarget.measurement import Measurement
 from wbik_core.retarget.parts import REGIONS, SEGMENTS, length
-from wbik_core.retarget.reference import Reference
+from wbik_core.retarget.reference import PreparedClip
 from wbik_core.retarget.robot.humanoid import HumanoidModel
 from wbik_core.retarget.scene import OBJECT
 from wbik_core.solver.trajectory import path_kinematics
@@ -33,7 +33,7 @@ class Deviation(NamedTuple):
 
 
 def find_deviations(
-    humanoid: HumanoidModel, reference: Reference, measured: Measurement, q: Array, fps: float
+    humanoid: HumanoidModel, reference: PreparedClip, measured: Measurement, q: Array, fps: float
 ) -> list[Deviation]:
     """The faults first, and then the longest."""
     errors, found = measured.figures["limb_error"], list[Deviation]()
@@ -90,7 +90,7 @@ def find_deviations(
 
 
 def _causes(
-    humanoid: HumanoidModel, q: Array, frame: int, limbs: list[int], fps: float, reference: Reference
+    humanoid: HumanoidModel, q: Array, frame: int, limbs: list[int], fps: float, reference: PreparedClip
 ) -> Iterator[str]:
     """The constraints that are active on these limbs in a frame, most telling first."""
     robot, names = humanoid.robot, humanoid.robot.joint_names

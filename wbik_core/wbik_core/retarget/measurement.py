@@ -9,7 +9,7 @@ from wbik_core.arrays import Array
 from wbik_core.collision.link_hulls import OCTANTS
 from wbik_core.motion.contacts import SURFACES, Contact, intervals
 from wbik_core.retarget.parts import REGIONS, length, unit
-from wbik_core.retarget.reference import Reference
+from wbik_core.retarget.reference import PreparedClip
 from wbik_core.retarget.robot.humanoid import HumanoidModel
 from wbik_core.retarget.scene import OBJECT
 from wbik_core.retarget.tracking.contact_schedule import TOUCHING, near_scene
@@ -30,7 +30,7 @@ class Measurement(NamedTuple):
     standing: Array  # (frames, 2): whether each foot is on the ground or the terrain
 
 
-def measure(humanoid: HumanoidModel, reference: Reference, q: Array, fps: float) -> Measurement:
+def measure(humanoid: HumanoidModel, reference: PreparedClip, q: Array, fps: float) -> Measurement:
     count, body = len(q), reference.body
     segments = [segment for limb in humanoid.limbs.values() for segment in limb.segments]
     poses, errors = humanoid.poses(q, [humanoid.chest, *segments]), np.zeros((count, 8))
@@ -69,7 +69,12 @@ def _angles(first: Array, second: Array) -> Array:
 
 
 def _measure_scene(
-    humanoid: HumanoidModel, reference: Reference, frames: Array, bodies: Array, figures: dict[str, Array], gaps: Array
+    humanoid: HumanoidModel,
+    reference: PreparedClip,
+    frames: Array,
+    bodies: Array,
+    figures: dict[str, Array],
+    gaps: Array,
 ) -> Array:
     """Fill these `frames` of the figures and the gaps, and return the hits that are contacts."""
     regions, scene, planned = humanoid.regions, reference.scene, reference.contacts
@@ -114,7 +119,7 @@ def _relative(surfaces: Array, links: Array) -> Array:
     return np.asarray(surfaces[..., :3].swapaxes(1, 2) @ (links - surfaces * (0, 0, 0, 1)))
 
 
-def _contacts(humanoid: HumanoidModel, reference: Reference, q: Array, hits: Array) -> list[Contact]:
+def _contacts(humanoid: HumanoidModel, reference: PreparedClip, q: Array, hits: Array) -> list[Contact]:
     """One for each link, kind of surface and run of frames in which they touch, split where a pivot starts or ends."""
     assert reference.contacts
     hulls, scene, result = humanoid.regions.hulls, reference.scene, []

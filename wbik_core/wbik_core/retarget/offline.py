@@ -27,7 +27,7 @@ from wbik_core.retarget.mapping import Mapping
 from wbik_core.retarget.measurement import Measurement, measure
 from wbik_core.retarget.pairing import MARGIN, as_mapping, as_robot, humanoid_of
 from wbik_core.retarget.quality import Quality, summarize
-from wbik_core.retarget.reference import Reference, RetargetOptions, prepare
+from wbik_core.retarget.reference import PreparedClip, RetargetOptions, prepare
 from wbik_core.retarget.robot.humanoid import HumanoidModel
 from wbik_core.retarget.tracking.initial_path import initial_path
 from wbik_core.retarget.tracking.objective import build_objective
@@ -48,7 +48,7 @@ class Result:
     contacts: Array = field(repr=False)
     seconds: float
     _humanoid: HumanoidModel = field(repr=False)
-    _reference: Reference = field(repr=False)
+    _reference: PreparedClip = field(repr=False)
     _measured: Measurement = field(repr=False)
 
     @cached_property

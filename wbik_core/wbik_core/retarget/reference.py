@@ -71,7 +71,7 @@ class RetargetOptions:
         return repr([meshes, self.true_size, self.upper_body, self.smoothing, *filter(None, [self.balance])])
 
 
-class Reference(NamedTuple):
+class PreparedClip(NamedTuple):
     """A clip at the motion's rate, as the robot should follow it."""
 
     human: HumanModel
@@ -84,7 +84,7 @@ class Reference(NamedTuple):
     drift: float = 0.0  # legs by which the captured floor moves, which were taken out
 
 
-def prepare(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float, options: RetargetOptions) -> Reference:
+def prepare(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float, options: RetargetOptions) -> PreparedClip:
     skips = clip.starts_with_calibration()
     clip, notes = (
         clip.frames(slice(skips, None)),
@@ -125,7 +125,7 @@ def prepare(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float, opt
         heads = frame_from(0, heads[..., 0], 1, heads[..., 1])
     if upper_body:
         mapping.human |= dict.fromkeys(LEG_PARTS)
-        return Reference(human, mapping, at, scale, body_targets(human, at, heads), ContactScene(count), None)
+        return PreparedClip(human, mapping, at, scale, body_targets(human, at, heads), ContactScene(count), None)
 
     probes, drift = probe_positions(human.bodies, at), 0.0
     if options.terrain:
@@ -140,7 +140,7 @@ def prepare(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float, opt
             mapping.notes.append(f"the floor drifts by {scale * drift:.2f} m in the clip, and is flattened")
     scene = ContactScene(count, terrain, *_placed_object(clip, human, options.object_mesh, scale, stride, count))
     contacts = detect_contacts(human, at, probes, scene, scale, fps)
-    return Reference(human, mapping, at, scale, body_targets(human, at, heads), scene, contacts, drift)
+    return PreparedClip(human, mapping, at, scale, body_targets(human, at, heads), scene, contacts, drift)
 
 
 def _floor_under(human: HumanModel, at: Array, terrain: SceneMesh | None) -> float:

@@ -11,14 +11,14 @@ from wbik_core.retarget.hands.retargeter import HandRetargeter
 from wbik_core.retarget.human.clip import Clip
 from wbik_core.retarget.pairing import resting_note
 from wbik_core.retarget.parts import SIDES
-from wbik_core.retarget.reference import Reference
+from wbik_core.retarget.reference import PreparedClip
 from wbik_core.retarget.robot.humanoid import HumanoidModel
 
 USUAL_LEG = 0.85  # metres; any will do, since the hand is scaled to the robot's
 SETTLING = 10  # steps in which the fingers come to the first frame
 
 
-def follow_fingers(humanoid: HumanoidModel, reference: Reference, names: list[str], q: Array, fps: float) -> None:
+def follow_fingers(humanoid: HumanoidModel, reference: PreparedClip, names: list[str], q: Array, fps: float) -> None:
     """Write the fingers' joints into (frames, nq) configurations, and say so in the mapping's notes.
 
     A hand stays as it is unless both the robot and the clip, whose bodies have these `names`, have its fingers.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from wbik_core.arrays import Array
-from wbik_core.retarget.reference import Reference
+from wbik_core.retarget.reference import PreparedClip
 from wbik_core.retarget.robot.humanoid import HumanoidModel, LimbPostures
 from wbik_core.transforms import inverse
 
@@ -17,7 +17,7 @@ CANDIDATES = 80
 STRAIN, TRAVEL = 0.02, 0.1  # costs of a squared radian from rest, and between two keys
 
 
-def initial_path(humanoid: HumanoidModel, reference: Reference, fps: float) -> Array:
+def initial_path(humanoid: HumanoidModel, reference: PreparedClip, fps: float) -> Array:
     """(frames, nq), with the pelvis at the human's. For an upper body alone, the robot stands at the origin."""
     (pelvis, chest, directions, *_), frames = reference.body, np.arange(len(reference.at))
     path = np.tile(humanoid.rest if reference.contacts else _standing(humanoid), (len(frames), 1))

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from wbik_core.arrays import Array
 from wbik_core.retarget.human.model import HumanModel
 from wbik_core.retarget.parts import FEET, HANDS, UP, about_y, cross, frame_from, length, unit
-from wbik_core.retarget.reference import Reference
+from wbik_core.retarget.reference import PreparedClip
 from wbik_core.retarget.robot.humanoid import HumanoidModel, LinkFrame
 from wbik_core.retarget.scene import GROUND, OBJECT, TERRAIN
 from wbik_core.retarget.tracking.targets import BodyTargets
@@ -58,7 +58,7 @@ class _Rows:
         return Objective(np.array(bodies), np.array(vectors), np.stack(targets, axis=1), np.array(approach))
 
 
-def build_objective(humanoid: HumanoidModel, reference: Reference, fps: float) -> Objective:
+def build_objective(humanoid: HumanoidModel, reference: PreparedClip, fps: float) -> Objective:
     """The segments keep the human's directions. Feet and hands also keep their places near terrain or an object."""
     human, _, at, scale, body, scene, contacts, _ = reference
     rows = _Rows(humanoid, len(at))

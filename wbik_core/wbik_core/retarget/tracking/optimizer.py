@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d
 
 from wbik_core.arrays import Array
 from wbik_core.retarget.parts import REGIONS
-from wbik_core.retarget.reference import Reference
+from wbik_core.retarget.reference import PreparedClip
 from wbik_core.retarget.robot.humanoid import HumanoidModel
 from wbik_core.retarget.tracking.contact_revision import (
     MISSED,
@@ -83,7 +83,7 @@ class MotionOptimizer:
     """
 
     def __init__(
-        self, humanoid: HumanoidModel, reference: Reference, objective: Objective, fps: float, smoothing: float
+        self, humanoid: HumanoidModel, reference: PreparedClip, objective: Objective, fps: float, smoothing: float
     ) -> None:
         self._humanoid, self._scene, self._objective = humanoid, reference.scene, objective
         self._fps, self._smoothing, contacts = fps, smoothing, reference.contacts
