@@ -131,9 +131,13 @@ class Biped:
         return self.step_time * (QUICK + (1 - QUICK) * min(abs(advance) / (BACKWARDS * self.step_length), 1.0))
 
     def seconds(self, change: Array) -> float:
-        """About how long a change `x y yaw` in the robot's heading takes."""
+        """About how long a change `x y yaw` in the robot's heading takes.
+
+        A long way ahead and aside at once counts double: its half-length steps pump the sway, so routes turn first.
+        """
         count = self.step_count(change)
-        return count * self.duration(change[0] / (count or 1.0))
+        diagonal = change[0] > 2 * self.step_length and count > 1.1 * change[0] / self.step_length
+        return (1 + bool(diagonal)) * count * self.duration(change[0] / (count or 1.0))
 
     def soles(self, q: Array) -> list[Array]:
         """The 4x4 poses of the soles in the world."""
