@@ -196,6 +196,7 @@ def solve_levels(p: Problem) -> tuple[int, int]:
     v, span, top, under_tools = p.vectors, p.space.span[0], -1, False
     arrived = p.state[0]["accelerated"] != 0 and tools_have_arrived(p)
     p.state[0]["settling"] = arrived and p.state[0]["tools_moved_last"] != 0
+    p.state[0]["settled"] = (p.state[0]["settled"] + p.state[0]["dt"]) * p.state[0]["settling"]
     use_box(p, FULL_BOX)
     begin(p)
     copy(v.x, v.least)

@@ -13,6 +13,7 @@ from wbik_core.kernels.math.linear import copy
 ACCELERATION, DECELERATION = 0.7, 0.25  # the shares of the acceleration limits with which a level starts and stops
 CRUISE = 1.001  # the share of the velocity limits that its closing asks for: all of them, despite rounding
 SETTLING = 0.3  # and the share that is left to the motion around tools that have arrived
+SETTLING_TIME, SLOWING, CREEP = 0.6, 0.3, 0.01  # seconds until that share decays; its time constant; its end
 GRACE, GRACE_STEPS = 0.6, 60  # the seconds, and the steps, without progress after which levels fade
 FADING, LEAST_PACE = 0.2, 0.005  # the time constant of that, and where it ends
 CONVERGING, TURN = 0.5, 0.2  # 1/s and seconds; see `idle_time`
@@ -59,7 +60,8 @@ def pace_level(p: Problem, level: int, most: float, settles: bool) -> float:
         fastest = max(fastest, abs(v.trial[i]) / max(p.dofs[i]["max_step"], p.state[0]["cruise"]))
     pace = min(most, _braking_pace(p, p.state[0]["stiffness"], farthest)) if p.state[0]["accelerated"] else most
     if settles:
-        pace = min(pace, SETTLING / fastest)
+        slowing = math.exp(min(SETTLING_TIME - p.state[0]["settled"], 0.0) / SLOWING)
+        pace = min(pace, max(SETTLING * slowing, CREEP) / fastest)
     if record["cartesian"]:
         pace = min(pace, CRUISE / fastest, (record["speed"] + ACCELERATION) / farthest)
         record["speed"] = pace * farthest

@@ -47,6 +47,7 @@ STATE = np.dtype(
         ("still", "i8"),  # no target has moved since the last step
         ("tools_moved_last", "i8"),  # the lowest target that moved, when any last did, places a link
         ("settling", "i8"),  # and those links have arrived, so what still moves is the body around them
+        ("settled", "f8"),  # seconds of that, less those in which the posture came nearer to its target
         ("idle", "f8"),  # seconds for which no target has moved and no task has made progress
         ("trend", "i8"),  # 1 or -1: whether the motion last gained or lost speed
         ("flips", "i8"),  # steps in a row whose change reversed

@@ -16,10 +16,8 @@ PATIENCE = 0.25  # seconds without progress before a task counts as out of reach
 PROGRESS = 0.02  # the share of its error by which a task must come nearer to count as making any
 NEGLIGIBLE = 0.01  # rad or m: and by which, unless it places a tool. A limb would swing for less
 HORIZON = 5.0  # progress that would need longer than this many seconds is none
-SETTLING_PROGRESS, SETTLING_HORIZON = (
-    0.25,
-    1.0,
-)  # the same around tools that have arrived, where rest counts more
+RETURNING = 0.1  # 1/s: a posture whose error shrinks at this rate is on its way back, and is not slowed
+SETTLING_PROGRESS, SETTLING_HORIZON = 0.25, 1.0  # the same around tools that have arrived
 
 
 @inline
@@ -64,6 +62,8 @@ def _report_task(p: Problem, task: Any, limited: bool, out: Array) -> None:
     lowest = task["best"] if advances and not met else (1 - progress) * task["best"] - least
     if not task["one_sided"] and not lowest < after < 1.3 * task["best"] + 0.01:
         p.state[0]["idle"], task["best"] = 0.0, after
+    if task["preference"] and not task["one_sided"] and gained > RETURNING * after * dt:
+        p.state[0]["settled"] = max(p.state[0]["settled"] - 2.0 * dt, 0.0)
     out[2] = CONVERGED if met else OUT_OF_REACH if task["stalled"] >= PATIENCE else MOVING
 
 
