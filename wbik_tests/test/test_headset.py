@@ -12,7 +12,7 @@ import wbik_core as wbik
 from wbik_bringup.plan import NodePlan, find_config, plan_nodes
 from wbik_core.cli import main
 from wbik_core.control.world import mean_pose
-from wbik_core.retarget import HeadsetTeleoperator, Reading, Recorder, load_motion, load_recording, replay
+from wbik_core.retarget import HeadsetTeleoperator, Reading, TrackerRecorder, load_motion, load_recording, replay
 from wbik_core.retarget.teleop.filtering import PoseFilter
 from wbik_core.retarget.teleop.headset import FROM_OPENXR
 from wbik_core.testing import Judge, pose_error
@@ -223,12 +223,12 @@ def test_bad_input_is_refused_by_name():
 
 def test_a_recording_replays_to_the_same_motion(tmp_path):
     readings, file = session(2.5, lift), tmp_path / "run.jsonl"
-    recorder = Recorder(file, {"scale": 0.5})
+    recorder = TrackerRecorder(file, {"scale": 0.5})
     for reading in readings:
         recorder.add(reading)
     recorder.close()
     with pytest.raises(wbik.InputError, match="exists"):
-        Recorder(file, {})
+        TrackerRecorder(file, {})
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n\r\n") + b'{"time": 2.5, "ki')
     assert len(load_recording(file)[1]) == len(readings)
     assert main(["teleop", str(file), "--config", "g1_upper_body.yaml", "-o", str(tmp_path / "run.npz")]) == 0

@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> int:
     from wbik_core.motion.exports import format_of, save_motion
     from wbik_core.retarget.teleop.clip_tracker import load_readings
     from wbik_core.retarget.teleop.headset import HeadsetTeleoperator
-    from wbik_core.retarget.teleop.recording import ReplayTick, motion_of, replay
+    from wbik_core.retarget.teleop.recording import TeleopTick, motion_of, replay
 
     format_of(options.output)
     if options.output.resolve() == options.source.resolve():
@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> int:
         teleop = HeadsetTeleoperator(teleop.controller, align=True)
     refusals, last = list[str](), [0.0]
 
-    def noted() -> Iterator[ReplayTick]:
+    def noted() -> Iterator[TeleopTick]:
         for tick in replay((each for each in readings if each.part in ("", "head", *teleop.tasks)), teleop):
             refusals.extend(tick.refusals)
             last[0] = tick.time

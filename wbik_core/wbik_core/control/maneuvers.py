@@ -30,7 +30,7 @@ HELD, NOTICEABLE = 0.005, 0.01  # m or rad: an error that counts as none, and a 
 STOPPED, ARRIVED = 0.02, 0.01  # rad/s; rad
 
 
-class Phase(Enum):
+class PlannerPhase(Enum):
     """What the planner is doing, as the status tells it."""
 
     IDLE = ""
@@ -53,13 +53,13 @@ class Maneuvers:
 
     def __init__(self, solver: Solver, space: PlanningSpace, forecaster: Forecaster) -> None:
         self._solver, self._space, self._forecaster = solver, space, forecaster
-        self.phase, self.rounds, self.paths = Phase.IDLE, 0, 0
+        self.phase, self.rounds, self.paths = PlannerPhase.IDLE, 0, 0
         self._tracker: PathFollower | None = None
         self._holds, self._steady = False, set[Task]()
 
     def step(self) -> Step | None:
         """The next step while a maneuver is in charge, else None."""
-        if self.phase not in (Phase.PLANNING, Phase.FOLLOWING) and not self._holds:
+        if self.phase not in (PlannerPhase.PLANNING, PlannerPhase.FOLLOWING) and not self._holds:
             return None
         velocity = self._tracker.velocity(self.q) if self._tracker else np.zeros(self._solver.robot.nv)
         return self._solver.follow(self.q, velocity, keep=self._space.kept)
@@ -87,24 +87,24 @@ class Maneuvers:
                 break
             if ends := (yield from find_goals(space, start, rng, DESCENTS, [np.where(space.free, forecast.q, start)])):
                 if exhausted:
-                    self.phase = Phase.NO_PATH if stalled else Phase.IDLE
+                    self.phase = PlannerPhase.NO_PATH if stalled else PlannerPhase.IDLE
                 elif self._improves(forecast, start, ends[0], slack):
                     yield from self._move(ends, rng, SAMPLES, to_goals=True)
                 break
         else:
             yield from self._approach(forecast, rng)
-        if self.phase is not Phase.IDLE:
+        if self.phase is not PlannerPhase.IDLE:
             yield from self._come_to_rest(wanted, revision)
 
     def go_to_rest(self, kept: Collection[Task]) -> Sliced[bool]:
         """Move to the rest posture with these tasks kept. Returns whether it arrived."""
-        space, self.phase = self._space, Phase.PLANNING
+        space, self.phase = self._space, PlannerPhase.PLANNING
         space.select(self.q, kept)
         found = yield from space.project(space.rest, with_goals=True, slices=4)
         while found.met and self.paths < PATHS:
             if (yield from self._move([found.q], np.random.default_rng(self.paths), SAMPLES, within=ARRIVED / 100)):
                 return True
-        self.phase = Phase.NO_PATH
+        self.phase = PlannerPhase.NO_PATH
         return False
 
     def _reports(self) -> dict[Task, TaskReport]:
@@ -143,7 +143,7 @@ class Maneuvers:
                     yield from self._move([aligned(space.robot, found.q, self.q)], rng, SAMPLES // 20)
             if fresh.seconds < math.inf:
                 return
-        self.phase = Phase.UNREACHABLE
+        self.phase = PlannerPhase.UNREACHABLE
 
     def _come_to_rest(self, wanted: Collection[Task], revision: int) -> Sliced[None]:
         """After giving up: stop the robot once the goals' errors hardly shrink, for as long as nothing changes."""
@@ -160,7 +160,7 @@ class Maneuvers:
             elif abs(error - before) > NOTICEABLE + 0.02 * before:  # the base, or a joint that is only measured, moved
                 break
             yield from [NEXT_TICK] * math.ceil(LOOK / self._solver.dt)
-        self.phase, self._holds, self.paths = Phase.IDLE, False, 0
+        self.phase, self._holds, self.paths = PlannerPhase.IDLE, False, 0
 
     def _move(
         self,
@@ -176,7 +176,7 @@ class Maneuvers:
         A goal that has been met all along, such as the other hand's, is kept on the way if a way allows that.
         """
         space, kept, goals = self._space, self._space.kept, self._space.goals
-        self.phase, self.paths = Phase.PLANNING, self.paths + 1
+        self.phase, self.paths = PlannerPhase.PLANNING, self.paths + 1
         held = self._met(goals) & self._steady if to_goals else set()
         space.select(self.q, [*kept, *(task for task in goals if task in held)], [t for t in goals if t not in held])
         if to_goals and not space.rolls:
@@ -193,10 +193,10 @@ class Maneuvers:
             way = yield from find_path(space, start, ends, rng, samples)
         if way:
             tracker = yield from make_follower(space, way)
-            self.phase, self._tracker = Phase.FOLLOWING, tracker
+            self.phase, self._tracker = PlannerPhase.FOLLOWING, tracker
             while not (tracker.arrived(within) or tracker.blocked):
                 yield NEXT_TICK
-        self.phase, self._tracker = Phase.IDLE, None
+        self.phase, self._tracker = PlannerPhase.IDLE, None
         return bool(way) and tracker.arrived(ARRIVED)
 
     def _settled(self, end: Array) -> Sliced[Array]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from wbik_core.arrays import Array
 from wbik_core.control.goals import GoalTracker
-from wbik_core.control.maneuvers import NOTICEABLE, Maneuvers, Phase
+from wbik_core.control.maneuvers import NOTICEABLE, Maneuvers, PlannerPhase
 from wbik_core.control.settings import ControlSettings
 from wbik_core.planning.forecast import Forecaster
 from wbik_core.planning.space import PlanningSpace, Sliced
@@ -48,8 +48,8 @@ class Replanner:
 
     @property
     def text(self) -> str:
-        phase = self._maneuvers.phase if self._maneuvers else Phase.IDLE
-        return phase.value + " to the rest posture" * (self._to_rest and phase is not Phase.IDLE)
+        phase = self._maneuvers.phase if self._maneuvers else PlannerPhase.IDLE
+        return phase.value + " to the rest posture" * (self._to_rest and phase is not PlannerPhase.IDLE)
 
     def warm_up(self, q: Array) -> None:
         """Load the kernels and allocate now what the first slices of planning would."""

@@ -13,7 +13,7 @@ from wbik_core.retarget.offline import Result, retarget
 from wbik_core.retarget.quality import Quality
 from wbik_core.retarget.teleop.clip_tracker import ClipTracker
 from wbik_core.retarget.teleop.headset import HeadsetTeleoperator
-from wbik_core.retarget.teleop.recording import Reading, Recorder, load_recording, replay
+from wbik_core.retarget.teleop.recording import Reading, TrackerRecorder, load_recording, replay
 
 __all__ = [
     "Balance",
@@ -27,8 +27,8 @@ __all__ = [
     "Outcome",
     "Quality",
     "Reading",
-    "Recorder",
     "Result",
+    "TrackerRecorder",
     "load_clip",
     "load_motion",
     "load_recording",

@@ -9,7 +9,7 @@ from wbik_core.arrays import Array
 from wbik_core.motion.motion import Motion
 
 
-class Figure(NamedTuple):
+class TrialFigure(NamedTuple):
     label: str
     unit: str  # as it is printed
     scale: float  # from the stored unit to that one
@@ -18,14 +18,14 @@ class Figure(NamedTuple):
 
 
 FIGURES = {
-    "joint_error": Figure("joint error", "mrad", 1e3, 0.2, 0.6),
-    "base_error": Figure("base position error", "mm", 1e3),
-    "base_drift": Figure("base drift", "% of the path", 100, 0.15, 0.3),
-    "tilt_error": Figure("tilt error", "mrad", 1e3, 0.15),
-    "slip": Figure("slip", "mm in one contact", 1e3, 0.02, 0.1),
-    "torque_share": Figure("torque", "% of its limit", 100),
-    "saturation": Figure("at an effort limit", "s on end", 1, 0.5),
-    "object_error": Figure("object error", "mm", 1e3, 0.1, 0.25),
+    "joint_error": TrialFigure("joint error", "mrad", 1e3, 0.2, 0.6),
+    "base_error": TrialFigure("base position error", "mm", 1e3),
+    "base_drift": TrialFigure("base drift", "% of the path", 100, 0.15, 0.3),
+    "tilt_error": TrialFigure("tilt error", "mrad", 1e3, 0.15),
+    "slip": TrialFigure("slip", "mm in one contact", 1e3, 0.02, 0.1),
+    "torque_share": TrialFigure("torque", "% of its limit", 100),
+    "saturation": TrialFigure("at an effort limit", "s on end", 1, 0.5),
+    "object_error": TrialFigure("object error", "mm", 1e3, 0.1, 0.25),
 }
 
 

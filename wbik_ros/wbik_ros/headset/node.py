@@ -17,7 +17,7 @@ from wbik_core.config.build import build_controller
 from wbik_core.config.parameter import flag, number, text
 from wbik_core.config.schema import Config
 from wbik_core.errors import ConfigError, WbikError
-from wbik_core.retarget import HeadsetTeleoperator, Reading, Recorder
+from wbik_core.retarget import HeadsetTeleoperator, Reading, TrackerRecorder
 from wbik_core.retarget.parts import SIDES
 from wbik_core.retarget.teleop.settings import (
     SETTINGS,
@@ -66,7 +66,7 @@ class HeadsetNode(ConfiguredNode):
         self._tf = connect_tf(self, config["tracker_frame"]) if self._frames else None
         if self._frames and not (self._tf and config["tracker_frame"]):
             raise ConfigError("frames.* need tf2_ros, and tracker_frame")
-        self._recorder = Recorder(config["record"], settings) if config["record"] else None
+        self._recorder = TrackerRecorder(config["record"], settings) if config["record"] else None
         self._joy, self._stamps = JoyReader(config, list(teleop.tasks)), dict[str, float]()
         self._state: RobotState | None = None
         self._tasks = set[str]()  # the running controller's, which lacks some if it was not started for a headset

@@ -8,10 +8,12 @@ from wbik_core.model.robot import Robot
 from wbik_core.motion.derivatives import accelerations, velocities
 from wbik_core.motion.measure.dynamics import Dynamics
 from wbik_core.motion.measure.surfaces import Touch
-from wbik_core.retarget.balance.footing import Footing
+from wbik_core.retarget.balance.footing import SupportSchedule
 
 
-def servo_commands(robot: Robot, q: Array, fps: float, footing: Footing, stiffness: Array, damping: Array) -> Array:
+def servo_commands(
+    robot: Robot, q: Array, fps: float, footing: SupportSchedule, stiffness: Array, damping: Array
+) -> Array:
     """(frames, joints): position + (torque + damping * velocity) / stiffness, inside the joints' limits."""
     dynamics, resting = Dynamics(robot, mounted=False), np.pad(q, ((1, 1), (0, 0)), mode="edge")
     model, speeds, changes = dynamics.map.model, velocities(resting, fps)[1:-1], accelerations(resting, fps)[1:-1]

@@ -21,7 +21,7 @@ TOUCHING = 0.005  # metres above a patch's lowest point
 _SQUARE = 1e-3 * np.array([(1, 1, 0), (1, -1, 0), (-1, 1, 0), (-1, -1, 0)])  # gives a point or a line an area
 
 
-class Footing:
+class SupportSchedule:
     """The poses that a motion's feet and other touching links must keep, and what they support.
 
     Position servos cannot balance on a heel or a toe, or pivot a loaded sole. So a foot has one flat pose for each

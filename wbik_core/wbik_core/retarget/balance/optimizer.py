@@ -17,7 +17,7 @@ from wbik_core.arrays import Array
 from wbik_core.motion.contacts import Contact
 from wbik_core.motion.derivatives import velocities
 from wbik_core.retarget.balance.dynamics import PathDynamics
-from wbik_core.retarget.balance.footing import TRANSFER, Footing
+from wbik_core.retarget.balance.footing import TRANSFER, SupportSchedule
 from wbik_core.retarget.robot.humanoid import HumanoidModel
 from wbik_core.retarget.scene import ContactScene
 from wbik_core.retarget.tracking.contact_rows import CURVATURE, TOLERANCE, add_self_clearances, one_sided
@@ -54,7 +54,7 @@ class Balancer:
         share: float,
     ) -> None:
         self._humanoid, self._scene, self._given, self._fps = humanoid, scene, q, fps
-        robot, self.footing = humanoid.robot, Footing(humanoid, q, contacts, fps)
+        robot, self.footing = humanoid.robot, SupportSchedule(humanoid, q, contacts, fps)
         self._dynamics = PathDynamics(robot, fps)
         speeds = np.linalg.norm(velocities(q, fps)[[0, -1], :3], axis=1)
         self._rests = self.footing.carrying[[0, -1], :2].all(axis=1) | (speeds < MOVING) | (len(q) < 3)

@@ -49,7 +49,7 @@ class Reading(NamedTuple):
             raise UnknownNameError("kind of reading", self.kind, KINDS)
 
 
-class Recorder:
+class TrackerRecorder:
     """Writes a new JSON Lines file: the settings, then a reading a line. What is written survives a crash."""
 
     def __init__(self, path: PathLike, settings: Mapping[str, Any]) -> None:
@@ -67,7 +67,7 @@ class Recorder:
 
 
 def load_recording(path: PathLike) -> tuple[dict[str, Any], list[Reading]]:
-    """The settings and the readings of a `Recorder`'s file. A last line that was cut short is left out."""
+    """The settings and the readings of a `TrackerRecorder`'s file. A last line that was cut short is left out."""
     settings, readings, number = None, list[Reading](), 0
     try:
         with Path(path).expanduser().open(encoding="utf-8-sig") as file:
@@ -94,7 +94,7 @@ def load_recording(path: PathLike) -> tuple[dict[str, Any], list[Reading]]:
     return settings, readings
 
 
-class ReplayTick(NamedTuple):
+class TeleopTick(NamedTuple):
     time: float
     base: Array  # the root link's 4x4 pose
     joints: Array  # in the order of `joint_names`, with the fingers
@@ -102,7 +102,7 @@ class ReplayTick(NamedTuple):
     refusals: list[str]
 
 
-def replay(readings: Iterable[Reading], teleop: HeadsetTeleoperator, rate: float = 100.0) -> Iterator[ReplayTick]:
+def replay(readings: Iterable[Reading], teleop: HeadsetTeleoperator, rate: float = 100.0) -> Iterator[TeleopTick]:
     """Run the teleoperator's controller, and a robot that is wherever it is sent, from rest through the readings.
 
     The teleoperator is updated about `rate` times a second.
@@ -134,10 +134,10 @@ def replay(readings: Iterable[Reading], teleop: HeadsetTeleoperator, rate: float
         for index, position in fingers.items():
             if robot.joint_names[index] in robot.locked or robot.joint_names[index] not in controller.commanded:
                 shown[index] = position
-        yield ReplayTick(now, base, shown, command, refusals)
+        yield TeleopTick(now, base, shown, command, refusals)
 
 
-def motion_of(ticks: Iterable[ReplayTick], controller: Controller, fps: float = 50.0) -> Motion:
+def motion_of(ticks: Iterable[TeleopTick], controller: Controller, fps: float = 50.0) -> Motion:
     """A replay as a motion of about `fps` frames a second."""
     every = max(round(1 / (fps * controller.solver.dt)), 1)
     q = [np.r_[tick.base[:3, 3], quaternion_of(tick.base), tick.joints] for tick in islice(ticks, 0, None, every)]
