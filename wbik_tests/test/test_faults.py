@@ -11,6 +11,8 @@ RATE = 50  # which a busy machine can hold; `make soak` has the same faults at 2
 FAULTS = [
     *(f"joint_states {name}" for name in STATE_FAULTS),
     "blocked joint",
+    "second publisher",
+    "blocked goal",
     "node frozen",
     "goal flood",
     "stale goal",

@@ -164,3 +164,15 @@ def test_the_node_walks_on_its_topics_lands_at_ctrl_c_and_replays_exactly(graph)
     assert node.returncode == 0
     assert rig.pose(FEET[0], FEET[1])[::2, 3] == pytest.approx((0, 0), abs=1e-3)
     assert_replay(bag, config=rig.file, expect=bag, tolerance=1e-12, parameters={"record": ""})
+
+
+def test_the_plan_gives_the_footsteps_on_which_the_feet_then_land():
+    loop = Loop()
+    loop.controller.walk_to(loop.now, (0.3, 0.1, 0.2))
+    loop.run(until=lambda: loop.controller.plan().footsteps)
+    last, key = loop.controller.plan().footsteps[-2:], loop.controller.plan_key
+    loop.run(until=lambda: not loop.controller.walking)
+    landed = sorted(pose[:2, 3].tolist() for pose in loop.judge.poses(loop.path[-1], FEET))
+    assert np.array(landed) == pytest.approx(np.array(sorted(pose[:2, 3].tolist() for pose in last)), abs=2e-3)
+    assert not loop.controller.plan().footsteps
+    assert loop.controller.plan_key != key

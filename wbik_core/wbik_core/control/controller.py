@@ -16,13 +16,15 @@ from wbik_core.control.measurements import listing
 from wbik_core.control.playback.keyframes import Keyframes
 from wbik_core.control.playback.player import Player
 from wbik_core.control.schedule import Schedule
-from wbik_core.control.status import ControlStatus, State, TaskView, TickSummary
+from wbik_core.control.status import ControlStatus, PlanView, State, TaskView, TickSummary
 from wbik_core.control.surroundings import ObstacleChange
 from wbik_core.control.world import Lookup
 from wbik_core.errors import InputError
 from wbik_core.files import PathLike
 from wbik_core.motion.motion import Motion
 from wbik_core.solver.backends import load_backends
+from wbik_core.solver.blocking import blocked_text, find_blockers
+from wbik_core.tasks.spatial import SpatialTask
 from wbik_core.walking.footsteps import Footstep
 
 IGNORED = (
@@ -30,6 +32,7 @@ IGNORED = (
     "with an update_rate not above this rate, a trajectory controller needs stamp_trajectories"
 )
 UNSTAMPED = "the stamps of joint_states do not agree with this clock, so trajectories go unstamped"
+PATH_POINTS = 24
 
 
 class Controller(ControlLoop):
@@ -86,6 +89,7 @@ class Controller(ControlLoop):
             self._locomotion.warm_up(q)
             if self.nearest:
                 self.nearest.at(q)
+            list(find_blockers(solver, q, ()))
         self._stance.polygon(q)
 
     rehearse = warm_up  # its first name
@@ -192,16 +196,39 @@ class Controller(ControlLoop):
         self._player = player
         self._notices.post("motion", "", -math.inf)
 
-    def status(self, now: float) -> ControlStatus:
-        """The state after the last tick. It costs about as much as a tick."""
+    def diagnose(self, now: float) -> bool:
+        """Do a short slice of the search for what blocks a stalled goal, and return whether there is more.
+
+        `now` only spaces the searches, so it may be from any clock.
+        """
+        if self.state is not State.ACTIVE or self._stream.step is None or self.walking:
+            return False
+        wanted = [name for name, each in self._tasks.trackers.items() if each.goal and not each.task.preference]
+        return self._blockers.advance(now, self._stream.step, wanted)
+
+    def status(self, now: float, *, diagnose: bool = True) -> ControlStatus:
+        """The state after the last tick. It costs about as much as a tick.
+
+        Args:
+            diagnose: Find out what blocks a goal that has stalled, which takes some milliseconds, at most twice a
+                second. A loop with no time for that turns it off, and calls `diagnose` after each tick instead.
+        """
         status = ControlStatus(self.state, self.reason, self.refused, self.last_refusal, self._measurements.stale(now))
-        q, world = self._stream.q, self._world
+        q, world, status.conflicting_joints = self._stream.q, self._world, self._measurements.conflicting(now)
+        if status.conflicting_joints:
+            conflict = f"two publishers of joint_states seem to disagree about {listing(status.conflicting_joints)}"
+            status.reason = "; ".join(filter(None, [conflict, self.reason]))
         if q is None or not (self._enabled or self.moving):
             return status
         gaps, status.step = self._stream.gaps(self._measurements.positions), self._stream.step
         status.gap, status.contacts = float(gaps.max(initial=0.0)), list(self._stance.active)
         status.lagging_joints = self._named(gaps > 0.9 * self.settings.max_gap)
-        reasons = [self.reason]
+        reasons = [status.reason]
+        while diagnose and self.diagnose(now):
+            pass
+        if status.step and self.state is State.ACTIVE and not self.walking:
+            status.blocked = self._blockers.of(status.step)
+            reasons += [blocked_text(name, causes) for name, causes in status.blocked.items() if causes]
         if status.lagging_joints and self.state is State.ACTIVE:
             reasons.append(f"waiting for {listing(status.lagging_joints)} to follow")
         if self.state is State.ACTIVE and self._stream.ignored(self._measurements.positions, now):
@@ -223,6 +250,23 @@ class Controller(ControlLoop):
             nearest = self.nearest.at(q)
             status.clearance, status.nearest_pair = nearest.distance, list(nearest.pair)
         return status
+
+    @property
+    def plan_key(self) -> tuple[object, ...]:
+        """Changes whenever `plan` does, and costs next to nothing."""
+        return self._planner.follower, *self._locomotion.footsteps
+
+    def plan(self) -> PlanView:
+        """The path that is being followed, and the footsteps that are still to come."""
+        to_world, paths = self._world.from_model, {}
+        if follower := self._planner.follower:
+            tasks = {name: each.task for name, each in self._tasks.trackers.items() if each.goal and each.link}
+            configurations = follower.samples(PATH_POINTS)
+            for name, task in tasks.items():
+                if isinstance(task, SpatialTask) and task.link:
+                    poses = np.array([self.robot.frame_pose(q, task.link) for q in configurations])
+                    paths[name] = (to_world @ poses @ task.offset)[:, :3, 3]
+        return PlanView(paths, [to_world @ step.pose() for step in self._locomotion.footsteps])
 
     def last_tick(self) -> TickSummary:
         """A summary of the last tick that gave a command. It is much cheaper than `status`."""

@@ -53,6 +53,12 @@ class Locomotion:
         pattern = self._walking.walker.pattern if self._walking else None
         return pattern.shares if pattern and self.stepping else None
 
+    @property
+    def footsteps(self) -> list[Footstep]:
+        """Those that are planned and have not landed, in the model frame."""
+        pattern = self._walking.walker.pattern if self._walking else None
+        return list(pattern.steps) if pattern and self.stepping else []
+
     def warm_up(self, q: Array) -> None:
         if self._walking:
             self._walking.walker.warm_up()

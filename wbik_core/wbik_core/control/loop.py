@@ -8,6 +8,7 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.attributes import Fixed
 from wbik_core.constraints.closed_loop import passive_columns
+from wbik_core.control.blockers import Blockers
 from wbik_core.control.commands import CommandStream
 from wbik_core.control.locomotion import Locomotion
 from wbik_core.control.measurements import Measurements, listing
@@ -151,7 +152,7 @@ class ControlLoop:
             self._collision, self._surroundings = solver.collision, Surroundings(solver.collision, self._world)
         self.nearest = Nearest(self.robot, solver.collision) if solver.collision else None
         self._planner.follow_solver(list(self._tasks.trackers.values()))
-        self._revision = solver.revision
+        self._blockers, self._revision = Blockers(solver), solver.revision
 
     def _catch_up(self, now: float) -> None:
         """Notice a changed solver, and a clock that has gone back."""

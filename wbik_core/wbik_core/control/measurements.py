@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wbik_core.arrays import Array
+from wbik_core.control.conflicts import Conflicts
 from wbik_core.control.settings import ControlSettings
 from wbik_core.errors import InputError
 from wbik_core.kernels import FLAW, HEARD, NEWS, STAMP, take_readings
@@ -52,6 +53,7 @@ class Measurements:
 
     def forget(self) -> None:
         self._notes = np.zeros((4, len(self.positions)))
+        self._conflicts = Conflicts(self._speeds)
         self._jumped = np.full(len(self.positions), -math.inf)
         self._heard[:] = self._stamps[:] = -math.inf
         self._newest = -math.inf  # no stamp is later
@@ -67,6 +69,7 @@ class Measurements:
             self._flaws[match[1]] = _MISMATCHED
             raise InputError(f"joint_states has {len(names)} names and {len(positions)} positions")
         values, heard = np.array(positions, float).reshape(len(names)), heard_at(now, stamp, settings)
+        self._conflicts.readings.append((now, match, values))
         marks = float(heard), float(stamp or -math.inf), float(_LATE * (now - heard > settings.state_timeout))
         ordered = stamp and settings.use_stamps
         if not (ordered and marks[1] < self._newest) and self._take(values, match, settings.max_gap, marks):
@@ -97,6 +100,10 @@ class Measurements:
 
     def stale(self, now: float) -> list[str]:
         return self._named(self._heard < now - self._settings.state_timeout)
+
+    def conflicting(self, now: float) -> list[str]:
+        """The joints for which two sources seem to give different positions."""
+        return self._named(self._conflicts.mask(now))
 
     def problem(self, now: float) -> str:
         """Why the measurements cannot be relied on, or nothing."""

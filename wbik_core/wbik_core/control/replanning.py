@@ -10,7 +10,7 @@ from wbik_core.control.maneuvers import NOTICEABLE, Maneuvers, PlannerPhase
 from wbik_core.control.settings import ControlSettings
 from wbik_core.planning.forecast import Forecaster
 from wbik_core.planning.space import PlanningSpace, Sliced
-from wbik_core.planning.tracking import make_follower
+from wbik_core.planning.tracking import PathFollower, make_follower
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status, Step
 
@@ -50,6 +50,11 @@ class Replanner:
     def text(self) -> str:
         phase = self._maneuvers.phase if self._maneuvers else PlannerPhase.IDLE
         return phase.value + " to the rest posture" * (self._to_rest and phase is not PlannerPhase.IDLE)
+
+    @property
+    def follower(self) -> PathFollower | None:
+        """Of the path that is being followed."""
+        return self._maneuvers._tracker if self._maneuvers else None
 
     def warm_up(self, q: Array) -> None:
         """Load the kernels and allocate now what the first slices of planning would."""

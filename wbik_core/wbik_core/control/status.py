@@ -77,6 +77,13 @@ class TaskView(NamedTuple):
     target: Array | None  # a 4x4 pose in the world
 
 
+class PlanView(NamedTuple):
+    """What the controller has planned, in the world."""
+
+    paths: dict[str, Array]  # (n, 3): where the tool of each task with a goal passes, by the task's name
+    footsteps: list[Array]  # the 4x4 poses of the soles that have yet to land
+
+
 @dataclass
 class ControlStatus:
     """A controller's state, and its errors, contacts and clearance."""
@@ -96,3 +103,5 @@ class ControlStatus:
     support_polygon: list[Array] = field(default_factory=list)  # corners in the world
     clearance: float = math.inf  # between the nearest pair of shapes
     nearest_pair: list[str] = field(default_factory=list)
+    blocked: dict[str, list[str]] = field(default_factory=dict)  # the causes, for each stalled task that has a goal
+    conflicting_joints: list[str] = field(default_factory=list)  # two sources disagree about them

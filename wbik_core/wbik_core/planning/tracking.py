@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.motion.coordinates import difference
+from wbik_core.motion.coordinates import aligned, difference
 from wbik_core.motion.timing import Timing
 from wbik_core.planning.space import CALL_COST, PlanningSpace, Sliced
 from wbik_core.tasks.spatial import SpatialTask
@@ -40,6 +40,11 @@ class PathFollower:
 
     def arrived(self, within: float) -> bool:
         return self._time >= self.duration and self._lag <= within
+
+    def samples(self, count: int) -> list[Array]:
+        """Configurations along the whole path, evenly spread in time."""
+        robot = self._space.robot
+        return [aligned(robot, self._at(time), self.end) for time in np.linspace(0.0, self.duration, count)]
 
     def velocity(self, q: Array) -> Array:
         """For the step from q, which moves the reference on by one dt, or by less if q has fallen behind."""

@@ -9,8 +9,10 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
 from wbik_core.control.controller import Controller
-from wbik_core.control.status import State
+from wbik_core.control.measurements import listing
+from wbik_core.control.status import ControlStatus, State
 from wbik_msgs.msg import Status
+from wbik_ros.controller.plans import PlanPublisher
 from wbik_ros.messages import diagnostic_message, status_message
 from wbik_ros.tf import TfClient
 
@@ -29,6 +31,7 @@ class StatusReporter:
         self._node, self._controller, self._sent, self._tf = node, controller, sent, tf
         self._status = node.create_publisher(Status, "~/status", 10)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._plans, self._conflicted = PlanPublisher(node, controller), False
         self._told: tuple[State, str] | None = None
         self._pieces: Iterator[None] = iter(())
         self._diagnosed = -math.inf
@@ -44,7 +47,8 @@ class StatusReporter:
         self._longest_period, self._last_start = max(self._longest_period, start - self._last_start), start
         state = self._controller.state, self._controller.reason
         if state == self._told:
-            next(self._pieces, None)
+            if next(self._pieces, True):
+                self._controller.diagnose(start)
             return
         self._told, self._diagnosed = state, -math.inf
         text = state[0].name.lower() + (f": {state[1]}" if state[1] not in ("", "disabled") else "")
@@ -60,9 +64,21 @@ class StatusReporter:
         list(self._pieces)
         self._pieces = self._report()
 
+    def _name_publishers(self, status: ControlStatus) -> None:
+        """Add to the reason who publishes joint_states, and log it when the conflict begins."""
+        node = self._node
+        publishers = node.get_publishers_info_by_topic(node.resolve_topic_name("joint_states"))
+        names = sorted(f"{each.node_namespace.rstrip('/')}/{each.node_name}" for each in publishers)
+        status.reason += f"; joint_states comes from {listing(names)}" * bool(names)
+        if not self._conflicted:
+            node.get_logger().warning(status.reason)
+
     def _report(self) -> Iterator[None]:
         controller, stamp = self._controller, self._node.get_clock().now()
-        status = controller.status(now := stamp.nanoseconds * 1e-9)
+        status = controller.status(now := stamp.nanoseconds * 1e-9, diagnose=False)
+        if status.conflicting_joints:
+            self._name_publishers(status)
+        self._conflicted = bool(status.conflicting_joints)
         yield
         message = status_message(status)
         message.header.stamp, message.header.frame_id = stamp.to_msg(), controller.settings.world_frame
@@ -76,6 +92,9 @@ class StatusReporter:
             self._diagnosed = now
             entry = diagnostic_message(self._node.get_fully_qualified_name(), controller.robot.name, status)
             self._diagnostics.publish(DiagnosticArray(header=message.header, status=[entry]))
+        if self._plans.outdated:
+            yield
+            self._plans.publish(message.header)
         if self._tf:
             yield
             if (pose := controller.measured_base(self._node.get_clock().now().nanoseconds * 1e-9)) is not None:

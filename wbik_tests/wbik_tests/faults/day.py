@@ -10,6 +10,7 @@ import numpy as np
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import TransformStamped
 from rclpy.duration import Duration as Age
+from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64, String
 
 from wbik_bringup.plan import NodePlan, plan_nodes
@@ -66,6 +67,8 @@ class Day:
         self.faults: dict[str, Callable[[], None]] = {
             **{f"joint_states {name}": partial(self.spoil_joint_states, name) for name in STATE_FAULTS},
             "blocked joint": self.block_a_joint,
+            "second publisher": self.add_a_publisher,
+            "blocked goal": self.aim_into_the_other_hand,
             "robot restarted": self.restart_the_robot,
             "node frozen": self.freeze_the_node,
             "goal flood": self.flood,
@@ -111,6 +114,21 @@ class Day:
         self.aim(np.array([0.1, 0.25, 2.0]))
         self.rig.status_when(lambda s: AFFECTED in s.lagging_joints and AFFECTED in s.reason)
         self._switch.publish(String())
+
+    def add_a_publisher(self) -> None:
+        """As a joint_state_publisher that was left running."""
+        self.move()
+        node, reading = self.graph.node, JointState(name=["right_elbow_joint"], position=[2.0])
+        publisher = node.create_publisher(JointState, "/joint_states", 10)
+        timer = node.create_timer(0.1, lambda: publisher.publish(reading))
+        self.rig.status_when(lambda s: "disagree about right_elbow_joint" in s.reason and "/probe" in s.reason)
+        node.destroy_timer(timer)
+        node.destroy_publisher(publisher)
+
+    def aim_into_the_other_hand(self) -> None:
+        other = next(task for task in self.rig.statuses[-1].tasks if task.name == "right_hand")
+        self.aim(pose_matrix(other.target)[:3, 3])
+        self.rig.status_when(lambda s: "left_hand is blocked by" in s.reason)
 
     def restart_the_robot(self) -> None:
         self.move()
