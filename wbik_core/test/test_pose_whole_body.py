@@ -144,3 +144,13 @@ def test_bad_queries_are_refused():
         wbik.WholeBodySolver(G1, tasks).solve(seed=STANDING * np.nan)
     with pytest.raises(wbik.InputError, match="finite"):
         wbik.WholeBodySolver(G1, [hand_task((1e200, 0, 0))]).solve(seed=STANDING)
+
+
+def test_the_default_margins_let_a_humanoid_stand_and_squat(g1, standing):
+    feet = [wbik.FrameTask(f"{side}_ankle_roll_link") for side in ("left", "right")]
+    hips = wbik.PositionTask("pelvis", axes="z")
+    tasks = [*feet, wbik.ComTask(axes="xy"), wbik.OrientationTask("pelvis"), hips]
+    solver = wbik.WholeBodySolver(g1, tasks, avoid_collisions=True)
+    assert np.array_equal(solver.solve(seed=standing, timeout=30.0, max_attempts=1).q, standing)
+    hips.target = (0, 0, 0.65)
+    assert solver.solve(seed=standing, timeout=30.0, max_attempts=20).success

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from wbik_core.collision.tables import by_group_pair, distance_ranges, pair_coun
 from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.kernels.collision.tables import CollisionTables
+from wbik_core.model.limbs import find_feet, find_limbs
 from wbik_core.model.robot import Robot
 from wbik_core.pose.chain.extract import random_positions
+from wbik_core.pose.standing import starting_posture
 
 SOLE = 0.02  # how far the shapes of a link that stands on the ground may reach under it
 SPREAD = 0.2, 0.45, 0.6, 0.9  # of the joints' ranges: a link that is on the ground at all of these stays there
@@ -27,8 +30,15 @@ def bind_collisions(robot: Robot, constraints: Iterable[Constraint]) -> None:
 
 
 def bound(robot: Robot, collision: SelfCollision) -> SelfCollision:
-    """Bind it at mid-range. At a query's seed, which may collide, it would learn to allow that collision."""
-    return collision.bind(robot, _along_ranges(robot, robot.configuration(), 0.5))
+    """Bind it at a fixed posture. At a query's seed, which may collide, it would learn to allow that collision."""
+    return collision.bind(robot, _reference_posture(robot))
+
+
+@lru_cache(maxsize=16)
+def _reference_posture(robot: Robot) -> Array:
+    """Mid-range; but standing for a floating biped, whose margins must let it stand and squat."""
+    feet = find_feet(robot, find_limbs(robot)) if robot.base == "floating" else []
+    return starting_posture(robot, feet, [], []) if len(feet) == 2 else _along_ranges(robot, robot.configuration(), 0.5)
 
 
 def has_ground(collision: SelfCollision | None) -> bool:
