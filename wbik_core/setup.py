@@ -31,6 +31,7 @@ setup(
         "closed-form": ["eaik"],
         "cluster": ["dask[distributed]"],
         "fbx": ["ufbx==0.0.5"],
+        "learn": ["jax>=0.4.30"],
         "meshes": ["coacd>=1.0.14"],
         "mjcf": ["mujoco>=3.3"],
         "pinocchio": ["pin>=3"],
@@ -38,7 +39,7 @@ setup(
         "robots": ["example-robot-data"],
         "sim": ["mujoco>=3.3"],
         "viewer": ["viser~=1.1.1"],
-        "test": ["coacd", "eaik", "example-robot-data", "mujoco", "pin", "pytest"],
+        "test": ["coacd", "eaik", "example-robot-data", "jax", "mujoco", "pin", "pytest"],
     },
     entry_points={"console_scripts": ["wbik = wbik_core.cli:main"]},
 )

@@ -17,6 +17,7 @@ from wbik_core.motion.report import MotionReport
 from wbik_core.motion.timing import TimedPath
 from wbik_core.planning.planner import PathPlanner, Plan
 from wbik_core.pose.chain.solver import PoseSolver
+from wbik_core.pose.learned.model import LearnedModel
 from wbik_core.pose.reachability.map import ReachabilityMap
 from wbik_core.pose.result import BatchResult, Cause, PathResult, PoseResult
 from wbik_core.pose.whole_body.solver import WholeBodySolver
@@ -76,6 +77,7 @@ __all__ = [
     "JointCouplingTask",
     "JointInequality",
     "JointRangeTask",
+    "LearnedModel",
     "LimitAvoidanceTask",
     "LookAtTask",
     "ManipulabilityTask",

@@ -11,6 +11,7 @@ EXTRAS = {  # as in setup.py
     "closed-form": ["eaik"],
     "cluster": ["dask[distributed]"],
     "fbx": ["ufbx==0.0.5"],
+    "learn": ["jax>=0.4.30"],
     "meshes": ["coacd>=1.0.14"],
     "mjcf": ["mujoco>=3.3"],
     "pinocchio": ["pin>=3"],  # with a sourced ROS, use its own package instead: two copies crash

@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import sys
 from typing import Any
 
 from wbik_core.cli.arguments import (
@@ -15,16 +14,14 @@ from wbik_core.cli.arguments import (
     read_configuration,
     read_pose,
 )
+from wbik_core.cli.collision_arguments import add_collision_arguments, read_collision
 from wbik_core.cli.output import finite_or_none, fixed, print_json, print_table
-from wbik_core.collision.obstacles import SHAPES, make_obstacle
-from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError
 from wbik_core.model.robot import Robot
 from wbik_core.pose.chain.solver import PoseSolver
 from wbik_core.pose.options import METHODS, MODES
 from wbik_core.pose.result import PoseResult
-from wbik_core.transforms import as_array
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,23 +35,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--timeout", type=float, default=0.1, metavar="SECONDS")
     parser.add_argument("--approximate", action="store_true", help="if there is no solution, print the best attempt")
     parser.add_argument("--all", nargs="?", type=int, const=8, metavar="COUNT", help="several solutions; 8 by default")
+    parser.add_argument("--model", metavar="FILE", help="from `wbik learn`; its samples start the restarts")
     avoiding = parser.add_argument_group("collisions", "Any of these turns the check on.")
     avoiding.add_argument("--avoid-collisions", action="store_true", help="of the robot with itself")
-    avoiding.add_argument("--margin", type=float, metavar="METRES", help="between shapes; default: 0.02")
-    avoiding.add_argument("--shapes", metavar="FILE", help="from `wbik shapes`; by default they are fitted")
-    avoiding.add_argument(
-        "--obstacle",
-        action="append",
-        default=[],
-        nargs="+",
-        metavar=("SHAPE", "N"),
-        help="sphere RADIUS, capsule RADIUS LENGTH, box X Y Z or ground, then its pose in the world; can be repeated",
-    )
+    add_collision_arguments(avoiding)
 
 
 def run(options: argparse.Namespace) -> int:
     robot = load_robot(options)
-    solver = PoseSolver(robot, tips=options.tip, constraints=_constraints(robot, options), **read_chain(options))
+    chain, constraints = read_chain(options), _constraints(robot, options)
+    solver = PoseSolver(robot, tips=options.tip, constraints=constraints, model=options.model, **chain)
     if len(options.pose) != len(solver.tips):
         raise InputError(f"give one --pose for each of {', '.join(solver.tips)}")
     poses = [read_pose(numbers, "--pose") for numbers in options.pose]
@@ -74,18 +64,7 @@ def run(options: argparse.Namespace) -> int:
 def _constraints(robot: Robot, options: argparse.Namespace) -> list[SelfCollision]:
     if not (options.avoid_collisions or options.obstacle or options.shapes or options.margin is not None):
         return []
-    obstacles = {}
-    for number, (shape, *words) in enumerate(options.obstacle, 1):
-        numbers, count = as_array(words, f"what follows --obstacle {shape}").tolist(), SHAPES.get(shape, (None, 0))[1]
-        pose = read_pose(numbers[count:], f"the pose of a {shape}") if shape in SHAPES and numbers[count:] else None
-        obstacles[f"{shape} {number}"] = make_obstacle(shape, numbers[:count], pose=pose)
-    shapes = CollisionShapes.load(options.shapes) if options.shapes else CollisionShapes.fit(robot)
-    for warning in shapes.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
-    collision = SelfCollision(shapes=shapes, **{} if options.margin is None else {"margin": options.margin})
-    for name, obstacle in obstacles.items():
-        collision.add(name, obstacle)
-    return [collision]
+    return [read_collision(robot, options)]
 
 
 def _joints(solver: PoseSolver, result: PoseResult) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The chain's search: a descent from the seed, then from repeatable random starts, until the time is up."""
+"""The chain's search: a descent from the seed, then from repeatable random or learned starts, until the time is up."""
 
 import math
 from typing import Any, NamedTuple
@@ -33,6 +33,7 @@ from wbik_core.kernels.search.levenberg_marquardt import (
     uniform,
     with_restarts,
 )
+from wbik_core.kernels.search.sampling import NO_NETWORKS, Networks, Sampler, draw, is_learned, new_sampler
 
 FIRST, NEAREST, MANIPULABILITY = 0, 1, 2
 SOLVED, TIMED_OUT, ATTEMPTS, ITERATIONS, ERRORS = range(5)  # the columns of a report; two errors for each tip
@@ -53,15 +54,17 @@ class ChainQuery(NamedTuple):
     max_attempts: int
     max_distance: float
     random_seed: int
+    networks: Networks = NO_NETWORKS  # of a learned model
 
 
 class Points(NamedTuple):
-    """Configurations of the chain that one search keeps."""
+    """Configurations of the chain that one search keeps, and what draws learned ones."""
 
     seed: Array
     x: Array
     best: Array
     moved: Array
+    sampler: Sampler
     slope: Array
     scores: (
         Array  # (3,) of the attempts so far: the least cost of a miss, the best merit, and the best before polishing
@@ -98,7 +101,8 @@ def new_workspace(query: ChainQuery, batch: QueryBatch) -> tuple[Handle[SearchWo
     system = LeastSquares(*(_padded(np.zeros(shape)) for shape in least_squares_shapes(moving, size, rows)))
     at = Placement(*map(_padded, new_placement(chain.tree)))
     work = ChainWork(at, system, _padded(np.zeros((len(chain.tips), 2))), _padded(np.zeros(size)))
-    points = Points(*(_padded(np.zeros(length)) for length in (size, size, size, size, moving, 3)))
+    seed, x, best, moved, slope, scores = (_padded(np.zeros(length)) for length in (size, size, size, size, moving, 3))
+    points = Points(seed, x, best, moved, new_sampler(query.networks, chain), slope, scores)
     return _handle(SearchWorkspace(query, batch, points, work)), work
 
 
@@ -213,11 +217,13 @@ def _largest_solution_cost(chain: Chain) -> float:
 @inner
 def _attempt(search: Any, number: int) -> bool:
     """One descent, which replaces `points.best` if it ends better. True if no more are needed."""
-    query, goals, points, work, report = search
+    query, goals, points, work, report, first = search
     chain, x, scores, system = query.chain, points.x, points.scores, work.system
     for j in range(chain.moving):
         fraction = uniform(query.random_seed, number, j)
         x[j] = random_position(fraction, system.lower[j], system.upper[j], points.seed[j]) if number else points.best[j]
+    if len(query.networks.first) and is_learned(number, first):
+        draw(chain, points.sampler, goals, system.lower, system.upper, query.random_seed, number, x)
     cost, steps = descend_chain(chain, goals, x, work, False)
     if not reached(chain, work) and cost < 2.0 * _largest_solution_cost(chain):
         report[ITERATIONS] += steps
@@ -250,7 +256,7 @@ def _attempts(
 ) -> None:
     """Leave the best solution, or else the nearest miss, in `points.best`, and `linearize` there."""
     points.scores[0], points.scores[1], points.scores[2] = math.inf, -math.inf, -math.inf
-    search = query, goals, points, work, report
+    search = query, goals, points, work, report, first
     report[ATTEMPTS], report[TIMED_OUT] = with_restarts(_attempt, search, first, query.max_attempts, deadline)
     if not report[SOLVED]:
         report[ITERATIONS] += minimize_locally(query.chain, goals, points.best, work)

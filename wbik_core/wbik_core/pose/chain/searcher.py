@@ -14,6 +14,7 @@ from wbik_core.kernels._numba.jit import Handle
 from wbik_core.kernels.search import chain_search as kernels
 from wbik_core.kernels.search.chain import Chain
 from wbik_core.kernels.search.chain_search import ERRORS, Outcome, QueryBatch
+from wbik_core.kernels.search.sampling import NO_NETWORKS, Networks
 from wbik_core.pose.classic.search import ClassicSearch
 from wbik_core.pose.options import Options
 from wbik_core.pose.result import PoseResult
@@ -23,9 +24,17 @@ from wbik_core.transforms import as_pose
 class Searcher:
     """The search of one chain under one set of options. Goals are (tips, 4, 4), and seeds are (`size`,)."""
 
-    def __init__(self, chain: Chain, tips: tuple[str, ...], joints: Sequence[str], size: int, options: Options) -> None:
+    def __init__(
+        self,
+        chain: Chain,
+        tips: tuple[str, ...],
+        joints: Sequence[str],
+        size: int,
+        options: Options,
+        networks: Networks = NO_NETWORKS,
+    ) -> None:
         self.chain, self.tips, self.joints, self.size, self.options = chain, tips, joints, size, options
-        self.query = options.pack(chain, tips, joints)
+        self.query = options.pack(chain, tips, joints)._replace(networks=networks)
         self.indices = chain.joints["index"][: chain.moving]
         self.filtered = bool(options.accept is not None or options.avoid_collisions or options.approximate)
         self._idle = [self._new_slot()]  # those that no thread is using
@@ -36,10 +45,12 @@ class Searcher:
             self.search = ClassicSearch(self.query, joints, options).search
 
     def __reduce__(self) -> Any:
-        return Searcher, (self.chain, self.tips, self.joints, self.size, self.options)
+        return Searcher, (self.chain, self.tips, self.joints, self.size, self.options, self.query.networks)
 
     def varied(self, **changes: object) -> "Searcher":
-        return Searcher(self.chain, self.tips, self.joints, self.size, self.options.updated(changes))
+        return Searcher(
+            self.chain, self.tips, self.joints, self.size, self.options.updated(changes), self.query.networks
+        )
 
     @cached_property
     def plain(self) -> "Searcher":

@@ -16,6 +16,8 @@ from wbik_core.constraints.closed_loop import closed_loops
 from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError
+from wbik_core.files import PathLike
+from wbik_core.kernels.search.sampling import NO_NETWORKS
 from wbik_core.model.robot import Robot
 from wbik_core.pose.avoidance import bind_collisions
 from wbik_core.pose.chain.batch import MAX_BATCH, solve_batch
@@ -27,6 +29,7 @@ from wbik_core.pose.chain.repair import RepairPool, moving_columns
 from wbik_core.pose.chain.searcher import Searcher
 from wbik_core.pose.chain.selection import select
 from wbik_core.pose.diagnosis import explain
+from wbik_core.pose.learned.model import LearnedModel, as_model
 from wbik_core.pose.options import MAX_TIMEOUT, Options, by_name, positive, seconds, whole_number
 from wbik_core.pose.result import BatchResult, PathResult, PoseResult
 from wbik_core.solver.arguments import Constrained, as_robot, copy_sharing
@@ -58,12 +61,14 @@ class PoseSolver(Constrained):
         joints: Move only these of the joints between the root and the tips.
         offset: A tool frame in the tip (a point, `x y z qx qy qz qw` or a pose), or a mapping from tips to theirs.
         constraints: What every answer keeps: any `Constraint`s, such as a `SelfCollision` with its obstacles.
+        model: A `LearnedModel` of this chain, or its path. Most restarts then begin at its samples.
         options: Defaults for every query; see `Options`.
     """
 
     robot = Fixed()
     root = Fixed()
     tips = Fixed()
+    model = Fixed()
 
     def __init__(
         self,
@@ -76,6 +81,7 @@ class PoseSolver(Constrained):
         joints: Iterable[str] | None = None,
         offset: ArrayLike | Mapping[str, ArrayLike] | None = None,
         constraints: Iterable[Constraint] | Constraint = (),
+        model: LearnedModel | PathLike | None = None,
         **options: Any,
     ) -> None:
         if tip is not None and tips is not None:
@@ -90,7 +96,12 @@ class PoseSolver(Constrained):
         names = [robot.joint_names[index - robot.joint_start] for index in indices]
         self.constraints, self._selection = constraints, selection
         self._avoids: bool | None = options.get("avoid_collisions")  # None: if there is a collision constraint
-        self._searcher = Searcher(chain, self.tips, names, robot.nq, Options().updated(options))
+        self.model = as_model(model, robot)
+        if self.model and not self.model.fits(robot, chain):
+            asked = f"{len(names)} from {self.root} to {', '.join(self.tips)}"
+            raise InputError(f"the model is {self.model.describe()}, not of these {asked}")
+        networks = self.model.networks(chain) if self.model else NO_NETWORKS
+        self._searcher = Searcher(chain, self.tips, names, robot.nq, Options().updated(options), networks)
         moving = moving_columns(robot, selection, self._searcher)
         self._has_loops = bool(closed_loops(robot, moving))
         self._passive = [name for name in np.array(robot.velocity_names)[moving].tolist() if name not in names]
@@ -116,6 +127,10 @@ class PoseSolver(Constrained):
 
     def __repr__(self) -> str:
         return f"<PoseSolver from {self.root} to {', '.join(self.tips)}: {len(self.joint_names)} joints>"
+
+    def can_use(self, model: LearnedModel) -> bool:
+        """Whether a model of its robot was trained for its joints and tips."""
+        return model.fits(self.robot, self._searcher.chain)
 
     def forward(self, q: ArrayLike) -> Array:
         """The tool's pose in the root's frame: (4, 4), or (tips, 4, 4) if there are several."""

@@ -22,6 +22,7 @@ from wbik_core.kernels.search.chain_search import (
     outcome,
 )
 from wbik_core.kernels.search.levenberg_marquardt import GAIN
+from wbik_core.kernels.search.sampling import draw_all, is_learned, new_sampler
 from wbik_core.pose.chain.extract import nearest_turns, random_positions, window
 from wbik_core.pose.classic import methods
 from wbik_core.pose.classic.chain_state import ChainState
@@ -65,9 +66,13 @@ class ClassicSearch:
         start = arm.x.copy()
         arm.lower[:], arm.upper[:] = window(query, q)
         arm.rest = np.where(np.isfinite(self._rest), self._rest, seed)
-        report[:], best, least = 0.0, start, math.inf
+        report[:], best, least, first = 0.0, start, math.inf, attempt
         while True:
-            if attempt:
+            if len(query.networks.first) and is_learned(attempt, first):
+                x, sampler = q[None, query.chain.joints["index"]], new_sampler(query.networks, query.chain)
+                draw_all(query.chain, sampler, goals, arm.lower, arm.upper, query.random_seed, attempt, x)
+                arm.move_to(x[0, : len(seed)])
+            elif attempt:
                 rng = np.random.default_rng([query.random_seed, attempt])
                 arm.move_to(random_positions(rng.random(len(seed)), arm.lower, arm.upper, seed))
             attempt += 1

@@ -14,9 +14,12 @@ from wbik_core.attributes import Fixed, Setting, as_names, guarded, refusing
 from wbik_core.constraints.constraint import Constraint
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.errors import InputError, UnknownNameError
+from wbik_core.files import PathLike
 from wbik_core.model.robot import Robot
 from wbik_core.pose.avoidance import bind_collisions, has_ground
 from wbik_core.pose.diagnosis import describe, mark_approximate
+from wbik_core.pose.learned.model import LearnedModel, as_model
+from wbik_core.pose.learned.search import search_from_samples
 from wbik_core.pose.options import MAX_ATTEMPTS, MAX_RANDOM_SEED, by_name, positive, seconds, whole_number
 from wbik_core.pose.result import Cause, PoseResult
 from wbik_core.pose.task_searcher import SearchResult, TaskSearcher
@@ -48,9 +51,11 @@ class WholeBodySolver(Constrained):
         locked: Joints that stay at the seed; "base" stands for the base.
         constraints: What every answer keeps: any `Constraint`s, such as a `SelfCollision` with its obstacles.
         avoid_collisions: Without a `SelfCollision` among those, add the default one.
+        model: A `LearnedModel`, or its path. If the descent from the seed fails, the next ones begin at its samples.
     """
 
     robot = Fixed()
+    model = Fixed()
     optional = Setting(lambda value, _: (value,) if isinstance(value, str | Task) else tuple(value))
     locked = Setting(as_names)
 
@@ -63,14 +68,17 @@ class WholeBodySolver(Constrained):
         locked: Iterable[str] = (),
         constraints: Iterable[Constraint] | Constraint = (),
         avoid_collisions: bool = False,
+        model: LearnedModel | PathLike | None = None,
     ) -> None:
         self.robot, self.optional, self.locked = as_robot(robot), optional, locked
-        constraints = as_constraints(constraints)
+        self.model, constraints = as_model(model, robot), as_constraints(constraints)
         adds = avoid_collisions and not any(isinstance(each, SelfCollision) for each in constraints)
         self.constraints = (*constraints, SelfCollision()) if adds else constraints
         self._tasks = self._new_solver(as_tasks(tasks)).tasks.copy()
         if not self._tasks:
             raise InputError("a whole-body query needs at least one task")
+        if self.model:
+            self.model.sample({}, 1)  # loads its kernel, which must not count against a query's time
         self._apply()
 
     def __copy__(self) -> "WholeBodySolver":
@@ -110,7 +118,11 @@ class WholeBodySolver(Constrained):
         near = self._confine(seed, positive(max_distance, "max_distance"))
         with holding_targets(self.loaded_robot, self._tasks.values(), seed):
             self._searcher.refresh(seed)
-            found = self._searcher.run(seed, tolerances, attempts, SEARCH_SHARE * timeout, random_seed)
+            query = seed, tolerances, attempts, SEARCH_SHARE * timeout, random_seed
+            if self.model:
+                found = search_from_samples(self.model, self._tasks.values(), self._searcher, *query)
+            else:
+                found = self._searcher.run(*query)
             if not found.met:
                 found = self._compromise(seed, tolerances, found, deadline)
             elif preferences:

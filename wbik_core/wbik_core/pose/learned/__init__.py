@@ -1,0 +1,1 @@
+"""Learned IK: a generative model of joint positions, whose samples start the checked search."""
