@@ -19,7 +19,7 @@ from wbik_ros.conversions import pose_matrix, transform_matrix
 from wbik_ros.ik_server.constraints import JointRange, KinematicConstraint
 from wbik_ros.ik_server.limits import MAX_CONSTRAINTS, MAX_FK_LINKS, MAX_TARGETS, RequestLimits
 from wbik_ros.ik_server.planning_scene import FrameError, PlanningScene
-from wbik_ros.ik_server.targets import CACHED_SOLVERS, Constraints
+from wbik_ros.ik_server.targets import CACHED_SOLVERS, Constraints, Models, pose_solver
 from wbik_ros.messages import pose_message, transform_message
 
 
@@ -97,7 +97,7 @@ def compute_ik(
 
     with _error_code(MoveItCode.NO_IK_SOLUTION):
         constraints = *avoided, *scene.constraints
-        solver, links = _solver(with_safety_limits(robot), query.group_name, tuple(links), constraints)
+        solver, links = _solver(with_safety_limits(robot), query.group_name, tuple(links), constraints, scene.models)
         into_root = inverse(robot.frame_pose(seed, group.root))
         goals = [into_root @ pose for pose in poses]
         result = solver.solve(
@@ -203,7 +203,7 @@ def _targets(query: PositionIKQuery) -> tuple[list[str], Sequence[PoseStamped]]:
 
 @lru_cache(CACHED_SOLVERS)
 def _solver(
-    robot: wbik.Robot, group: str, links: tuple[str, ...], constraints: Constraints
+    robot: wbik.Robot, group: str, links: tuple[str, ...], constraints: Constraints, models: Models
 ) -> tuple[wbik.PoseSolver, list[str]]:
     """A solver for the links, then for the group's other tips, which hold. Also the links, with none left empty."""
     tips = robot.group(group).tips
@@ -216,7 +216,7 @@ def _solver(
             raise wbik.InputError(f"link {link!r} is not fixed to a tip of group {group!r}: {', '.join(tips)}")
     taken = {robot.frame(link).body for link in named}
     held = [tip for body, tip in others.items() if body not in taken]
-    return wbik.PoseSolver(robot, group=group, tips=named + held, constraints=constraints), named
+    return pose_solver(robot, models, group=group, tips=named + held, constraints=constraints), named
 
 
 def _constrained(scene: PlanningScene, query: PositionIKQuery, solver: wbik.PoseSolver, seed: Array) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from rclpy.qos import HistoryPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
 from wbik_core.arrays import Array
-from wbik_core.config.parameter import Parameter, number, text
+from wbik_core.config.parameter import Parameter, names, number, text
 from wbik_core.config.schema import MODEL
 from wbik_core.errors import InputError, WbikError
 from wbik_core.pose.chain.batch import MAX_BATCH, MAX_THREADS, usable_cores
@@ -31,6 +31,7 @@ SCHEMA = {
     "base_joint": text(
         "virtual_joint", "What compute_ik calls a floating or planar base, unless the request names it."
     ),
+    "learned_models": names("Files from `wbik learn`. A query takes the first that was trained for its joints."),
     "default_timeout": number(RequestLimits.default_timeout, "Seconds for a query that gives none.", 1e-6, MAX_TIMEOUT),
     "max_timeout": number(RequestLimits.max_timeout, "A longer timeout is cut to this.", 1e-6, MAX_TIMEOUT),
     "max_batch_size": Parameter(

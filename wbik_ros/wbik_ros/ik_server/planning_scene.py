@@ -12,7 +12,9 @@ from wbik_core.arrays import Array
 from wbik_core.config.build import build_constraints, rest_configuration
 from wbik_core.config.schema import Config
 from wbik_core.errors import InputError, WbikError
+from wbik_core.model.locate import resolve
 from wbik_core.model.robot import Robot
+from wbik_core.pose.learned.model import LearnedModel
 from wbik_msgs.msg import ObstacleArray
 from wbik_ros.ik_server.collisions import CollisionWorld, PoseOf
 
@@ -37,6 +39,8 @@ class PlanningScene:
         self.robot, self._world, self._lookup = robot, config["world_frame"], lookup
         self.frame: str = robot.root_link if robot.base == "fixed" else self._world
         self.collisions, self.constraints = CollisionWorld(robot, config), tuple(build_constraints(config, robot))
+        paths = config.values.get("learned_models") or ()
+        self.models = tuple(LearnedModel.load(resolve(path, robot.package_dirs), robot) for path in paths)
         self._indices = {name: robot.joint_start + index for index, name in enumerate(robot.joint_names)}
         self._latest = rest_configuration(config, robot)
 

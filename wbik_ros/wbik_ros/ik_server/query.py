@@ -60,7 +60,7 @@ class IKQuery:
         constraints = (self.check.collision, *scene.constraints) if self.check else scene.constraints
         self.solver: wbik.PoseSolver | wbik.WholeBodySolver
         if is_chain_query(targets, selection) and not whole_body:
-            self.solver = chain_solver(self.robot, targets, selection, constraints)
+            self.solver = chain_solver(self.robot, targets, selection, constraints, scene.models)
             self.options |= {"mode": MODES[options.mode], "method": options.method or "lm"}
             names = list(self.solver.tips)
             _refuse_moving_base(self.solver)
@@ -68,7 +68,9 @@ class IKQuery:
             raise UnsupportedError("a whole-body query has no manipulability mode, and no choice of method")
         else:
             nearest = options.mode == IKOptions.NEAREST
-            self.solver = task_solver(self.robot, targets, selection, constraints, nearest, threading.get_ident())
+            self.solver = task_solver(
+                self.robot, targets, selection, constraints, scene.models, nearest, threading.get_ident()
+            )
             names = list(self.solver.tasks)
         for key, values in zip(
             ("position_tolerance", "orientation_tolerance"), zip(*self.tolerances, strict=True), strict=True

@@ -20,6 +20,7 @@ ON_A_LINK = (IKTarget.POSE, IKTarget.POSITION, IKTarget.ORIENTATION, IKTarget.PO
 POINTS = (IKTarget.POSITION, IKTarget.CENTER_OF_MASS)
 
 Constraints = tuple[wbik.Constraint, ...]
+Models = tuple[wbik.LearnedModel, ...]
 
 
 class TargetSpec(NamedTuple):
@@ -102,12 +103,24 @@ def is_chain_query(targets: Sequence[TargetSpec], selection: JointSelection) -> 
     return plain and alike and not selection.base and len({target.link for target in targets}) == len(targets)
 
 
+def pose_solver(robot: wbik.Robot, models: Models, **arguments: Any) -> wbik.PoseSolver:
+    """A solver with the first of the learned models that it can use. The robot's limits may be narrower than theirs."""
+    solver = wbik.PoseSolver(robot, **arguments)
+    model = next(filter(solver.can_use, models), None)
+    return wbik.PoseSolver(robot, **arguments, model=model.for_copy(robot)) if model else solver
+
+
 @lru_cache(CACHED_SOLVERS)
 def chain_solver(
-    robot: wbik.Robot, targets: tuple[TargetSpec, ...], selection: JointSelection, constraints: Constraints
+    robot: wbik.Robot,
+    targets: tuple[TargetSpec, ...],
+    selection: JointSelection,
+    constraints: Constraints,
+    models: Models,
 ) -> wbik.PoseSolver:
-    return wbik.PoseSolver(
+    return pose_solver(
         robot,
+        models,
         tips=[target.link for target in targets],
         root=selection.root,
         group=selection.group,
@@ -124,6 +137,7 @@ def task_solver(
     targets: tuple[TargetSpec, ...],
     selection: JointSelection,
     constraints: Constraints,
+    models: Models,
     nearest: bool,
     thread: int,
 ) -> wbik.WholeBodySolver:
@@ -138,7 +152,8 @@ def task_solver(
     if nearest:
         tasks.append(wbik.PostureTask(name="seed", priority=max(target.priority for target in targets) + 1))
     optional = [task for task, target in zip(tasks, targets, strict=False) if target.optional] + tasks[len(targets) :]
-    return wbik.WholeBodySolver(robot, tasks, optional=optional, locked=locked, constraints=constraints)
+    model = next((each for each in models if each.feet and selection.base), None)
+    return wbik.WholeBodySolver(robot, tasks, optional=optional, locked=locked, constraints=constraints, model=model)
 
 
 def locked_by(robot: wbik.Robot, selection: JointSelection) -> set[str]:
