@@ -4,7 +4,7 @@ RUN := source scripts/env.sh && export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST &
 unexport PYTHONDONTWRITEBYTECODE
 PACKAGES := wbik_core wbik_ros wbik_bringup wbik_tests
 MANIFESTS := colcon.meta $(wildcard */package.xml */setup.py */setup.cfg wbik_msgs/CMakeLists.txt wbik_msgs/*/* \
-	wbik_bringup/config wbik_bringup/launch)
+	wbik_bringup/config wbik_bringup/launch wbik_moveit/CMakeLists.txt wbik_moveit/plugin.xml wbik_moveit/*/*)
 
 .PHONY: env demo test lint warmup bench soak reference lock clean
 

@@ -25,6 +25,7 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>wbik_bringup</exec_depend>
   <exec_depend>wbik_core</exec_depend>
+  <exec_depend>wbik_moveit</exec_depend>
   <exec_depend>wbik_msgs</exec_depend>
   <exec_depend>wbik_ros</exec_depend>
   <test_depend>moveit_msgs</test_depend>

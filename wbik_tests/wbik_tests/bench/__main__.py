@@ -11,7 +11,7 @@ from wbik_core.files import replacing
 
 SUITES = [
     *("sequence", "quality", "tick", "backends", "collide", "scaling", "startup", "node"),
-    *("pose", "pose_batch", "pose_collision", "pose_whole_body", "methods", "learned", "ik_service"),
+    *("pose", "pose_batch", "pose_collision", "pose_whole_body", "methods", "learned", "ik_service", "moveit"),
     *("replay", "retarget", "retarget_scenes", "fingers", "teleop", "walk", "walk_goals"),
 ]
 OUT = Path("out/bench")

@@ -6,11 +6,13 @@ A false success is one that a solver reports and Pinocchio refuses.
 
 import time
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from wbik_core.arrays import Array
 from wbik_core.transforms import quaternion_of
 from wbik_tests.bench.peers import Peer
 from wbik_tests.bench.table import table
@@ -26,7 +28,12 @@ class Try(NamedTuple):
     right: bool
 
 
-def _race(peer: Peer, scene: SingleShot) -> dict[str, list[Try]]:
+def open_peers() -> Peer:
+    return Peer("pose", ["numpy", "optik-py==0.5.0", "pytracik==0.0.3"], Path(__file__).with_name("pose_worker.py"))
+
+
+def race(peer: Peer, scene: SingleShot, others: Mapping[str, Callable[[Array], list[Try]]]) -> dict[str, list[Try]]:
+    """The tries of wbik, of the peers and of `others`, which take their turns too."""
     robot, solver, seed = scene.robot, scene.solver, scene.seed
     chain = [
         robot.joint_index(joint.name) for joint in robot.description.descending if joint.name in solver.joint_names
@@ -35,7 +42,7 @@ def _race(peer: Peer, scene: SingleShot) -> dict[str, list[Try]]:
     ends = {"path": str(robot.path), "root": scene.arm.root, "tip": scene.arm.tip}
     peer.ask(**ends, seed=seed[chain].tolist(), limits=limits, timeout=TIMEOUT, tolerance=TOLERANCE)
     tries = defaultdict(list)
-    for poses in np.split(scene.poses, TARGETS // TURN):
+    for poses in np.split(scene.poses, len(scene.poses) // TURN):
         timed = []
         for pose in poses:
             start = time.perf_counter()
@@ -43,6 +50,8 @@ def _race(peer: Peer, scene: SingleShot) -> dict[str, list[Try]]:
             timed.append((time.perf_counter() - start, result))
         for pose, (seconds, result) in zip(poses, timed, strict=True):
             tries["wbik"].append(Try(seconds, result.success, result.success and scene.is_right(result.q, pose)))
+        for name, take_turn in others.items():
+            tries[name] += take_turn(poses)
         flat = [[*pose[:3, 3], *quaternion_of(pose)] for pose in poses]
         for name, turn in peer.ask(matrices=poses.tolist(), poses=flat).items():
             for pose, seconds, answer in zip(poses, turn["times"], turn["answers"], strict=True):
@@ -54,11 +63,9 @@ def _race(peer: Peer, scene: SingleShot) -> dict[str, list[Try]]:
 
 def run() -> str:
     rows = []
-    with Peer(
-        "pose", ["numpy", "optik-py==0.5.0", "pytracik==0.0.3"], Path(__file__).with_name("pose_worker.py")
-    ) as peer:
+    with open_peers() as peer:
         for arm in EXAMPLE_ARMS + DATA_ARMS * DATA.is_dir():
-            columns = {name: np.array(tries).T for name, tries in _race(peer, SingleShot(arm, TARGETS)).items()}
+            columns = {name: np.array(tries).T for name, tries in race(peer, SingleShot(arm, TARGETS), {}).items()}
             reference = np.array([np.median(columns["OptIK"][0]), columns["OptIK"][0].mean()])
             for name, (seconds, reported, right) in columns.items():
                 times = np.array([np.median(seconds), seconds.mean()])
