@@ -6,6 +6,7 @@ The robot is among the markers, in the world frame, so RViz needs no TF and no r
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from wbik_core.config.parameter import number
 from wbik_core.solver.step import Status
 from wbik_core.transforms import make_pose
 from wbik_core.viewer.appearance import LINK_COLOR, Appearance, Color, Visual
-from wbik_core.viewer.snapshot import COLORS, MASS, Snapshot
+from wbik_core.viewer.snapshot import COLORS, MASS, PLAN, Snapshot
 from wbik_ros.messages import point_message, pose_message, vector_message
 from wbik_ros.spin import run
 from wbik_ros.viewer.monitor_node import MonitorNode
@@ -32,6 +33,7 @@ SHAPES = {"box": Marker.CUBE, "sphere": Marker.SPHERE, "cylinder": Marker.CYLIND
 def marker_array(appearance: Appearance, shot: Snapshot, frame: str) -> MarkerArray:
     """A zero stamp, and an id that stays the same for as long as a marker stands for the same thing."""
     markers = [*_robot(appearance, shot), *_tasks(shot, appearance.size), *_balance(shot, appearance.size)]
+    markers += _plans(shot, appearance.size)
     for marker in markers:
         marker.header.frame_id, marker.lifetime = frame, LIFETIME
     return MarkerArray(markers=markers)
@@ -84,6 +86,14 @@ def _balance(shot: Snapshot, size: float) -> Iterator[Marker]:
     if (inside := shot.balance) is not None:
         color, outline = COLORS[Status.CONVERGED if inside >= 0 else Status.FAILED], [*shot.polygon, shot.polygon[0]]
         yield _marker("polygon", 0, Marker.LINE_STRIP, np.eye(4), (0.006 * size, 0, 0), color, outline)
+
+
+def _plans(shot: Snapshot, size: float) -> Iterator[Marker]:
+    lines = [*shot.paths, *(np.vstack([outline, outline[:1]]) for outline in shot.footsteps)]
+    ends = [point for line in lines for pair in pairwise(line) for point in pair]
+    marker = _marker("plans", 0, Marker.LINE_LIST, np.eye(4), (0.004 * size, 0, 0), PLAN, ends)
+    marker.action = Marker.ADD if ends else Marker.DELETE
+    yield marker
 
 
 def _marker(

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,23 @@ QUIET = [
     "--enable-unsafe-swiftshader",  # WebGL without a graphics card
 ]
 
-# The page draws without a pause, which in software takes every core.
-_SLOW_FRAMES = """window.requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 100);
-window.cancelAnimationFrame = id => clearTimeout(id);"""
+# The page draws without a pause, which in software takes every core, and seconds for a frame of a real robot. So its
+# frames are spaced, and their triangles are filled only for a picture. The scene and the mouse work as ever.
+_SLOW_FRAMES = """const waiting = [];
+window.requestAnimationFrame = draw =>
+    setTimeout(() => window.paused ? waiting.push(draw) : draw(performance.now()), 100);
+window.resume = () => { window.paused = false; waiting.splice(0).forEach(requestAnimationFrame); };
+window.cancelAnimationFrame = id => clearTimeout(id);
+for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced", "clear"]) {
+    const draw = WebGL2RenderingContext.prototype[name];
+    WebGL2RenderingContext.prototype[name] = function (...rest) { if (window.fills) draw.apply(this, rest); };
+}"""
+_ONE_FRAME = """async () => {
+    window.fills = true;
+    for (let count = 0; count < 2; count++) await new Promise(requestAnimationFrame);
+    window.fills = false;
+    window.paused = true;
+}"""
 _PROPS = "window.__viserSceneTree.getState()[name].message.props"
 # A node's 4x4 pose, column by column, in the robot's world: three.js has its own, with y up.
 _POSE = """name => {
@@ -68,7 +83,7 @@ class Tab:
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.add_init_script(_SLOW_FRAMES)
         self.page.goto(f"{url}/?fixedDpr={sharpness}")
-        self.page.locator(".wbik").wait_for()
+        self.page.locator(".wbik-status").wait_for()
 
     def __enter__(self) -> "Tab":
         return self
@@ -83,22 +98,51 @@ class Tab:
             self.page.wait_for_timeout(100)
         raise TimeoutError(f"still waiting; the page says:\n{self.readout()}")
 
-    def readout(self) -> str:
-        return str(self.page.locator(".wbik").inner_text())
+    def readout(self, block: str = "status") -> str:
+        return "".join(self.page.locator(f".wbik-{block}").all_inner_texts())
+
+    def picture(self) -> bytes:
+        """A PNG of the whole page, with the scene drawn."""
+        self.page.evaluate(_ONE_FRAME)
+        try:
+            return bytes(self.page.screenshot(style=".wbik .silent, .mantine-Notifications-root {display: none}"))
+        finally:
+            self.page.evaluate("window.resume()")
 
     def pose(self, node: str) -> Array:
         """Where the page draws a node."""
         return np.array(self.until(lambda: self.page.evaluate(_POSE, node))).reshape(4, 4).T
 
     def points(self, node: str) -> Array:
-        """Those of a point cloud, in its own frame."""
-        self.pose(node)
-        return np.array(self.page.evaluate(f"name => Array.from({_PROPS}.points)", node)).reshape(-1, 3)
+        """Those of a point cloud or of lines, in its own frame."""
+        script = f"name => window.__viserSceneTree.getState()[name] && Array.from({_PROPS}.points)"
+        return np.array(self.until(lambda: self.page.evaluate(script, node))).reshape(-1, 3)
 
-    def type(self, slider: str, value: float) -> None:
-        """Into the box beside a slider."""
-        row = self.page.locator("div:has(input)").filter(has=self.page.get_by_text(slider, exact=True)).last
-        row.get_by_role("textbox").fill(str(value))
+    def box(self, label: str) -> Any:
+        """A text box, or the one beside a slider."""
+        row = self.page.locator("div:has(input)").filter(has=self.page.get_by_text(label, exact=True)).last
+        return row.get_by_role("textbox")
+
+    def width(self, selector: str) -> float:
+        return float(self.page.locator(selector).bounding_box()["width"])
+
+    def type(self, label: str, text: object) -> None:
+        """Key by key, over what a box holds."""
+        self.box(label).select_text()
+        self.page.keyboard.type(f"{text}\n")
+
+    def press(self, label: str, role: str = "button") -> None:
+        self.page.get_by_role(role, name=label, exact=True).click()
+
+    def download(self, label: str) -> Path:
+        """The file that a button saves."""
+        with self.page.expect_download() as download:
+            self.press(label)
+        return Path(download.value.path())
+
+    def click(self, point: Array) -> None:
+        """On a point of the scene."""
+        self.page.mouse.click(*self.page.evaluate(_PIXEL, point.tolist()))
 
     def choose(self, label: str, option: str) -> None:
         self.page.get_by_label(label, exact=True).first.click()

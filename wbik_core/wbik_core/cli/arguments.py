@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from wbik_core.arrays import Array
@@ -60,6 +61,16 @@ def model_parameters(options: argparse.Namespace) -> dict[str, Any]:
         "package_dirs": options.package_dir,
     }
     return {key: value for key, value in given.items() if value}
+
+
+def absolute_model_parameters(options: argparse.Namespace) -> dict[str, Any]:
+    """`model_parameters` for a config that is saved, and may be used from another folder."""
+
+    def absolute(location: str) -> str:
+        return str(Path(location).absolute()) if Path(location).exists() else location
+
+    given = model_parameters(options)
+    return {key: list(map(absolute, each)) if isinstance(each, list) else absolute(each) for key, each in given.items()}
 
 
 def add_chain_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from wbik_core.cli.arguments import add_robot_arguments, load_robot, model_parameters
+from wbik_core.cli.arguments import absolute_model_parameters, add_robot_arguments, load_robot
 from wbik_core.config.starter import starter_config
 from wbik_core.errors import InputError
 from wbik_core.files import replacing
@@ -19,11 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.output and options.output.exists():
         raise InputError(f"{options.output} exists already; remove it, or name another file")
-    model: dict[str, object] = {
-        key: list(map(_absolute, value)) if isinstance(value, list) else _absolute(value)
-        for key, value in model_parameters(options).items()
-    }
-    robot = load_robot(options)
+    model, robot = absolute_model_parameters(options), load_robot(options)
     notes = list[str]()
     text = starter_config(robot, model, notes)
     for note in (*robot.warnings, *notes):
@@ -34,7 +30,3 @@ def run(options: argparse.Namespace) -> int:
     else:
         print(text, end="")
     return 0
-
-
-def _absolute(location: str) -> str:
-    return str(Path(location).absolute()) if Path(location).exists() else location

@@ -45,7 +45,7 @@ class Blockers:
 
     def of(self, step: Step) -> dict[str, list[str]]:
         """The causes for each task that has stalled in this step, as far as they are known."""
-        stalled = _stalled(step) if self._found else ()
+        stalled = stalled_tasks(step) if self._found else ()
         return {name: self._found[name] for name in stalled if name in self._found}
 
     def _begin(self, now: float, step: Step, wanted: Collection[str]) -> bool:
@@ -55,7 +55,7 @@ class Blockers:
         if 0 <= now - self._searched_at < INTERVAL:
             return False
         solver, self._searched_at = self._solver, now
-        names = [name for name in _stalled(step) if name in wanted]
+        names = [name for name in stalled_tasks(step) if name in wanted]
         revisions = solver.revision, solver.collision.revision if solver.collision else 0
         if not names:
             self._found = {}
@@ -65,7 +65,7 @@ class Blockers:
         return self._search is not None
 
 
-def _stalled(step: Step) -> list[str]:
+def stalled_tasks(step: Step) -> list[str]:
     """The tasks that get no nearer. While the planner keeps the robot still, a step may count them as moving."""
     at_rest = np.abs(step.velocity).max(initial=0.0) < AT_REST
     statuses = (Status.OUT_OF_REACH, Status.MOVING) if at_rest else (Status.OUT_OF_REACH,)

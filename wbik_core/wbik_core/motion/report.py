@@ -1,7 +1,7 @@
 """The figures of a checked motion, their limits, and the verdict."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,6 +70,9 @@ class MotionReport:
         mounted: Whether the base is held, so that it may be pulled down too.
         notes: What could not be checked.
         strict: Whether a single frame past the limit of the ZMP or of a torque is a fault.
+        supports, grips: For each frame, points (n, 3) in the world at which each link touches the ground or the
+            terrain, and the object.
+        zmp: (frames, 3) in the world, at the level of the lowest support; NaN where nothing carries the robot.
     """
 
     fps: float
@@ -80,6 +83,9 @@ class MotionReport:
     mounted: bool
     notes: list[str]
     strict: bool = False
+    supports: list[dict[str, Array]] = field(default_factory=list, repr=False)
+    grips: list[dict[str, Array]] = field(default_factory=list, repr=False)
+    zmp: Array = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
 
     @property
     def passed(self) -> bool:

@@ -75,19 +75,19 @@ class SupportPolygonTask(Task):
 
     def polygon(self, robot: Robot, q: Array) -> Array:
         """The hull's corners (n, 3) in the world, anticlockwise."""
-        soles, poses = self._soles(robot), robot.frame_poses(q, self._active)
+        soles, poses = self.soles(robot), robot.frame_poses(q, self._active)
         points = np.vstack(
             [soles[link] @ pose[:3, :3].T + pose[:3, 3] for link, pose in zip(self._active, poses, strict=True)]
         )
-        return np.asarray(points[_hull(points[:, :2].tolist())])
+        return polygon_around(points)
 
     def rows(self, robot: Robot, q: Array) -> tuple[int, int]:
-        return sum(map(len, self._soles(robot).values())), 0
+        return sum(map(len, self.soles(robot).values())), 0
 
     def describe(self, robot: Robot, slot: Slot) -> None:
         robot.require_mass()
         self.check_active(self._active)
-        entries = [(link, point) for link, points in self._soles(robot).items() for point in points]
+        entries = [(link, point) for link, points in self.soles(robot).items() for point in points]
         if len(entries) > MAX_POINTS:
             raise InputError(f"task {self.name!r} has more than {MAX_POINTS} contact points")
         for info, (link, point) in zip(slot.info, entries, strict=True):
@@ -95,7 +95,8 @@ class SupportPolygonTask(Task):
             info["column"], info["vector"], info["target"] = body, offset[:3] @ [*point, 1.0], link in self._active
         slot.record["margin"] = self.margin
 
-    def _soles(self, robot: Robot) -> dict[str, Array]:
+    def soles(self, robot: Robot) -> dict[str, Array]:
+        """Each contact's points (n, 3), in its link's frame."""
         soles = {link: sole_points(robot, link) if points is None else points for link, points in self._points.items()}
         self._points = dict(soles)
         return soles
@@ -105,6 +106,11 @@ class SupportPolygonTask(Task):
         if not points.size or points.size % 3:
             raise InputError(f"the contact points of task {self.name!r} must be three numbers each")
         return points.reshape(-1, 3)
+
+
+def polygon_around(points: Array) -> Array:
+    """Those of the (n, 3) points that are corners of their convex hull seen from above, anticlockwise."""
+    return np.asarray(points[_hull(points[:, :2].tolist())] if len(points) > 1 else points)
 
 
 def _hull(points: list[list[float]]) -> list[int]:

@@ -48,6 +48,8 @@ class ObstacleLayer:
                 place(node, obstacle.pose)
                 self._drawn[name] = obstacle, node
             tint = color if name in highlighted else OBSTACLE
+            if isinstance(obstacle, Ground):  # the grid shows the plane z = 0
+                node.visible = name in highlighted or not np.allclose(obstacle.pose[2], (0, 0, 1, 0), atol=1e-3)
             if isinstance(obstacle, PointCloud):
                 node.colors = np.array(tint, np.uint8)
             else:

@@ -3,9 +3,11 @@
 import contextlib
 import io
 import ipaddress
+import json
 import queue
 import socket
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,6 +20,36 @@ from wbik_core.transforms import quaternion_of
 
 HOST, PORT = "127.0.0.1", 8080
 ACCENT = (28, 126, 214)
+SETTLING = 0.5  # seconds after a user's last touch of a control, for which it is left alone
+
+# viser's number boxes turn "-0" into "0" as it is typed, which loses the sign of "-0.25". So they get no such input.
+# Of what is done within 50 ms viser sends only the last, so a form waits until what was typed has gone.
+# A press on a timeline types its time into the box of the slider that it names.
+SCRIPT = """
+if (!window.wbikLoaded) {
+  window.wbikLoaded = true;
+  addEventListener("input", event => {
+    if (event.target.matches(".mantine-NumberInput-input") && /^-0*\\.?0*$/.test(event.target.value)) {
+      event.stopPropagation();
+    }
+  }, true);
+  addEventListener("submit", event => {
+    if (!event.isTrusted) return;
+    event.preventDefault();
+    event.stopPropagation();
+    setTimeout(() => event.target.dispatchEvent(new Event("submit", {bubbles: true, cancelable: true})), 120);
+  }, true);
+  for (const kind of ["pointerdown", "pointermove"]) addEventListener(kind, event => {
+    const timeline = event.buttons === 1 && event.target.closest?.("[data-slider]");
+    if (!timeline) return;
+    const {left, width} = timeline.getBoundingClientRect(), {slider, duration} = timeline.dataset;
+    const box = document.getElementById(slider).parentElement.querySelector(".mantine-NumberInput-input");
+    const time = (event.clientX - left) / width * duration;
+    Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value").set.call(box, time.toFixed(3));
+    box.dispatchEvent(new Event("input", {bubbles: true}));
+  });
+}
+"""
 
 
 def place(node: Any, pose: Array) -> None:
@@ -31,7 +63,7 @@ class Page:
     def __init__(self, title: str, *, host: str = HOST, port: int = PORT) -> None:
         with importing("viewer"):
             import viser
-            from viser._messages import ShareUrlRequest
+            from viser._messages import RunJavascriptMessage, ShareUrlRequest
 
         address, port = _free_address(host, port)
         with contextlib.redirect_stdout(io.StringIO()):  # its banner
@@ -48,6 +80,8 @@ class Page:
         self._sockets = self.server._websock_server
         self._sockets.unregister_handler(ShareUrlRequest)
         self._sockets.on_client_connect(self._check_origin)
+        self._sockets.queue_message(RunJavascriptMessage(f"document.title = {json.dumps(f'{title} - wbik')};{SCRIPT}"))
+        self.on_close: list[Callable[[], None]] = []  # these may write what an open page is left with
 
     def __enter__(self) -> "Page":
         return self
@@ -56,6 +90,11 @@ class Page:
         self.close()
 
     def close(self) -> None:
+        if self.has_clients:
+            for write in self.on_close:
+                write()
+            self.server.flush()
+            time.sleep(0.2)  # viser does not wait for what it has yet to send
         with contextlib.redirect_stdout(io.StringIO()):
             self.server.stop()
 
@@ -68,18 +107,41 @@ class Page:
         self,
         register: Callable[[Any], Any],
         action: Callable[..., Any],
-        read: Callable[[Any], tuple[Any, ...]] = lambda event: (event.target.value,),
+        read: Callable[[Any], tuple[Any, ...] | None] = lambda event: (event.target.value,),
     ) -> None:
-        """Have `serve` call `action(*read(event))` for each event from a user. Changes made here do not count."""
+        """Have `serve` call `action(*read(event))` for each event from a user. Changes made here do not count.
+
+        `read` is called at once, on the server's thread. If it gives None, nothing is queued.
+        """
 
         async def enqueue(event: Any) -> None:  # viser keeps coroutines in order, and gives functions to a pool
-            if event.client_id is not None and event.client_id not in self._refused_clients:
-                self._requests.put((action, read(event)))
+            is_users = event.client_id is not None and event.client_id not in self._refused_clients
+            if is_users and (arguments := read(event)) is not None:
+                self._requests.put((action, arguments))
 
         register(enqueue)
 
+    def add_button(self, label: str, action: Callable[[], Any], hint: str | None = None) -> Any:
+        button = self.gui.add_button(label, hint=hint)
+        self.on(button.on_click, action, lambda _: ())
+        return button
+
+    def add_buttons(self, label: str, actions: Mapping[str, Callable[[], Any]], hint: str | None = None) -> Any:
+        """A row of buttons, by their labels."""
+        row = self.gui.add_button_group(label, list(actions), hint=hint)
+        self.on(row.on_click, lambda pressed: pressed in actions and actions[pressed]())
+        return row
+
+    def add_download(self, label: str, name: str, content: Callable[[], bytes], hint: str | None = None) -> None:
+        """A button that saves a file in the browser of whoever presses it."""
+
+        def send(client: Any) -> None:
+            client.send_file_download(name, content(), save_immediately=True)
+
+        self.on(self.gui.add_button(label, hint=hint).on_click, send, lambda event: event.client and (event.client,))
+
     def serve(self) -> None:
-        """Run the queued actions. One that is refused leaves its reason in `notice`."""
+        """Run the queued actions. One that is refused leaves its reason in `notice`, until one is accepted."""
         for _ in range(self._requests.qsize()):
             action, arguments = self._requests.get()
             try:
@@ -98,6 +160,37 @@ class Page:
         ):
             self._refused_clients.add(client.client_id)
             await connection.close(1008, "not this viewer's own page")
+
+
+class Control:
+    """An input that both users and the program set. Soon after a user's last touch, it shows the program's value.
+
+    viser sends a value only if it differs from the last one that it saw. One that was on its way while a user set
+    another would stay on the page for good, so after each touch the value is sent in any case.
+    """
+
+    def __init__(self, page: Page, handle: Any, action: Callable[[Any], Any]) -> None:
+        self.handle, self._page, self._touched, self._sent = handle, page, 0.0, 0.0
+        page.on(handle.on_update, action, self._read)
+
+    def show(self, value: Any) -> None:
+        from viser._messages import GuiUpdateMessage
+
+        if (touched := self._touched) and time.monotonic() < touched + SETTLING:
+            return
+        self.handle.value = value
+        if self._sent != touched:
+            self._sent = touched
+            self._page._sockets.queue_message(GuiUpdateMessage(self.uuid, {"value": value}))
+
+    @property
+    def uuid(self) -> str:
+        """The id of its element on the page."""
+        return str(self.handle._impl.uuid)
+
+    def _read(self, event: Any) -> tuple[Any]:
+        self._touched = time.monotonic()
+        return (event.target.value,)
 
 
 def _free_address(host: str, port: int) -> tuple[str, int]:

@@ -1,6 +1,5 @@
 """A robot that follows dragged targets, or joint sliders. It knows nothing of the page."""
 
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -9,30 +8,36 @@ import numpy as np
 import yaml
 
 from wbik_core.arrays import Array
+from wbik_core.collision.obstacles import Ground
 from wbik_core.config.build import build_controller, rest_configuration
 from wbik_core.config.schema import Config, flatten
 from wbik_core.config.starter import starter_config
-from wbik_core.control.stance import Stance
-from wbik_core.control.world import World
 from wbik_core.errors import InputError, ModelError, UnknownNameError, WbikError
 from wbik_core.model.robot import Robot
 from wbik_core.pose.options import METHODS
-from wbik_core.solver.step import Status, Step, TaskReport
-from wbik_core.tasks.frame import FrameTask
-from wbik_core.tasks.position import PositionTask
-from wbik_core.transforms import as_pose, as_vector, inverse
-from wbik_core.viewer.limb_ik import LimbIK
-from wbik_core.viewer.snapshot import Snapshot, TaskState, error_text, locate, placed_tasks
+from wbik_core.transforms import as_pose, as_vector, inverse, make_pose
+from wbik_core.viewer.feet import Feet
+from wbik_core.viewer.figures import Limb, placed_tasks
+from wbik_core.viewer.limb_ik import Attempt, LimbIK
+from wbik_core.viewer.snapshot import Snapshot
+from wbik_core.viewer.verdict import PoseVerdict
+from wbik_core.viewer.whole_body import WholeBodyMotion
 
 WHOLE_BODY, SLIDERS = "whole body", "joint sliders"
 MODES = (WHOLE_BODY, SLIDERS, *METHODS)
-LIFTED = 0.01  # a foot this far above where it started carries no weight
 LONGEST_ADVANCE = 0.1  # seconds; a slow machine runs slow instead of falling behind
+FARTHEST = 1e3  # metres from the origin, of a target
+FLOOR = "floor"  # the name of that obstacle
+
+
+def starter_parameters(robot: Robot) -> dict[str, Any]:
+    """What `wbik init` writes, without the model's files."""
+    return flatten(yaml.safe_load(starter_config(robot, {}))["/**/wbik"]["ros__parameters"])
 
 
 def default_parameters(robot: Robot) -> dict[str, Any]:
-    """What `wbik init` writes, but quick enough to keep up with a mouse, and clear of itself."""
-    values = flatten(yaml.safe_load(starter_config(robot, {}))["/**/wbik"]["ros__parameters"])
+    """`starter_parameters`, but quick enough to keep up with a mouse, and clear of itself."""
+    values = starter_parameters(robot)
     values |= {"limits.max_velocity": 4.0, "limits.max_acceleration": 60.0, "collision.enabled": True}
     return values | ({"base.commanded": True} if "base.commanded" in values else {})
 
@@ -41,6 +46,11 @@ class InteractiveSession:
     """The solver that a controller with these parameters would have, on an ideal robot that follows it exactly.
 
     Requests that are refused raise a `WbikError` and change nothing.
+
+    Attributes:
+        origin: Where the single-shot methods start: the first pose, or the last that was set by hand.
+        goals: The targets that have been moved, each in its task's reference.
+        priorities: As they were chosen. The tasks' own are shifted while a foot is up.
     """
 
     def __init__(self, parameters: Mapping[str, Any], robot: Robot) -> None:
@@ -52,152 +62,172 @@ class InteractiveSession:
                 raise
             controller = build_controller(Config({**parameters, "collision.enabled": False}), robot)
             self.notes.append(f"collisions are not checked: {error.__cause__}")
-        self.solver, self.tasks, self.collision = (
-            controller.solver,
-            controller.solver.tasks,
-            controller.solver.collision,
-        )
+        self.solver = solver = controller.solver
+        self.tasks, self.collision, self.placed = solver.tasks, solver.collision, placed_tasks(solver.tasks)
+        self.priorities = {name: task.priority for name, task in self.tasks.items()}
+        self.feet = Feet(solver, controller.settings, rest_configuration(config, robot)[robot.joint_start :])
+        self.limb_ik = LimbIK(robot, {name: task for name, task in self.placed.items() if isinstance(task, Limb)})
+        self.mode, self._motion = WHOLE_BODY, WholeBodyMotion(solver, self.feet)
+        self._first_targets = {name: task.target for name, task in self.tasks.items()}
+        self.q: Array = self.feet.start.copy()
+        self._playing: tuple[Array, float, bool] | None = None  # the arguments of `play`
+        self._attempt: tuple[bool, Attempt] | None = None  # with whether it was for the position only
+        self._paths: list[Array] = []
+        self._add_floor()
         if self.collision:
             self.collision.enabled = config["collision.enabled"]
-        self.placed = placed_tasks(self.tasks)
-        self._world = World(robot, controller.settings, None)
-        self._stance = Stance(robot, self.tasks.values(), controller.settings.base.feet, self._world, self.solver)
-        self._start = self._world.stand(rest_configuration(config, robot)[robot.joint_start :])
-        self._first_targets = {name: task.target for name, task in self.tasks.items()}
-        self._floor = {link: robot.frame_pose(self._start, link)[2, 3] for link in self._stance.active}
-        self._limbs = {name: task for name, task in self.placed.items() if isinstance(task, FrameTask | PositionTask)}
-        self.limb_ik, self.mode = LimbIK(robot), WHOLE_BODY
-        self._goals: dict[str, Array] = {}  # dragged poses, each in its task's reference
-        self._step: Step | None = None
-        self._unsimulated = self._tick_time = 0.0  # seconds
         self.reset()
 
     def reset(self) -> None:
         """Back to the first pose and the first targets. Priorities and switches stay."""
-        self.q = self._start.copy()
-        self._stance.restart()
-        self._hold()
+        self.set_configuration(self.feet.start)
         for name, target in self._first_targets.items():
-            self.tasks[name].target = target
+            if target is not None:
+                self.tasks[name].target = target
+
+    def set_configuration(self, q: Array) -> None:
+        """Put the robot in a pose, and the targets where that has them."""
+        self.origin, self.goals = self.robot.checked(q).copy(), dict[str, Array]()
+        self._jump(self.origin)
+        for task in self.tasks.values():
+            task.hold()
+        self._fix_targets()
 
     def set_mode(self, mode: str) -> None:
-        """One of `MODES`. The robot stays where it is."""
+        """One of `MODES`. The targets stay."""
         if mode not in MODES:
             raise UnknownNameError("mode", mode, MODES)
-        both_methods, self.mode = {mode, self.mode} <= set(METHODS), mode
-        if not both_methods:
-            self._hold()
+        self.mode = mode
+        self._jump(self.q)
+        for name in self.goals:
+            with suppress(InputError):  # the last foot stays a contact, wherever a method has put it
+                self.feet.release(name, self.q)
 
     def set_priority(self, name: str, priority: int | None) -> None:
-        """None switches the task off. One that is switched on holds where it is."""
-        task, active = self.tasks[name], self._stance.active
-        if priority is not None:
-            self._stance.restart()  # it renumbers the levels while a foot is up
-            task.priority = priority
-            self._stance.apply(active)
-        if task.enabled != (priority is not None):
-            task.enabled = priority is not None
-            task.hold()
-            self._goals.pop(name, None)
+        """None switches the task off. It keeps its target, for when it is switched on again."""
+        task, stance = self.tasks[name], self.feet.stance
+        if priority is None:
+            self.feet.release(name, self.q)
+        else:
+            active = stance.active
+            stance.restart()  # it renumbers the levels while a foot is up
+            task.priority = self.priorities[name] = priority
+            stance.apply(active)
+        task.enabled = priority is not None
+        self._fix_targets()
+        self._interrupt()
 
     def set_joint(self, name: str, position: float) -> None:
-        index, limits = self.robot.joint_index(name), self.robot.limits
+        """Move one joint. A robot with feet then stands with their lowest point on the floor."""
+        index, limits, q = self.robot.joint_index(name), self.robot.limits, self.q.copy()
         position = as_vector([position], 1, f"the position of {name!r}")[0]
-        self.q[self.robot.joint_start + index] = np.clip(position, limits.lower[index], limits.upper[index])
+        q[self.robot.joint_start + index] = np.clip(position, limits.lower[index], limits.upper[index])
+        if self.feet.soles.points and self.robot.base == "floating":
+            q[2] -= self.feet.soles.lowest(q)[0]
+        self.set_configuration(q)
+
+    def can_drag(self, name: str) -> bool:
+        offered = self.placed if self.mode == WHOLE_BODY else self.limb_ik.limbs if self.mode in METHODS else {}
+        return name in offered and self.tasks[name].enabled
 
     def drag(self, name: str, pose: Array) -> None:
-        """Put a task's target at a pose in the world."""
-        if not self._draggable(name):
+        """Put a task's target at a pose in the world. A foot's is kept out of the floor."""
+        if not self.can_drag(name):
             raise InputError(f"the target of {name!r} cannot be moved now")
         task, pose = self.placed[name], as_pose(pose, f"the target of {name!r}")
-        if (
-            self.mode == WHOLE_BODY
-            and name in self._limbs
-            and task.link in self._floor
-            and self._is_up(task.link, pose)
-        ):
-            self._stance.apply(self._stance.check({task.link: False}))
-        self._goals[name] = inverse(task.reference_pose(self.robot, self.q)) @ pose
+        if np.abs(pose[:3, 3]).max() > FARTHEST:
+            raise InputError(f"the target of {name!r} must be within {FARTHEST:g} m")
+        if self.mode == WHOLE_BODY:
+            self.feet.release(name, self.q)
+        self.goals[name] = inverse(task.reference_pose(self.robot, self.q)) @ self.feet.over_floor(name, pose, self.q)
+        self._interrupt()
+
+    def limb_goals(self, *, required: bool = False) -> dict[str, Array]:
+        """Those of `goals` that a single-shot method can serve."""
+        goals = {name: goal for name, goal in self.goals.items() if name in self.limb_ik.limbs}
+        goals = {name: goal for name, goal in goals.items() if self.tasks[name].enabled}
+        if required and not goals:
+            raise InputError("move the target of a hand or a tool first")
+        return goals
+
+    def plan(self) -> None:
+        """Take the limbs to their targets along a planned path."""
+        if self.mode != WHOLE_BODY:
+            raise InputError(f"a path is planned for the {WHOLE_BODY} solver")
+        path = self._motion.plan(self.q).q
+        self.play(path, self.solver.dt, keep_targets=True)
+        limbs = [task for name, task in self.limb_ik.limbs.items() if task.enabled and name not in self.feet.links]
+        shown = [*path[:: len(path) // 60 + 1], path[-1]]
+        self._paths = [
+            np.array([(self.robot.frame_pose(q, str(task.link)) @ task.offset)[:3, 3] for q in shown]) for task in limbs
+        ]
+
+    def play(self, frames: Array, dt: float, *, keep_targets: bool = False) -> None:
+        """Show these configurations, `dt` apart, and go on from the last. Any other request ends that."""
+        self._interrupt()
+        self._playing, self._played = (frames, dt, keep_targets), 0.0
 
     def advance(self, seconds: float) -> None:
         """Take as many whole-body steps as fit in the time, or have a method solve for what has changed."""
-        for name, goal in self._goals.items() if self.mode in METHODS else ():
-            self.q = self.limb_ik.solve(name, self.placed[name], self.mode, self.q, goal)
-        if self.mode != WHOLE_BODY:
-            return
-        self._follow_goals()
-        self._unsimulated += min(seconds, max(LONGEST_ADVANCE, self.solver.dt))
-        times = []
-        while self._unsimulated >= self.solver.dt:
-            self._unsimulated -= self.solver.dt
-            start = time.perf_counter()
-            self._step = self.solver.step(self.q)
-            times.append(time.perf_counter() - start)
-            self.q = self._step.q.copy()
-        if times:
-            self._tick_time = float(np.median(times))
+        seconds, position_only = min(seconds, max(LONGEST_ADVANCE, self.solver.dt)), self.limb_ik.position_only
+        is_solved = self._attempt is not None and self._attempt[0] == position_only
+        if self._playing:
+            self._advance_playing(seconds, *self._playing)
+        elif self.mode == WHOLE_BODY:
+            self.feet.update(self.q, self.goals, seconds)
+            for name, goal in self.goals.items():
+                if not self.feet.waits(name):
+                    self.tasks[name].target = goal
+            self.q = self._motion.advance(self.q, seconds)
+        elif self.mode in METHODS and self.limb_goals() and not is_solved:
+            self._attempt = position_only, self.limb_ik.solve(self.mode, self.origin, self.limb_goals())
+            self.q = self._attempt[1].q.copy()
 
     def snapshot(self) -> Snapshot:
-        robot, q = self.solver.loaded_robot, self.q.copy()
-        snapshot = Snapshot(q, "forward kinematics", polygon=self._stance.polygon(q))
-        reports: dict[str, TaskReport] = {}
-        if self.mode == WHOLE_BODY and self._step:
-            reports, snapshot.status, snapshot.tick_time = self._step.tasks, self._step.status, self._tick_time
-            snapshot.headline = self._step.message.partition("; at their limits")[0]
-            if self._stance.unloading:
-                snapshot.headline, snapshot.status = (
-                    f"taking the weight off {', '.join(self._stance.unloading)}",
-                    Status.MOVING,
-                )
+        """Every figure in it is measured at its configuration."""
+        verdict = PoseVerdict(self.solver, self.q.copy(), self.goals)
+        if self._playing:
+            verdict.under_way("following a planned path" if self._paths else "playing the keyframes")
+        elif self.mode == WHOLE_BODY:
+            verdict.by_whole_body(self._motion, self.feet.stance.unloading)
         elif self.mode in METHODS:
-            reports = {name: self.limb_ik.report(name) for name in self._limbs if self.tasks[name].enabled}
-            snapshot.headline, snapshot.status, snapshot.tick_time = self.limb_ik.outcome
-        snapshot.tasks = {name: self._state(name, reports[name]) for name in self.tasks if name in reports}
-        if robot.mass and robot.base != "fixed":
-            snapshot.center_of_mass = robot.center_of_mass(q)
-        if self.collision:
-            snapshot.clearance, snapshot.nearest_pair, _ = self.collision.clearance(q)
+            attempt = self._attempt and self._attempt[1]
+            verdict.by_method(self.mode, attempt, self.limb_goals(), self.limb_ik.position_only)
+        snapshot = verdict.snapshot(self.priorities, self.can_drag, self.feet.soles)
+        snapshot.paths = self._paths
         return snapshot
 
-    def _state(self, name: str, report: TaskReport) -> TaskState:
-        robot, q, task = self.solver.loaded_robot, self.q, self.tasks[name]
-        state = TaskState(task.priority, report.status, error_text(task, *report))
-        if name not in self.placed or not task.enabled:
-            return state
-        placed = self.placed[name]
-        held = placed.pose(robot, q) if placed.target is None else placed.target_pose()
-        target, tool = locate(placed, robot, q, placed.reference_pose(robot, q) @ self._goals.get(name, held))
-        return state._replace(target=target, tool=tool, draggable=self._draggable(name))
+    def _advance_playing(self, seconds: float, frames: Array, dt: float, keep_targets: bool) -> None:
+        self._played += seconds
+        frame, paths = min(int(self._played / dt), len(frames) - 1), self._paths
+        if keep_targets:
+            self._jump(frames[frame])
+        else:
+            self.set_configuration(frames[frame])
+        self._playing, self._paths = (frames, dt, keep_targets) if frame < len(frames) - 1 else None, paths
 
-    def _draggable(self, name: str) -> bool:
-        offered = self.placed if self.mode == WHOLE_BODY else self._limbs if self.mode in METHODS else {}
-        return name in offered and self.tasks[name].enabled
+    def _add_floor(self) -> None:
+        collision, floors = self.collision, self.feet.soles.floors
+        if collision is None:
+            return
+        if floors and not any(name == FLOOR or isinstance(each, Ground) for name, each in collision.obstacles.items()):
+            collision.add(FLOOR, Ground(pose=make_pose((0, 0, min(floors.values())))))
+        # What rests on the ground is decided at the first configuration that a scene sees.
+        collision.clearance(self.feet.start)
+        self.solver.step(self.feet.start, only=())
 
-    def _follow_goals(self) -> None:
-        """A foot waits until the weight is off it, and carries weight again once it is down."""
-        stance = self._stance
-        stance.update(self.q)
-        for name, goal in self._goals.items():
-            if not (name in self._limbs and self._limbs[name].link in stance.unloading):
-                self.tasks[name].target = goal
-        for link in set(self._floor) - set(stance.active):
-            poses = [self.robot.frame_pose(self.q, link)]
-            poses += [
-                goal for name, goal in self._goals.items() if name in self._limbs and self._limbs[name].link == link
-            ]
-            if not any(self._is_up(link, pose) for pose in poses):
-                stance.apply(stance.check({link: True}))
-
-    def _is_up(self, link: str, pose: Array) -> bool:
-        return bool(pose[2, 3] > self._floor[link] + LIFTED)
-
-    def _hold(self) -> None:
-        self._goals, self._step, self._unsimulated = {}, None, self.solver.dt
-        self.solver.reset()
-        self.limb_ik.reset()
+    def _fix_targets(self) -> None:
+        """Give each task that is on, and has no target, the one that the pose meets."""
         for task in self.tasks.values():
-            task.hold()
-        for link in self._floor:
-            if self._is_up(link, self.robot.frame_pose(self.q, link)):
-                with suppress(InputError):  # the last foot stays a contact, wherever the sliders have put it
-                    self._stance.apply(self._stance.check({link: False}))
+            if task.enabled and task.target is None:
+                task.target = task.current(self.solver.loaded_robot, self.q)
+
+    def _jump(self, q: Array) -> None:
+        self.q = q.copy()
+        self._motion.restart()
+        self.feet.restart(q)
+        self._interrupt()
+
+    def _interrupt(self) -> None:
+        self._playing, self._attempt, self._paths = None, None, []
+        self._motion.forget_blockers()

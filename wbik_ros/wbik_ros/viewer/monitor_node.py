@@ -2,7 +2,10 @@
 
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 
+from geometry_msgs.msg import PoseArray
+from nav_msgs.msg import Path
 from rclpy.clock import Clock, ClockType
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
@@ -10,7 +13,7 @@ from sensor_msgs.msg import JointState
 from wbik_core.config.parameter import Parameter
 from wbik_core.config.schema import Config
 from wbik_msgs.msg import ObstacleArray, Status
-from wbik_ros.description import load_robot
+from wbik_ros.description import LATCHED, load_robot
 from wbik_ros.parameters import CONTROLLER, ConfiguredNode
 from wbik_ros.viewer.monitor import ControllerMonitor
 
@@ -32,6 +35,10 @@ class MonitorNode(ConfiguredNode):
         self.create_subscription(
             ObstacleArray, f"{own['controller']}/obstacles", lambda m: monitor.take_obstacles(time.monotonic(), m), 100
         )
+        planned = f"{own['controller']}/planned"
+        self.create_subscription(PoseArray, f"{planned}/footsteps", monitor.take_footsteps, LATCHED)
+        for task in monitor.placed:
+            self.create_subscription(Path, f"{planned}/paths/{task}", partial(monitor.take_path, task), LATCHED)
 
     def every(self, period: float, callback: Callable[[], None]) -> None:
         """Call a function periodically, also while simulated time stands still."""

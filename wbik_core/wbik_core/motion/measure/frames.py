@@ -17,7 +17,7 @@ from wbik_core.motion.measure.clearance import SelfDistance, SolidPairs
 from wbik_core.motion.measure.dynamics import Dynamics
 from wbik_core.motion.measure.solids import RobotSolids, inverted
 from wbik_core.motion.measure.surfaces import TOUCHING, GroundPlane, MeshSurface, Touch
-from wbik_core.motion.measure.zmp import mean_zmp_margins, outline, zmp_margin
+from wbik_core.motion.measure.zmp import mean_zmp_margins, outline, zmp_at, zmp_margin
 from wbik_core.motion.motion import Motion
 from wbik_core.motion.report import FIGURES, MotionReport
 
@@ -74,6 +74,7 @@ class _Measurement:
         forces, torques, lowest = np.zeros((count, 3)), np.zeros((count, len(names))), np.zeros(count)
         moments, outlines = np.zeros((count, 3)), [np.zeros((0, 3))] * count
         before: Placed | None = None
+        zmp, standing, gripping = np.full((count, 3), np.nan), [], []
         for frame, q in enumerate(motion.q):
             bodies = self.dynamics.place(q)
             local = {kind: self.to_object[frame] @ bodies if kind == OBJECT else bodies for kind in self.surfaces}
@@ -85,9 +86,12 @@ class _Measurement:
             supports = _merged([(body, touch) for (kind, body), touch in touches.items() if kind != OBJECT])
             loads = self.dynamics.loads(velocity[frame], acceleration[frame], supports)
             forces[frame], moments[frame], torques[frame] = loads
+            standing.append({self._link(body): outline(touch.points) for body, touch in supports.items()})
+            gripping.append(self._grips(frame, touches))
             if supports and not self.mounted:
                 points = np.vstack([touch.points for touch in supports.values()])
                 margin, outlines[frame] = zmp_margin(loads.force, loads.moment, points), outline(points)
+                zmp[frame] = zmp_at(loads.force, loads.moment, points[:, 2].min())
                 self._set("zmp_margin", frame, margin, "on " + ", ".join(self.nearest[body] for body in supports))
         self.figures["mean_zmp_margin"] = mean_zmp_margins(forces, moments, outlines, motion.fps)
         self.causes["mean_zmp_margin"] = self.causes["zmp_margin"]
@@ -99,7 +103,21 @@ class _Measurement:
             # A frame's acceleration comes from the frames beside it, so a contact in either explains its force.
             supported = np.linalg.norm(forces, axis=1) > AIRBORNE
             self.figures["hovering"] = np.maximum(minimum_filter1d(lowest, 3, mode="nearest"), 0.0) * supported
-        return MotionReport(motion.fps, self.figures, self.causes, torques, forces, self.mounted, self._notes())
+        report = MotionReport(motion.fps, self.figures, self.causes, torques, forces, self.mounted, self._notes())
+        report.supports, report.grips, report.zmp = standing, gripping, zmp
+        return report
+
+    def _link(self, body: int) -> str:
+        """The first of a Pinocchio joint's links that has geometry."""
+        return self.solids.solids[int(np.argmax(self.solids.bodies == body))].link
+
+    def _grips(self, frame: int, touches: Touches) -> dict[str, Array]:
+        """A few points in the world of each link that touches the object."""
+        few = {body: t.points[:: len(t.points) // 8 + 1] for (kind, body), t in touches.items() if kind == OBJECT}
+        return {
+            self._link(body): (points - self.to_object[frame, :3, 3]) @ self.to_object[frame, :3, :3]
+            for body, points in few.items()
+        }
 
     def _joints(self, acceleration: Array, torques: Array) -> None:
         """Set the figures that are those of the worst joint."""

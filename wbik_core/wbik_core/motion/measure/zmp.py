@@ -17,6 +17,13 @@ def outline(points: Array) -> Array:
     return np.asarray(points[np.unique(np.argmax(points[:, :2] @ _DIRECTIONS[:, 1::20], axis=0))])
 
 
+def zmp_at(force: Array, moment: Array, level: float) -> Array:
+    """(3,): the ZMP of a wrench about the origin, on the plane z = level; NaN if the force is too small to have one."""
+    if force[2] < UNLOADED:
+        return np.full(3, np.nan)
+    return np.append((np.array([-moment[1], moment[0]]) + level * force[:2]) / force[2], level)
+
+
 def zmp_margin(force: Array, moment: Array, points: Array, directions: Array = _DIRECTIONS) -> float:
     """The signed distance from the ZMP to the edge of the support polygon, positive inside; zero if either is absent.
 
@@ -26,7 +33,7 @@ def zmp_margin(force: Array, moment: Array, points: Array, directions: Array = _
     if force[2] < UNLOADED or not len(points):
         return 0.0
     level = points[:, 2].min()
-    zmp = (np.array([-moment[1], moment[0]]) + level * force[:2]) / force[2]
+    zmp = zmp_at(force, moment, level)[:2]
     corners = points[:, :2] - np.outer(points[:, 2] - level, force[:2] / force[2])
     return float(((corners - zmp) @ directions).max(axis=0).min())
 
