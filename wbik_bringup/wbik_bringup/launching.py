@@ -15,7 +15,7 @@ Arguments = Mapping[str, tuple[str | bool, str]]  # by name, a default and a des
 
 COMMON: Arguments = {
     "namespace": ("", "The absolute namespace of the nodes. Empty keeps that of an including launch file."),
-    "move_group_names": (False, "Serve compute_ik and compute_fk under move_group's own names."),
+    "move_group_names": (False, "Serve compute_ik, compute_fk and the scene's services under move_group's own names."),
     "use_sim_time": (False, "Follow /clock."),
 }
 # ROS merges sections of the same name at the place of the first. Under a name that a user's file also has, such as

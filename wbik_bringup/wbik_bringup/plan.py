@@ -150,7 +150,8 @@ def plan_ik_server(config: dict[str, Any], *, move_group_names: bool = False, us
     model |= {key: _absolute(model[key]) for key in ("urdf", "srdf", "limits.file") if "<" not in model.get(key, "<")}
     if srdf := SHIPPED_SRDFS.get(model.get("urdf", "").lower()):
         model.setdefault("srdf", srdf)
-    remappings = [(f"~/{name}", name) for name in ("compute_ik", "compute_fk") if move_group_names]
+    services = "compute_ik", "compute_fk", "get_planning_scene", "apply_planning_scene"
+    remappings = [(f"~/{name}", name) for name in services if move_group_names]
     return NodePlan("wbik_ros", "ik_server", [], model | {"use_sim_time": use_sim_time}, remappings)
 
 

@@ -127,7 +127,6 @@ MOVED = MultiDOFJointState(joint_names=["virtual_joint"], transforms=[transform_
         ({"state": RobotStateFields(joint_state=JointState(name=["elbow"], position=[0.0]))}, -17),
         ({"state": RobotStateFields(joint_state=JointState(name=["panda_joint1"], position=[math.nan]))}, -17),
         ({"state": RobotStateFields(multi_dof_joint_state=MOVED)}, -17),
-        ({"attached_objects": ["cup"]}, -17),
         ({"other_constraints": ["a visibility constraint"]}, -16),
         ({"constraints": [JointRange("elbow", 0, 1, 1)]}, -16),
         ({"constraints": [JointRange("panda_joint1", 0, -1, 1)]}, -16),

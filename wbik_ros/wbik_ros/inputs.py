@@ -10,8 +10,9 @@ from wbik_core.control.playback.keyframes import Keyframes
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.spatial import PointTask, SpatialTask
 from wbik_ros import conversions, walking
-from wbik_ros.cdr.types import JOINT_STATE, TRAJECTORY
+from wbik_ros.cdr.types import JOINT_STATE, PLANNING_SCENE, TRAJECTORY
 from wbik_ros.conversions import seconds
+from wbik_ros.scene.follower import TOPIC, SceneFollower
 
 
 class InputTopic(NamedTuple):
@@ -32,10 +33,11 @@ _GOAL_TOPICS = (
 )
 
 
-def inputs_of(controller: Controller) -> list[InputTopic]:
+def inputs_of(controller: Controller, scene: SceneFollower | None = None) -> list[InputTopic]:
+    """Its topics, with the planning scene's if it follows one through `scene`."""
     states = min(max(round(STATE_RATE * controller.solver.dt), 10), 200)
     inputs = [
-        InputTopic("joint_states", JOINT_STATE, partial(_joint_states, controller), states),
+        InputTopic("joint_states", JOINT_STATE, partial(_joint_states, controller, scene), states),
         InputTopic("~/task_goals", "wbik_msgs/msg/TaskGoalArray", partial(_task_goals, controller), 10),
         InputTopic("~/motion", TRAJECTORY, partial(_motion, controller), 1, True),
     ]
@@ -53,8 +55,10 @@ def inputs_of(controller: Controller) -> list[InputTopic]:
         inputs.append(InputTopic("imu", "sensor_msgs/msg/Imu", partial(walking.take_imu, controller), 1))
     if controller.solver.collision:
         inputs.append(
-            InputTopic("~/obstacles", "wbik_msgs/msg/ObstacleArray", partial(_obstacles, controller), 100, True)
+            InputTopic("~/obstacles", "wbik_msgs/msg/ObstacleArray", partial(_obstacles, controller, scene), 100, True)
         )
+    if scene:
+        inputs.append(InputTopic(TOPIC, PLANNING_SCENE, scene.take_message, 1000, True))
     for name, task in controller.solver.tasks.items():
         for kind, message_type, convert in _GOAL_TOPICS:
             if isinstance(task, kind) and task.takes_goals:
@@ -66,8 +70,10 @@ def inputs_of(controller: Controller) -> list[InputTopic]:
     return inputs
 
 
-def _joint_states(controller: Controller, now: float, message: Any) -> None:
+def _joint_states(controller: Controller, scene: SceneFollower | None, now: float, message: Any) -> None:
     controller.measure_joints(now, message.name, message.position, stamp=seconds(message.header.stamp))
+    if scene and scene.waiting:
+        scene.place(now)
 
 
 def _odometry(controller: Controller, now: float, message: Any) -> None:
@@ -100,9 +106,11 @@ def _motion(controller: Controller, now: float, message: Any) -> None:
     controller.play(now, frames)
 
 
-def _obstacles(controller: Controller, now: float, message: Any) -> None:
+def _obstacles(controller: Controller, scene: SceneFollower | None, now: float, message: Any) -> None:
     changes = []
     for entry in message.obstacles:
         with controller.refusing(f"the obstacle {entry.name!r}"):
             changes.append(conversions.obstacle_change(entry, message.header))
+    if scene and not all(change.name for change in changes):  # removing all obstacles spares the scene's
+        changes += scene.placed.values()
     controller.set_obstacles(now, changes)

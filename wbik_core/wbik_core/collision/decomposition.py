@@ -22,6 +22,10 @@ FEW_TRIANGLES = 256  # an open surface with no more is taken triangle by triangl
 SAMPLES = 400  # on a hull, to judge how far it is from the surface
 
 
+class ConcaveMeshError(InputError):
+    """A mesh would have to be cut up, and may not be."""
+
+
 def convex_pieces(vertices: Array, faces: Array, tolerance: float, decompose: bool) -> list[Array]:
     """The vertices (n, 3) of each piece. A connected part whose hull is within `tolerance` of it is one piece."""
     pieces: list[Array] = []
@@ -32,7 +36,7 @@ def convex_pieces(vertices: Array, faces: Array, tolerance: float, decompose: bo
         elif not closed and len(triangles) <= FEW_TRIANGLES:
             pieces += list(triangles)
         elif not decompose:
-            raise InputError("a part of the mesh is concave; give its convex pieces, as Mesh.pieces has them")
+            raise ConcaveMeshError("a part of the mesh is concave; give its convex pieces, as Mesh.pieces has them")
         else:
             pieces += map(_enclosing_vertices, _decomposed(triangles, tolerance))
         _check_count(len(pieces))

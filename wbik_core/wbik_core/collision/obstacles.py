@@ -44,6 +44,7 @@ class Obstacle:
         attached_to: The link that holds it. That link, its neighbours and what hangs from it may touch it.
         touch_links: Other links, or obstacles, that may touch it.
         margin: The distance to keep from it, in metres, in place of the constraint's.
+        strict_touch: Of the links that move against it while it is held, only `touch_links` may touch it.
         mass: In kg, spread evenly over its volume. It moves the centre of mass while it is held.
     """
 
@@ -54,6 +55,7 @@ class Obstacle:
     touch_links: tuple[str, ...] = field(default=(), kw_only=True)
     margin: float | None = field(default=None, kw_only=True)
     mass: float = field(default=0.0, kw_only=True)
+    strict_touch: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         touching = as_names(self.touch_links, "an obstacle's touch_links")
@@ -74,6 +76,14 @@ class Obstacle:
         moved = copy.copy(self)
         moved._store(pose=_checked_pose(pose))
         return moved
+
+    def with_options(self: T, **options: Any) -> T:
+        """The same shape with other values of the options above. It shares the geometry, as `at` does."""
+        checked, changed = Obstacle(**options), copy.copy(self)
+        changed._store(**{name: getattr(checked, name) for name in options})
+        if (changed.attached_to or changed.mass) and not self.can_be_held:
+            raise InputError(f"a {type(self).__name__} cannot be held, and has no mass")
+        return changed
 
     def dimensions(self) -> Array:
         """Its sizes in metres; of a mesh or a cloud, those of the least box around its origin that holds it."""

@@ -71,12 +71,25 @@ def can_move(robot: Robot, free: Array, first: int, second: int) -> bool:
     return bool(free[columns_between(robot, first, second)].any())
 
 
+def rigid_parts(robot: Robot, free: Array) -> list[int]:
+    """A number for each body. Two bodies have different ones where `can_move` holds, which is slow for many pairs."""
+    parts, bodies = [0], robot.tree.bodies[1:]
+    for parent, moves in zip(bodies["parent"].tolist(), free[bodies["column"]].tolist(), strict=True):
+        parts.append(len(parts) if moves else parts[parent])
+    return parts
+
+
 def carrier(robot: Robot, body: int, shaped: Collection[int]) -> int:
     """The nearest body above `body` that has shapes, or the world."""
     body = robot.tree.bodies["parent"][body]
     while body and body not in shaped:
         body = robot.tree.bodies["parent"][body]
     return int(body)
+
+
+def are_adjacent(robot: Robot, first: int, second: int, shaped: Collection[int]) -> bool:
+    """Whether one of two bodies is the `carrier` of the other."""
+    return carrier(robot, first, shaped) == second or carrier(robot, second, shaped) == first
 
 
 def choose_pairs(
@@ -103,14 +116,15 @@ def choose_pairs(
         robot.frame(link)
     if lacking := [link for pair in given or () for link in pair if link not in bodies]:
         raise InputError(f"link {lacking[0]!r} has no collision shapes")
-    above = {link: carrier(robot, body, set(bodies.values())) for link, body in bodies.items()}
+    shaped, parts = set(bodies.values()), rigid_parts(robot, free)
+    above = {link: carrier(robot, body, shaped) for link, body in bodies.items()}
     closures = [
         {robot.frame(link).body for link in (each.link, each.other_link) if link} for each in robot.loop_closures
     ]
     left_out: dict[str, list[LinkPair]] = {}
 
     def reason(a: str, b: str) -> str:
-        if not can_move(robot, free, bodies[a], bodies[b]):
+        if parts[bodies[a]] == parts[bodies[b]]:
             return "rigid"
         if frozenset((a, b)) in ignored:
             return "ignored"
@@ -129,15 +143,14 @@ def choose_pairs(
         left_out.setdefault(reason(a, b), []).append((a, b))
     watched = left_out.pop("", [])
     if given is None and not robot.has_collision_matrix:
-        spans = _spans(robot, tables_of(watched), _samples(robot, references, free), margin)
-        for pair, least, greatest in zip(watched, *spans, strict=True):
-            far = least > margin + max(NEVER_NEAR, COARSENESS * (greatest - least))
-            why = "always inside the margin" if greatest < margin else "never near" * bool(far)
+        verdicts = _sampled(robot, tables_of(watched), _samples(robot, references, free), margin)
+        for pair, inside, far in zip(watched, *(mask.tolist() for mask in verdicts), strict=True):
+            why = "always inside the margin" if inside else "never near" * far
             left_out.setdefault(why, []).append(pair)
         watched = left_out.pop("", [])
     proxies = _proxies(robot, shapes, tables_of(watched), watched, references, margin)
     tables = tables_of(watched := [pair for pair in watched if pair not in proxies])
-    tables.pairs["margin"] = _margins(robot, tables, references, margin)
+    tables.pairs["margin"] = pair_margins(robot, tables, references, margin)
     folding = np.repeat(_folding(robot, tables, references[-1], margin), pair_counts(tables.group_pairs))
     tables.pairs["margin"][folding] = np.minimum(tables.pairs["margin"][folding], APART)
     margins = zip(watched, by_group_pair(tables, tables.pairs["margin"]).tolist(), strict=True)
@@ -176,22 +189,26 @@ def _proxies(
     return {pair: spheres for pair, spheres in proxies.items() if spheres is not None}
 
 
-def _spans(robot: Robot, tables: CollisionTables, samples: Array, margin: float) -> tuple[Array, Array]:
-    """Each pair of links' least and greatest distance over the samples.
+def _sampled(robot: Robot, tables: CollisionTables, samples: Array, margin: float) -> tuple[Array, Array]:
+    """Masks of the pairs of links that are inside the margin at every sample, and of those that are never near it.
 
-    A pair that has been seen both near and outside the margin is checked whatever follows, so it is sampled no more.
+    A pair that is neither stays so whatever follows, so it is sampled no more.
     """
+
+    def verdicts() -> tuple[Array, Array]:
+        low, high = by_group_pair(tables, least), by_group_pair(tables, greatest)
+        return high < margin, low > margin + np.maximum(NEVER_NEAR, COARSENESS * (high - low))
+
     cutoff, sizes = margin + NEVER_NEAR, pair_counts(tables.group_pairs)
     least, greatest = distance_ranges(robot, tables, samples[0], cutoff)
     for batch in np.array_split(samples[1:], BATCHES):
-        settled = (by_group_pair(tables, least) <= cutoff) & (by_group_pair(tables, greatest) >= margin)
-        rows = np.flatnonzero(np.repeat(~settled, sizes))
+        rows = np.flatnonzero(np.repeat(np.logical_or(*verdicts()), sizes))
         low, high = distance_ranges(robot, tables._replace(pairs=tables.pairs[rows]), batch, cutoff)
         least[rows], greatest[rows] = np.minimum(least[rows], low), np.maximum(greatest[rows], high)
-    return by_group_pair(tables, least), by_group_pair(tables, greatest)
+    return verdicts()
 
 
-def _margins(robot: Robot, tables: CollisionTables, references: Array, margin: float) -> Array:
+def pair_margins(robot: Robot, tables: CollisionTables, references: Array, margin: float) -> Array:
     """The margin of each pair of shapes. Where some of two links' shapes overlap at rest, the others stay apart."""
     distances = np.array([distance_ranges(robot, tables, q)[0] for q in references])
     nearest = np.array([by_group_pair(tables, row) for row in distances])

@@ -7,7 +7,7 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.collision.obstacles import Obstacle
-from wbik_core.collision.pairs import columns_between
+from wbik_core.collision.pairs import are_adjacent, columns_between
 from wbik_core.collision.tables import distance_ranges, pair_counts, reduced_margins
 from wbik_core.kernels.collision.tables import GROUND, CollisionTables
 from wbik_core.model.robot import Robot
@@ -16,10 +16,10 @@ SUPPORTED = -0.005, 0.01  # metres: a held object at such a distance from an obs
 GRIP_DEPTH = 0.03  # metres by which a gripping link's capsules, which are thicker than it, may overlap the object
 
 
-def ground_pairs(tables: CollisionTables) -> Array:
-    """The indices of the pairs of a link and a ground."""
-    both = tables.group_pairs
-    return np.flatnonzero(
+def ground_pairs(tables: CollisionTables, start: int = 0) -> Array:
+    """The indices of the pairs of a link and a ground, from `start` on."""
+    both = tables.group_pairs[start:]
+    return start + np.flatnonzero(
         (tables.shapes["kind"][tables.groups["start"][both["second"]]] == GROUND) & (both["held"] == 0)
     )
 
@@ -49,14 +49,20 @@ def set_margins(tables: CollisionTables, chosen: Array, margins: Array) -> None:
 
 
 def held_margins(
-    robot: Robot, tables: CollisionTables, links: Sequence[str], obstacles: Mapping[str, Obstacle], q: Array
+    robot: Robot,
+    tables: CollisionTables,
+    links: Sequence[str],
+    obstacles: Mapping[str, Obstacle],
+    q: Array,
+    start: int = 0,
 ) -> tuple[Array, Array]:
     """The indices of the pairs of groups with a held object, and the margin that each gets for how it rests at q.
 
     An object may stay on an obstacle that it rests on. If a link of another limb grips it too, then every link
-    that is inside its margin may stay there. `links` and `obstacles` name the tables' first and last groups.
+    that is inside its margin may stay there; with `strict_touch` only the holder's neighbours may.
+    `links` and `obstacles` name the tables' first and last groups. Pairs before `start` are left out.
     """
-    chosen = np.flatnonzero(tables.group_pairs["held"])
+    chosen = start + np.flatnonzero(tables.group_pairs["held"][start:])
     if not len(chosen):
         return chosen, np.zeros(0)
     both, distances = tables.group_pairs[chosen], ranges_of(robot, tables, chosen, q)[1][0]
@@ -64,11 +70,15 @@ def held_margins(
     rests = (both["first"] >= first_obstacle) & (SUPPORTED[0] < distances) & (distances < SUPPORTED[1])
     margins[rests] = np.minimum(margins, np.minimum(distances / 2, distances))[rests]
     near = (both["first"] < first_obstacle) & (distances > -GRIP_DEPTH) & (distances < both["margin"])
-    for group, obstacle in enumerate(obstacles.values(), first_obstacle):
-        if (own := near & (both["second"] == group)).any():
-            touching = [*both["first"][own], *(i for i, link in enumerate(links) if link in obstacle.touch_links)]
-            if any(_on_another_branch(robot, bodies[link], bodies[group]) for link in touching):
-                margins[own] = reduced_margins(distances[own], margins[own])
+    listed, shaped = list(obstacles.values()), set(bodies[:first_obstacle].tolist())
+    for group in np.unique(both["second"][near]):
+        obstacle, own, holder = listed[group - first_obstacle], near & (both["second"] == group), bodies[group]
+        touching = [*both["first"][own], *(i for i, link in enumerate(links) if link in obstacle.touch_links)]
+        if obstacle.strict_touch:
+            own[own] = [are_adjacent(robot, body, holder, shaped | {holder}) for body in bodies[both["first"][own]]]
+        elif not any(_on_another_branch(robot, bodies[link], holder) for link in touching):
+            continue
+        margins[own] = reduced_margins(distances[own], margins[own])
     return chosen, margins
 
 

@@ -2,21 +2,32 @@
 
 import math
 import threading
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wbik_core.arrays import Array
+from wbik_core.collision.link_rules import LinkRules
 from wbik_core.collision.obstacles import Obstacle
-from wbik_core.collision.pairs import Pairs, can_move, carrier
+from wbik_core.collision.pairs import Pairs, carrier, rigid_parts
 from wbik_core.collision.resting import ground_pairs, held_margins, ranges_of, set_margins
-from wbik_core.collision.tables import ShapeGroup, obstacle_group, pair_counts, reduced_margins, with_groups, with_pairs
+from wbik_core.collision.tables import (
+    ShapeGroup,
+    obstacle_group,
+    pair_counts,
+    reduced_margins,
+    with_groups,
+    with_pairs,
+    without_group,
+)
 from wbik_core.kernels.collision.clearance import NEAREST, PlacedScene, margin_depth, nearest_pair, scene_handle
 from wbik_core.kernels.collision.pairs import pin_tables
 from wbik_core.kernels.collision.tables import CollisionTables
 from wbik_core.kernels.math.kinematics import new_placement
 from wbik_core.model.robot import Robot
+
+MAX_REMOVALS = 20  # obstacles; with more at once, packing the rest again is quicker
 
 _MEASURING = threading.Lock()  # a query moves the shapes, and threads may share a scene
 
@@ -36,21 +47,26 @@ class CollisionScene:
         pairs: The robot's own.
         margin: The distance to keep from obstacles that have none of their own, in metres.
         free: (nv,) which entries of a velocity can move. Pairs that none of them moves are skipped.
+        rules: What is laid over the pairs and their margins.
+        references: The configurations at which the pairs were chosen.
     """
 
-    def __init__(self, robot: Robot, pairs: Pairs, margin: float, free: Array) -> None:
+    def __init__(
+        self, robot: Robot, pairs: Pairs, margin: float, free: Array, rules: LinkRules, references: Array
+    ) -> None:
         self.robot, self.pairs, self.margin, self._links, self.free = robot, pairs, margin, pairs.links, free
-        bodies, both = pairs.tables.groups["body"], pairs.tables.group_pairs
-        ends = zip(bodies[both["first"]].tolist(), bodies[both["second"]].tolist(), strict=True)
-        movable = [can_move(robot, free, first, second) for first, second in ends]
-        self.tables = CollisionTables(*(array.copy() for array in pairs.tables))
-        self.tables.group_pairs["bound"][~np.array(movable, bool)] = math.inf
+        self.tables = rules.tables(robot, pairs, margin, references)
+        self._parts, bodies, both = rigid_parts(robot, free), self.tables.groups["body"], self.tables.group_pairs
+        parts = np.array(self._parts)[bodies]
+        both["bound"][parts[both["first"]] == parts[both["second"]]] = math.inf
         self._own_sizes = [len(array) for array in self.tables]
         self._link_bodies = dict(zip(self._links, bodies.tolist(), strict=True))  # proxy spheres repeat their links
-        self._moving = [can_move(robot, free, body, 0) for body in self._link_bodies.values()]
         self.obstacles: dict[str, Obstacle] = {}
-        self._indices: dict[str, int] = {}  # of the obstacles' groups
-        self._resting: dict[Hashable, Any] = {}  # margins that were decided when their pair first appeared
+        extents = pairs.tables.groups["extent"].tolist()
+        self.rules, self._growth = rules, list(map(rules.growth, self._link_bodies, extents))
+        self._resting: dict[
+            tuple[Any, ...], Any
+        ] = {}  # margins decided when a pair appeared; a key begins with its names
         self._nearest = np.zeros(1, NEAREST)
         self._handle: Any = None
         self._pinned: Any = None
@@ -73,13 +89,32 @@ class CollisionScene:
         return self._pinned
 
     def update(self, obstacles: Mapping[str, Obstacle], q: Array) -> None:
-        """Take the obstacles as they are now, with the robot at q. Any change but a new pose replaces `tables`."""
-        changed = [name for name, obstacle in obstacles.items() if obstacle is not self.obstacles.get(name)]
-        same = list(obstacles) == list(self.obstacles) and all(self._move(name, obstacles[name]) for name in changed)
-        self.obstacles = dict(obstacles)
-        if not same:
-            self._rebuild()
-            self._reduce_resting_margins(q)
+        """Take the obstacles as they are now, with the robot at q. Any change but a new pose replaces `tables`.
+
+        Those that stay, in their order, keep their rows. So adding one at the end, or removing one, is quick.
+        """
+        names, kept, gone = [*obstacles, None], 0, []
+        for index, (name, old) in enumerate(self.obstacles.items()):
+            if name == names[kept] and (old is obstacles[name] or self._move(index, old, obstacles[name])):
+                kept += 1
+            else:
+                gone.append(index)
+        before, earlier, self.obstacles = list(self.obstacles), self._resting, dict(obstacles)
+        if len(gone) > MAX_REMOVALS:
+            kept, self._resting = 0, {}
+            self.tables = CollisionTables(
+                *(array[:size] for array, size in zip(self.tables, self._own_sizes, strict=True))
+            )
+        elif gone:
+            self._remove(gone)
+            removed = {before[index] for index in gone}
+            self._resting = {key: value for key, value in earlier.items() if removed.isdisjoint(key[:2])}
+        if kept < len(obstacles):
+            start, self._resting = len(self.tables.group_pairs), dict(self._resting)  # a copy of the scene shares it
+            self._append(kept)
+            self._reduce_resting_margins(q, start, earlier)
+        if gone or kept < len(obstacles):
+            self._handle = self._pinned = None
 
     def clearance(self, q: Array) -> Clearance:
         """The pair with the least distance beyond its margin at q."""
@@ -105,73 +140,91 @@ class CollisionScene:
             first, second = second, first
         return names[first], names[second]
 
-    def _move(self, name: str, obstacle: Obstacle) -> bool:
+    def _move(self, index: int, old: Obstacle, obstacle: Obstacle) -> bool:
         """Write an obstacle's new pose into the tables, if nothing else about it has changed."""
-        old = self.obstacles[name]
-        before, after = ((each.attached_to, each.touch_links, each.margin) for each in (old, obstacle))
-        if before != after or old.geometry() is not obstacle.geometry():
+        if not only_moved(old, obstacle):
             return False
         origin = obstacle_group(self.robot, obstacle).origin
         assert origin is not None
-        self.tables.groups["origin"][self._indices[name]] = origin[:3]
+        self.tables.groups["origin"][len(self._links) + index] = origin[:3]
         return True
 
-    def _rebuild(self) -> None:
-        self._indices = {name: index for index, name in enumerate(self.obstacles, len(self._links))}
-        groups = {name: obstacle_group(self.robot, obstacle) for name, obstacle in self.obstacles.items()}
-        held, pairs, margins = [name for name, each in self.obstacles.items() if each.attached_to], [], []
-        for name, obstacle in self.obstacles.items():
-            if len(groups[name].geometry.shapes):
-                links = self._links_against(obstacle, groups[name])
-                pairs += [(link, self._indices[name]) for link in links]
-                margins += [self.margin if obstacle.margin is None else obstacle.margin] * len(links)
-                for other in held:
-                    if self._are_checked(other, name, groups):
-                        own = [each.margin for each in (obstacle, self.obstacles[other]) if each.margin is not None]
-                        pairs.append((self._indices[other], self._indices[name]))
-                        margins.append(min(own, default=self.margin))
-        own_tables = CollisionTables(*(array[:size] for array, size in zip(self.tables, self._own_sizes, strict=True)))
-        self.tables = with_pairs(with_groups(own_tables, list(groups.values())), pairs, margins)
-        self._handle = self._pinned = None
+    def _remove(self, indices: list[int]) -> None:
+        for index in reversed(indices):
+            self.tables = without_group(self.tables, len(self._links) + index)
 
-    def _are_checked(self, held: str, name: str, groups: Mapping[str, ShapeGroup]) -> bool:
-        """Whether a held object is checked against an obstacle. Two held ones count in one order only."""
-        obstacle = self.obstacles[name]
-        if name in self.obstacles[held].touch_links or held in obstacle.touch_links:
-            return False
-        once = not obstacle.attached_to or self._indices[held] < self._indices[name]
-        return once and can_move(self.robot, self.free, groups[held].body, groups[name].body)
+    def _append(self, start: int) -> None:
+        """Add the obstacles from `start` on to the tables, each with its pairs with the links and earlier ones."""
+        listed, first = list(self.obstacles.items()), len(self._links)
+        groups = [obstacle_group(self.robot, obstacle) for _, obstacle in listed[start:]]
+        tables, pairs, margins = with_groups(self.tables, groups), list[tuple[int, int]](), list[float]()
+        held = [index for index, (_, obstacle) in enumerate(listed) if obstacle.attached_to]
+        for index, group in enumerate(groups, start):
+            obstacle = listed[index][1]
+            if not len(group.geometry.shapes):
+                continue
+            margin = self.margin if obstacle.margin is None else obstacle.margin
+            links = self._links_against(obstacle, group)
+            pairs += [(link, first + index) for link in links]
+            margins += [margin if obstacle.attached_to else margin + self._growth[link] for link in links]
+            for other in range(index) if obstacle.attached_to else (each for each in held if each < index):
+                ends = (other, index) if listed[other][1].attached_to else (index, other)  # a held one is first
+                moves = self._parts[tables.groups["body"][first + other]] != self._parts[group.body]
+                if moves and _are_checked(listed[other], listed[index]):
+                    pairs.append((first + ends[0], first + ends[1]))
+                    margins.append(self._margin_between(listed[ends[0]][1], listed[ends[1]][1]))
+        self.tables = with_pairs(tables, pairs, margins)
+
+    def _margin_between(self, held: Obstacle, other: Obstacle) -> float:
+        margin = min((each.margin for each in (held, other) if each.margin is not None), default=self.margin)
+        return margin + (
+            0.0 if other.attached_to else self.rules.growth(held.attached_to or "", held.geometry().extent)
+        )
 
     def _links_against(self, obstacle: Obstacle, group: ShapeGroup) -> list[int]:
         """The groups of the links that are checked against an obstacle."""
-        robot, links = self.robot, list(enumerate(self._link_bodies.items()))
-        if not obstacle.attached_to:
-            return [i for i, (link, _) in links if self._moving[i] and link not in obstacle.touch_links]
-        hand = {group.body}
-        for body, parent in enumerate(robot.tree.bodies["parent"].tolist()):
-            hand |= {body} if parent in hand and body else set()
-        hand.add(carrier(robot, group.body, set(self._link_bodies.values())))
+        hand, parts = set(), self._parts
+        if obstacle.attached_to and not obstacle.strict_touch:
+            hand.add(group.body)
+            for body, parent in enumerate(self.robot.tree.bodies["parent"].tolist()):
+                hand |= {body} if parent in hand and body else set()
+            hand.add(carrier(self.robot, group.body, set(self._link_bodies.values())))
         return [
             index
-            for index, (link, body) in links
-            if body not in hand and link not in obstacle.touch_links and can_move(robot, self.free, body, group.body)
+            for index, (link, body) in enumerate(self._link_bodies.items())
+            if parts[body] != parts[group.body] and body not in hand and link not in obstacle.touch_links
         ]
 
-    def _reduce_resting_margins(self, q: Array) -> None:
-        """What rests in contact when its pair first appears may go on doing so."""
-        tables, earlier, self._resting = self.tables, self._resting, {}
-        grounded = ground_pairs(tables)
-        for ground in np.unique(tables.group_pairs["second"][grounded]):
+    def _reduce_resting_margins(self, q: Array, start: int, earlier: Mapping[tuple[Any, ...], Any]) -> None:
+        """What rests in contact when its pair first appears may go on doing so. The pairs from `start` on are new."""
+        tables, names = self.tables, [*self._links, *self.obstacles]
+        grounded = ground_pairs(tables, start)
+        for ground in dict.fromkeys(tables.group_pairs["second"][grounded].tolist()):
             chosen = grounded[tables.group_pairs["second"][grounded] == ground]
-            nominal = float(tables.group_pairs["margin"][chosen[0]])
-            key: Hashable = self._names(chosen[0])[1], tables.group_pairs["first"][chosen].tobytes(), nominal
+            both = tables.group_pairs[chosen]
+            key: tuple[Any, ...] = names[ground], None, both["first"].tobytes(), both["margin"].tobytes()
             margins = earlier.get(key)
             if margins is None:
+                nominal = np.repeat(both["margin"], pair_counts(both))
                 margins = reduced_margins(ranges_of(self.robot, tables, chosen, q)[0][0], nominal)
             set_margins(tables, chosen, self._resting.setdefault(key, margins))
-        chosen, margins = held_margins(self.robot, tables, list(self._link_bodies), self.obstacles, q)
-        for index, both in enumerate(tables.group_pairs[chosen]):
-            bodies = tables.groups["body"][[both["first"], both["second"]]].tolist()
-            key = *self._names(chosen[index]), *bodies, float(both["margin"])
-            margins[index] = self._resting[key] = earlier.get(key, margins[index])
-        set_margins(tables, chosen, np.repeat(margins, pair_counts(tables.group_pairs[chosen])))
+        chosen, margins = held_margins(self.robot, tables, list(self._link_bodies), self.obstacles, q, start)
+        if len(chosen):
+            both, bodies = tables.group_pairs[chosen], tables.groups["body"].tolist()
+            for index, (first, second, nominal) in enumerate(both[["first", "second", "margin"]].tolist()):
+                (one, body), (other, other_body) = sorted((names[end], bodies[end]) for end in (first, second))
+                key = one, other, body, other_body, nominal
+                margins[index] = self._resting[key] = earlier.get(key, margins[index])
+            set_margins(tables, chosen, np.repeat(margins, pair_counts(both)))
+
+
+def only_moved(old: Obstacle, new: Obstacle) -> bool:
+    """Whether two obstacles are checked alike, but for their poses."""
+    before, after = ((each.attached_to, each.touch_links, each.margin, each.strict_touch) for each in (old, new))
+    return before == after and old.geometry() is new.geometry()
+
+
+def _are_checked(one: tuple[str, Obstacle], other: tuple[str, Obstacle]) -> bool:
+    """Whether two named obstacles have shapes, and neither may touch the other."""
+    pairs = (one, other), (other, one)
+    return all(len(each.geometry().shapes) and name not in each.touch_links for (_, each), (name, _) in pairs)

@@ -11,7 +11,7 @@ from wbik_core.collision.geometry import GroupGeometry, capsule_geometry
 from wbik_core.collision.obstacles import Obstacle
 from wbik_core.collision.shapes import moved_capsules
 from wbik_core.kernels.collision import clearance
-from wbik_core.kernels.collision.tables import GROUP, GROUP_PAIR, PAIR, CollisionTables
+from wbik_core.kernels.collision.tables import CAPSULE, GROUP, GROUP_PAIR, PAIR, CollisionTables
 from wbik_core.kernels.math.kinematics import new_placement
 from wbik_core.model.robot import Robot
 
@@ -55,7 +55,7 @@ def with_groups(tables: CollisionTables, groups: Sequence[ShapeGroup]) -> Collis
                     shapes[name] += sizes[name]
                 parts[name].append(rows)
                 sizes[name] += len(rows)
-    joined = {name: _joined(arrays) for name, arrays in parts.items()}
+    joined = {name: _joined(arrays) for name, arrays in parts.items() if len(arrays) > 1}
     return tables._replace(groups=_joined([tables.groups, added]), **joined)
 
 
@@ -80,6 +80,35 @@ def with_pairs(tables: CollisionTables, pairs: Sequence[tuple[int, int]], margin
     return tables._replace(group_pairs=_joined([tables.group_pairs, both]), pairs=_joined([tables.pairs, each]))
 
 
+def without_group(tables: CollisionTables, index: int) -> CollisionTables:
+    """New tables without one group and its pairs. The other pairs keep their margins and bounds."""
+    start, stop = int(tables.groups["start"][index]), int(tables.groups["stop"][index])
+    changed = {"groups": _cut(tables.groups, [(index, index + 1)]), "shapes": _cut(tables.shapes, [(start, stop)])}
+    for name in ("start", "stop"):
+        changed["groups"][name][index:] -= stop - start
+    changed["shapes"]["group"][start:] -= 1
+    for name in ("vertices", "faces", "edges", "nodes") if start < stop else ():
+        low, high = int(tables.shapes[name][start, 0]), int(tables.shapes[name][stop - 1, 1])
+        if low < high and tables.shapes["kind"][start] != CAPSULE:  # capsules share the unit segment
+            changed[name], later = _cut(getattr(tables, name), [(low, high)]), changed["shapes"][name][start:]
+            later -= (high - low) * (later[:, :1] >= high)
+    both = tables.group_pairs
+    gone = np.concatenate([[False], (both["first"] == index) | (both["second"] == index), [False]])
+    runs = np.flatnonzero(gone[1:] != gone[:-1]).reshape(-1, 2).tolist()
+    spans = [(int(both["start"][low]), int(both["stop"][high - 1])) for low, high in runs]
+    kept, pairs, cut = _cut(both, runs), _cut(tables.pairs, spans), 0
+    for (low, high), (first, last) in zip(runs, spans, strict=True):
+        for name in ("start", "stop"):
+            kept[name][low - cut :] -= last - first
+        cut += high - low
+    for name in ("first", "second"):
+        if len(later := np.flatnonzero(kept[name] > index)):
+            kept[name][later] -= 1
+            ends, unbroken = pairs[name][kept["start"][later[0]] :], len(later) == len(kept) - later[0]
+            ends -= stop - start if unbroken else (stop - start) * (ends > start)
+    return tables._replace(group_pairs=kept, pairs=pairs, **changed)
+
+
 def distance_ranges(robot: Robot, tables: CollisionTables, configurations: Array, cutoff: float = np.inf) -> Array:
     """(2, pairs): each pair's least and greatest distance, exact up to `cutoff`. The tables are not changed."""
     own = tables._replace(shapes=tables.shapes.copy(), groups=tables.groups.copy())
@@ -102,6 +131,12 @@ def by_group_pair(tables: CollisionTables, values: Array) -> Array:
 def reduced_margins(distances: Array, margin: ArrayLike) -> Array:
     """The margins for pairs that rest at these distances: less than the distance where that is inside `margin`."""
     return np.where(distances < np.asarray(margin), np.minimum(distances / 2, distances - SLACK), margin)
+
+
+def _cut(array: Array, spans: Sequence[Sequence[int]]) -> Array:
+    """A copy without the rows start:stop of each span. They are in order."""
+    edges = [0, *(edge for span in spans for edge in span), len(array)]
+    return _joined([array[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)])
 
 
 def _joined(arrays: list[Array]) -> Array:

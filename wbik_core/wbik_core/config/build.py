@@ -169,6 +169,8 @@ def build_solver(config: Config, robot: Robot) -> Solver:
         raise ConfigError("there are no tasks: give at least one, as tasks.<name>.link")
     if config.names("obstacles") and not config["collision.enabled"]:
         raise ConfigError("obstacles need collision.enabled")
+    if config["collision.planning_scene"] and not config["collision.enabled"]:
+        raise ConfigError("collision.planning_scene needs collision.enabled")
     avoids = config["collision.enabled"] or config["collision.minimal_pairs"]
     collision = [build_collision(config, robot)] if avoids else []
     solver = Solver(

@@ -91,6 +91,7 @@ SCHEMA = {
     "collision.enabled": flag(False, "Keep clear of the robot itself, and of obstacles."),
     "collision.minimal_pairs": names('Pairs of links, as "link other_link", kept apart while enabled is off.'),
     "collision.self": flag(True, "Turn off to watch obstacles alone."),
+    "collision.planning_scene": flag(False, "Keep clear of MoveIt's planning scene too. It needs moveit_msgs."),
     "collision.gain": positive(20.0, "The rate at which an approach slows, in 1/s."),
     "collision.max_speed": positive(0.2, "How fast it backs out of the margin, in m/s."),
     "base.source": text(None, "What gives the base pose; feet if any are listed.", "none", "feet", "odometry", "tf"),

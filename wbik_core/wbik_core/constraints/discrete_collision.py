@@ -33,7 +33,7 @@ class DiscreteCollision(SelfCollision):
         self._scene = copy.copy(scene)
         self._scene.tables.discrete[0] = True
         self._robot, self._obstacles, self._pairs = robot, dict(scene.obstacles), {pairs_key(robot): scene.pairs}
-        self._measured = self.revision
+        self._measured, self._rules = self.revision, scene.rules
 
     def __copy__(self) -> "DiscreteCollision":
         twin = super().__copy__()

@@ -15,9 +15,10 @@ from numpy.typing import ArrayLike
 
 from wbik_core.arrays import Array
 from wbik_core.attributes import refusing, requiring
+from wbik_core.collision.link_rules import NO_RULES, LinkRules
 from wbik_core.collision.obstacles import Mesh, Obstacle, PointCloud
 from wbik_core.collision.pairs import LinkPair, Pairs, choose_pairs
-from wbik_core.collision.scene import Clearance, CollisionScene
+from wbik_core.collision.scene import Clearance, CollisionScene, only_moved
 from wbik_core.collision.shapes import CollisionShapes, LiveShapes
 from wbik_core.constraints.constraint import Constraint
 from wbik_core.errors import InputError, UnknownNameError
@@ -62,6 +63,7 @@ class SelfCollision(Constraint):
     """
 
     kind = "collision"
+    _rules = NO_RULES
 
     max_angular_speed = requiring("left as it is, since distances have no angles", lambda value: value == math.inf)
     angular_tolerance = requiring("left as it is, since distances have no angles", lambda value: value == 1e-3)
@@ -173,6 +175,8 @@ class SelfCollision(Constraint):
     def add(self, name: str, obstacle: Obstacle) -> None:
         """Add an obstacle, or replace the one of that name, also while running."""
         self.check(name, obstacle)
+        if name in self._obstacles and not only_moved(self._obstacles[name], obstacle):
+            del self._obstacles[name]  # scenes are quickest to take a new shape at the end
         self._obstacles[name] = obstacle
         self.revision += 1
 
@@ -185,6 +189,12 @@ class SelfCollision(Constraint):
         self._obstacle(name)
         del self._obstacles[name]
         self.revision += 1
+
+    def set_link_rules(self, rules: LinkRules) -> None:
+        """Lay a planning scene's rules over `pairs` and the margins, in place of the last ones."""
+        if rules != self._rules:
+            self._rules = rules
+            self.revision += 1
 
     def clearance(self, q: ArrayLike, robot: Robot | None = None) -> Clearance:
         """The nearest pair at q. Links with a smaller margin count only once they are inside it.
@@ -205,11 +215,13 @@ class SelfCollision(Constraint):
     def new_scene(self, robot: Robot, free: Array | None = None) -> CollisionScene:
         """A scene for one solver, in which the `free` (nv,) entries of a velocity can move; by default all."""
         free = np.ones(robot.nv, bool) if free is None else free
-        return CollisionScene(robot, self.pairs_of(robot), self._margin, free)
+        return CollisionScene(
+            robot, self.pairs_of(robot), self._margin, free, self._rules, self._bindings[pairs_key(robot)][1]
+        )
 
     def updated(self, scene: CollisionScene, q: Array) -> CollisionScene:
-        """A scene with the obstacles as they are now, and the robot at q: this one, unless the shapes have changed."""
-        if scene.pairs.tables is not self.pairs_of(scene.robot).tables:
+        """A scene with the obstacles as they are now, and the robot at q: this one, unless shapes or rules changed."""
+        if scene.pairs.tables is not self.pairs_of(scene.robot).tables or scene.rules != self._rules:
             scene = self.new_scene(scene.robot, scene.free)
         scene.update(self._obstacles, q)
         return scene

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -152,20 +153,23 @@ class Controller(ControlLoop):
     def set_obstacles(self, now: float, changes: Sequence[ObstacleChange]) -> None:
         """Add, move or remove obstacles: all of them, or none. They stay through disabling and enabling."""
         self._catch_up(now)
-
-        def pose_of(frame: str) -> Array:
-            if self._world.is_world(frame):
-                return np.eye(4)
-            if (q := self._stream.q) is None and (problem := self._input_problem(now)):
-                raise InputError(f"the frame {frame!r} is not known yet: {problem}")
-            return self._world.pose_of(frame, self._world.stand(self._measurements.positions) if q is None else q, now)
-
-        obstacles = None
+        obstacles, pose_of = None, cache(partial(self.pose_of, now))
         for change in changes:
             with self.refusing(f"the obstacle {change.name!r}"):
                 obstacles = self._surroundings.after(obstacles, change, pose_of)
         if obstacles is not None:
             self._surroundings.take(obstacles)
+
+    def pose_of(self, now: float, frame: str, joints: Mapping[str, float] | None = None) -> Array:
+        """A frame's 4x4 pose in the world. Links are at the last command, with any `joints` laid over that."""
+        if self._world.is_world(frame):
+            return np.eye(4)
+        if (q := self._stream.q) is None and (problem := self._input_problem(now)):
+            raise InputError(f"the frame {frame!r} is not known yet: {problem}")
+        q = self._world.stand(self._measurements.positions) if q is None else q.copy()
+        for index, name in enumerate(self.robot.joint_names, self.robot.joint_start) if joints else ():
+            q[index] = (joints or {}).get(name, q[index])
+        return self._world.pose_of(frame, q, now)
 
     def go_to_rest(self, now: float) -> None:
         """Drop the goals, and move to the rest posture along a planned path. The next goal ends that.

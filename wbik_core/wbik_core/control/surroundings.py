@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.collision.obstacles import Obstacle
-from wbik_core.constraints.self_collision import SelfCollision, check_totals
+from wbik_core.collision.obstacles import Mesh, Obstacle, PointCloud
+from wbik_core.constraints.self_collision import MAX_OBSTACLES, SelfCollision, check_totals
 from wbik_core.control.world import World
 from wbik_core.errors import InputError
 from wbik_core.transforms import inverse
 
 DRIFT = 2e-4  # the model frame may move this far before the obstacles are placed in it again
+
+PoseOf = Callable[[str], Array]  # a frame's 4x4 pose
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Surroundings:
         self._placed_by = np.eye(4)
 
     def after(
-        self, obstacles: dict[str, Obstacle] | None, change: ObstacleChange, pose_of: Callable[[str], Array]
+        self, obstacles: dict[str, Obstacle] | None, change: ObstacleChange, pose_of: PoseOf
     ) -> dict[str, Obstacle]:
         """`obstacles`, or the present ones, with one change made. Raises if it cannot be made."""
         if self._collision is None:
@@ -42,13 +44,15 @@ class Surroundings:
         obstacles = dict(self._obstacles) if obstacles is None else obstacles
         obstacle, frame = change.obstacle, change.frame.removeprefix("/")
         if obstacle is None:
-            return {name: kept for name, kept in obstacles.items() if change.name and name != change.name}
+            obstacles.pop(change.name, None)
+            return obstacles if change.name else {}
         self._collision.check(change.name, obstacle)
         if frame not in ("", obstacle.attached_to):
             holder = inverse(pose_of(obstacle.attached_to)) if obstacle.attached_to else np.eye(4)
             obstacle = obstacle.at(holder @ pose_of(frame) @ obstacle.pose)
         obstacles[change.name] = obstacle
-        check_totals(obstacles.values())
+        if isinstance(obstacle, Mesh | PointCloud) or len(obstacles) > MAX_OBSTACLES:
+            check_totals(obstacles.values())
         return obstacles
 
     def take(self, obstacles: dict[str, Obstacle]) -> None:
@@ -57,7 +61,7 @@ class Surroundings:
         before, self._obstacles = self._obstacles, obstacles
         for name in before.keys() - obstacles.keys():
             self._collision.remove(name)
-        self._place([name for name in obstacles if obstacles[name] is not before.get(name)])
+        self._place([name for name, obstacle in obstacles.items() if obstacle is not before.get(name)])
 
     @contextmanager
     def aside(self) -> Iterator[None]:

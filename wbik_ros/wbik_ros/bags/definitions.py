@@ -7,6 +7,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from wbik_core.model.locate import find_package
+from wbik_ros.bags.scene_types import SCENE_TYPES
 
 MAX_SPARE = 16  # bytes, and four for each empty array
 
@@ -17,6 +18,8 @@ def typestore(ros1: bool = False) -> Typestore:
     store, own = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY), dict[str, Any]()
     for file in sorted((find_package("wbik_msgs") / "msg").glob("*.msg")):
         own |= get_types_from_msg(file.read_text(encoding="utf-8"), f"wbik_msgs/msg/{file.stem}")
+    for name, fields in SCENE_TYPES.items():
+        own |= get_types_from_msg("\n".join(map(str.strip, fields.split(";"))), name)
     store.register(own)
     return store
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
+PLANNING_SCENE = "moveit_msgs/msg/PlanningScene"
 STATUS = "wbik_msgs/msg/Status"
 STRING = "std_msgs/msg/String"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"

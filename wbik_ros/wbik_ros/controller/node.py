@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from wbik_core.extras import importing
 from wbik_core.solver.warmup import warm_up
 from wbik_ros.bags.topics import ENABLE, REST, TICK
 from wbik_ros.cdr.reader import PositionReader
-from wbik_ros.cdr.types import JOINT_STATE, SerializedMessage
+from wbik_ros.cdr.types import JOINT_STATE, PLANNING_SCENE, SerializedMessage
 from wbik_ros.controller.commands import CommandWriter
 from wbik_ros.controller.reporter import StatusReporter
 from wbik_ros.controller.settings_check import ControllerSettingsCheck
@@ -31,6 +32,7 @@ from wbik_ros.inputs import InputTopic, inputs_of
 from wbik_ros.loop import RateLoop
 from wbik_ros.messages import twist_message
 from wbik_ros.polling import PollingNode, Take
+from wbik_ros.scene.follower import TOPIC, SceneFollower
 from wbik_ros.spin import run
 from wbik_ros.tf import connect_tf
 
@@ -48,6 +50,8 @@ class ControllerNode(PollingNode):
         self._tf = connect_tf(self, config["world_frame"], self._record)
         if config["base.source"] == "tf" and self._tf is None:
             raise ConfigError("base.source tf needs tf2_ros")
+        if config["collision.planning_scene"] and find_spec("moveit_msgs") is None:
+            raise ConfigError("collision.planning_scene needs moveit_msgs")
         self.get_logger().info("loading the kernels and shapes; the first time this takes a minute or two")
         warm_up()
         self.controller = build_controller(config, robot, lookup=self._tf.lookup if self._tf else None)
@@ -55,6 +59,12 @@ class ControllerNode(PollingNode):
         collision = self.controller.solver.collision
         for note in collision.notes() if collision else ():
             self.get_logger().info(f"collision: {note}")
+
+        self._scene = SceneFollower(self.controller) if config["collision.planning_scene"] else None
+        if self._scene:
+            from wbik_ros.controller.scene_input import SceneInput
+
+            self._scene_input = SceneInput(self)
 
         self._outputs = []
         for output in build_outputs(config, robot):
@@ -69,8 +79,9 @@ class ControllerNode(PollingNode):
             self, self.controller, self._record, self._tf if config["base.broadcast_tf"] else None
         )
         self._polled: list[tuple[InputTopic, Take, Callable[[bytes], Any]]] = []
-        for entry in inputs_of(self.controller):
-            self._subscribe(entry)
+        for entry in inputs_of(self.controller, self._scene):
+            if entry.type != PLANNING_SCENE:
+                self._subscribe(entry)
         self.create_service(SetBool, "~/enable", self._enable)
         self.create_service(Trigger, "~/go_to_rest", self._go_to_rest)
         self._last_time = self._deadline = 0.0
@@ -126,12 +137,19 @@ class ControllerNode(PollingNode):
                 room -= 1
                 if at:  # else simulated time has not begun
                     self._receive(entry, taken[0], decode, at)
+        if self._scene and at:
+            for data, update in self._scene_input.take():
+                self._record(TOPIC, SerializedMessage(PLANNING_SCENE, data), at)
+                self._handle(self._scene.take, update, at)
 
     def _receive(self, entry: InputTopic, data: bytes, decode: Callable[[bytes], Any], at: int) -> None:
         if self._recorder:
             self._record(entry.topic, SerializedMessage(entry.type, data), at)
+        self._handle(entry.handle, decode(data), at)
+
+    def _handle(self, handle: Callable[[float, Any], None], message: Any, at: int) -> None:
         try:
-            entry.handle(at * 1e-9, decode(data))
+            handle(at * 1e-9, message)
         except WbikError as error:
             self.get_logger().warning(str(error), throttle_duration_sec=1.0)
 

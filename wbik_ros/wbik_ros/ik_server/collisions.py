@@ -2,27 +2,29 @@
 
 import copy
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 import wbik_core as wbik
 from wbik_core.arrays import Array
+from wbik_core.collision.link_rules import LinkRules
 from wbik_core.collision.obstacles import Obstacle
 from wbik_core.collision.scene import Clearance
 from wbik_core.config.build import build_obstacle, rest_configuration
 from wbik_core.config.schema import Config
 from wbik_core.constraints.self_collision import MAX_OBSTACLES, check_totals
+from wbik_core.control.surroundings import PoseOf
 from wbik_core.pose.avoidance import bound, rest_on_ground
 from wbik_core.transforms import inverse
 from wbik_ros.conversions import obstacle_change
 from wbik_ros.ik_server.limits import UnsupportedError, WouldWaitError
+from wbik_ros.scene.state import SceneState
 
 CACHED_MARGINS = 8  # constraints that are kept; choosing the pairs for one takes up to seconds
-
-PoseOf = Callable[[str], Array]  # a frame's pose in the model frame
 
 
 class CollisionChecker:
@@ -31,15 +33,23 @@ class CollisionChecker:
     def __init__(self, robot: wbik.Robot, collision: wbik.SelfCollision) -> None:
         self._robot, self.collision = robot, collision
         self._scene = collision.new_scene(robot)
+        self._sources: dict[str, tuple[Obstacle | None, bytes]] = {}  # each obstacle as given, and where its frame was
 
-    def set_obstacles(self, obstacles: dict[str, Obstacle], seed: Array) -> None:
+    def set_obstacles(
+        self, changes: dict[str, wbik.ObstacleChange], rules: LinkRules, pose_of: PoseOf, seed: Array
+    ) -> None:
+        """Only those that differ from the last query's are placed again."""
         collision = self.collision
-        for name in collision.obstacles.keys() - obstacles.keys():
+        for name in collision.obstacles.keys() - changes.keys():
             collision.remove(name)
-        for name, obstacle in obstacles.items():
-            if obstacle is not collision.obstacles.get(name):
-                collision.add(name, obstacle)
-        self._scene.update(collision.obstacles, seed)
+            del self._sources[name]
+        for name, change in changes.items():
+            source = change.obstacle, b"".join(pose_of(frame).tobytes() for frame in _frames(change))
+            if source != self._sources.get(name):
+                collision.add(name, _placed(change, pose_of))
+                self._sources[name] = source
+        collision.set_link_rules(rules)
+        self._scene = collision.updated(self._scene, seed)
         rest_on_ground(self._robot, collision, self._scene.tables, seed)
 
     def clearance(self, q: Array) -> Clearance:
@@ -54,10 +64,11 @@ class CollisionWorld:
 
     Attributes:
         may_wait: If False, a query that would have to wait for that raises a `WouldWaitError`.
+        moveit: MoveIt's planning scene, whose objects count beside the server's own obstacles.
     """
 
-    def __init__(self, robot: wbik.Robot, config: Config) -> None:
-        self._robot, self._config = robot, config
+    def __init__(self, robot: wbik.Robot, config: Config, moveit: SceneState) -> None:
+        self._robot, self._config, self.moveit = robot, config, moveit
         self._constraints: dict[float, wbik.SelfCollision] = {}  # by margin, with the pairs chosen and no obstacles
         self._lock, self._local, self.may_wait = threading.Lock(), threading.local(), True
         self._obstacles: dict[str, wbik.ObstacleChange] = {}
@@ -82,9 +93,15 @@ class CollisionWorld:
         self, seed: Array, pose_of: PoseOf, margin: float = 0.0, messages: Iterable[Any] = ()
     ) -> CollisionChecker:
         """The check for one query, whose Obstacle `messages` are laid over those that stand."""
-        obstacles = self._with_changes(self._obstacles, _changes(messages, None))
+        if not (self.may_wait or self.moveit.is_quick()):
+            raise WouldWaitError
+        pose_of = cache(pose_of)
+        of_scene, problems = self.moveit.obstacles(pose_of)
+        if problems:
+            raise UnsupportedError(f"the planning scene cannot be checked: {problems[0]}")
+        obstacles = self._with_changes(of_scene | self._obstacles, _changes(messages, None))
         check = self._checker(margin or self._config["collision.margin"])
-        check.set_obstacles({name: _placed(change, pose_of) for name, change in obstacles.items()}, seed)
+        check.set_obstacles(obstacles, self.moveit.rules, pose_of, seed)
         return check
 
     def _default_frame(self, obstacle: Obstacle) -> str:
@@ -139,10 +156,10 @@ class CollisionWorld:
         return obstacles
 
 
-def _remember(cache: dict[float, Any], margin: float, value: Any) -> None:
-    if len(cache) >= CACHED_MARGINS:
-        del cache[next(iter(cache))]
-    cache[margin] = value
+def _remember(kept: dict[float, Any], margin: float, value: Any) -> None:
+    if len(kept) >= CACHED_MARGINS:
+        del kept[next(iter(kept))]
+    kept[margin] = value
 
 
 def _changes(messages: Iterable[Any], header: Any) -> list[wbik.ObstacleChange]:
@@ -157,11 +174,17 @@ def _changes(messages: Iterable[Any], header: Any) -> list[wbik.ObstacleChange]:
     return changes
 
 
+def _frames(change: wbik.ObstacleChange) -> tuple[str, ...]:
+    """Those whose poses place an obstacle."""
+    holder = change.obstacle.attached_to if change.obstacle else None
+    return () if change.frame in ("", holder) else (change.frame, holder or "")
+
+
 def _placed(change: wbik.ObstacleChange, pose_of: PoseOf) -> Obstacle:
     """The obstacle with its pose in the model frame, or in the link that holds it."""
     obstacle = change.obstacle
     assert obstacle
-    if change.frame in ("", obstacle.attached_to):
+    if not _frames(change):
         return obstacle
     holder = inverse(pose_of(obstacle.attached_to)) if obstacle.attached_to else np.eye(4)
     return obstacle.at(holder @ pose_of(change.frame) @ obstacle.pose)

@@ -21,6 +21,7 @@ from wbik_ros.ik_server.limits import MAX_CONSTRAINTS, MAX_FK_LINKS, MAX_TARGETS
 from wbik_ros.ik_server.planning_scene import FrameError, PlanningScene
 from wbik_ros.ik_server.targets import CACHED_SOLVERS, Constraints, Models, pose_solver
 from wbik_ros.messages import pose_message, transform_message
+from wbik_ros.scene.updates import StateUpdate
 
 
 class MoveItCode(IntEnum):
@@ -51,6 +52,7 @@ class RobotStateFields:
 
     joint_state: JointState = field(default_factory=JointState)
     multi_dof_joint_state: MultiDOFJointState = field(default_factory=MultiDOFJointState)
+    objects: StateUpdate = field(default_factory=StateUpdate)
 
 
 @dataclass(kw_only=True)
@@ -65,7 +67,6 @@ class PositionIKQuery:
     pose_stamped_vector: Sequence[PoseStamped] = ()
     timeout: Duration = field(default_factory=Duration)
     avoid_collisions: bool = False
-    attached_objects: Sequence[str] = ()
     constraints: Sequence[KinematicConstraint] = ()
     other_constraints: Sequence[str] = ()  # in words: those that `constraints` cannot hold
 
@@ -86,12 +87,15 @@ def compute_ik(
     robot = scene.robot
     with _error_code(MoveItCode.INVALID_GROUP_NAME):
         group = robot.group(query.group_name)
-    seed = _seed(scene, query.state)
+    scene, seed = _with_state(scene, query.state)
     links, stamped = _targets(query)
     with _error_code(MoveItCode.NO_IK_SOLUTION):
         poses = [scene.locator(each.header.frame_id)(seed) @ pose_matrix(each.pose, "the goal") for each in stamped]
-    if query.attached_objects:
-        raise MoveItError(MoveItCode.INVALID_ROBOT_STATE, f"this server cannot carry {query.attached_objects[0]!r}")
+    carriers = list(map(scene.carrier, links))
+    links, poses = (
+        [link for link, _ in carriers],
+        [pose @ inverse(at) for pose, (_, at) in zip(poses, carriers, strict=True)],
+    )
     with _error_code(MoveItCode.COLLISION_CHECKING_UNAVAILABLE):
         avoided = (scene.collisions.prepare(seed, scene.poses_at(seed)).collision,) if query.avoid_collisions else ()
 
@@ -125,8 +129,9 @@ def compute_fk(scene: PlanningScene, frame: str, links: Sequence[str], state: Ro
     """The poses of the links that exist, even when the code says that something was wrong; or a `MoveItError`."""
     if not 1 <= len(links) <= MAX_FK_LINKS:
         raise MoveItError(MoveItCode.INVALID_LINK_NAME, f"name from 1 to {MAX_FK_LINKS} links")
-    q, robot, code, message = _seed(scene, state), scene.robot, MoveItCode.SUCCESS, ""
-    known = [link for link in links if link.removeprefix("/") in robot.description.links or link == scene.frame]
+    (scene, q), robot, code, message = _with_state(scene, state), scene.robot, MoveItCode.SUCCESS, ""
+    carriers = {link: scene.carrier(link.removeprefix("/")) for link in links}
+    known = [link for link in links if carriers[link][0] in robot.description.links or link == scene.frame]
     if len(known) < len(links):
         unknown = min(set(links) - set(known))
         code, message = MoveItCode.INVALID_LINK_NAME, str(wbik.UnknownNameError("link", unknown, robot.link_names))
@@ -134,7 +139,10 @@ def compute_fk(scene: PlanningScene, frame: str, links: Sequence[str], state: Ro
         into = inverse(scene.locator(frame)(q))
     except FrameError as error:
         code, message, frame, into = MoveItCode.FRAME_TRANSFORM_FAILURE, str(error), "", wbik.make_pose()
-    poses = [PoseStamped(pose=pose_message(into @ scene.locator(link)(q))) for link in known]
+    poses = [
+        PoseStamped(pose=pose_message(into @ scene.locator(link)(q) @ at))
+        for link, at in map(carriers.__getitem__, known)
+    ]
     for pose in poses:
         pose.header.frame_id = frame or scene.frame
     return FKResult(code, message, known, poses)
@@ -177,7 +185,8 @@ def _error_code(code: MoveItCode) -> Iterator[None]:
         ) from error
 
 
-def _seed(scene: PlanningScene, state: RobotStateFields) -> Array:
+def _with_state(scene: PlanningScene, state: RobotStateFields) -> tuple[PlanningScene, Array]:
+    """The scene with a request's attached objects, and the request's configuration."""
     base = state.multi_dof_joint_state
     with _error_code(MoveItCode.INVALID_ROBOT_STATE):
         if not len(base.joint_names) == len(base.transforms) <= 1:
@@ -185,7 +194,8 @@ def _seed(scene: PlanningScene, state: RobotStateFields) -> Array:
         pose = transform_matrix(base.transforms[0], "the base") if base.transforms else None
         if pose is not None and scene.robot.base != "fixed":
             pose = scene.locator(base.header.frame_id)(scene.state(JointState(), None)) @ pose
-        return scene.state(state.joint_state, pose)
+        q = scene.state(state.joint_state, pose)
+        return scene.holding(state.objects, q), q
 
 
 def _targets(query: PositionIKQuery) -> tuple[list[str], Sequence[PoseStamped]]:

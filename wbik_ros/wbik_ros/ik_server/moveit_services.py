@@ -1,4 +1,4 @@
-"""compute_ik and compute_fk with moveit_msgs' own types. No other module imports that package."""
+"""compute_ik and compute_fk with moveit_msgs' own types."""
 
 from functools import partial
 from typing import Any
@@ -20,6 +20,7 @@ from wbik_ros.ik_server.move_group import (
 )
 from wbik_ros.ik_server.planning_scene import PlanningScene
 from wbik_ros.ik_server.scheduler import Service
+from wbik_ros.scene.updates import read_state
 
 
 def moveit_services(clock: Clock, base_joint: str) -> dict[str, tuple[Any, Service]]:
@@ -58,7 +59,11 @@ def _refusal(kind: Any, error: Exception) -> Any:
 
 
 def _state(message: RobotState) -> RobotStateFields:
-    return RobotStateFields(joint_state=message.joint_state, multi_dof_joint_state=message.multi_dof_joint_state)
+    return RobotStateFields(
+        joint_state=message.joint_state,
+        multi_dof_joint_state=message.multi_dof_joint_state,
+        objects=read_state(message),
+    )
 
 
 def _ik_query(request: Any) -> PositionIKQuery:
@@ -69,7 +74,6 @@ def _ik_query(request: Any) -> PositionIKQuery:
         **{name: getattr(request, name) for name in same},
         state=_state(request.robot_state),
         avoid_collisions=request.avoid_collisions,
-        attached_objects=[attached.object.id for attached in request.robot_state.attached_collision_objects],
         constraints=_constraints(request.constraints),
         other_constraints=others,
     )

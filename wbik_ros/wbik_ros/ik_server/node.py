@@ -9,7 +9,7 @@ from rclpy.qos import HistoryPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
 from wbik_core.arrays import Array
-from wbik_core.config.parameter import Parameter, names, number, text
+from wbik_core.config.parameter import Parameter, flag, names, number, text
 from wbik_core.config.schema import MODEL
 from wbik_core.errors import InputError, WbikError
 from wbik_core.pose.chain.batch import MAX_BATCH, MAX_THREADS, usable_cores
@@ -23,6 +23,7 @@ from wbik_ros.ik_server.planning_scene import PlanningScene
 from wbik_ros.ik_server.scheduler import Scheduler, Service
 from wbik_ros.ik_server.services import SERVICES
 from wbik_ros.parameters import ConfiguredNode
+from wbik_ros.scene.updates import read_scene
 from wbik_ros.spin import run
 from wbik_ros.tf import connect_tf
 
@@ -32,6 +33,7 @@ SCHEMA = {
         "virtual_joint", "What compute_ik calls a floating or planar base, unless the request names it."
     ),
     "learned_models": names("Files from `wbik learn`. A query takes the first that was trained for its joints."),
+    "collision.planning_scene": flag(True, "Follow MoveIt's planning scene, where moveit_msgs is installed."),
     "default_timeout": number(RequestLimits.default_timeout, "Seconds for a query that gives none.", 1e-6, MAX_TIMEOUT),
     "max_timeout": number(RequestLimits.max_timeout, "A longer timeout is cut to this.", 1e-6, MAX_TIMEOUT),
     "max_batch_size": Parameter(
@@ -66,13 +68,17 @@ class IKServer(ConfiguredNode):
         self.create_subscription(ObstacleArray, "~/obstacles", self._on_obstacles, 100)
         services, self._scheduler = dict(SERVICES), Scheduler(self._scene, limits)
         if find_spec("moveit_msgs") is None:
-            self.get_logger().info("moveit_msgs is not installed, so compute_ik and compute_fk are off")
+            self.get_logger().info(
+                "moveit_msgs is not installed, so compute_ik, compute_fk and the planning scene are off"
+            )
         else:
             from wbik_ros.ik_server.moveit_services import moveit_services
 
             services |= moveit_services(self.get_clock(), config["base_joint"])
             for warning in safety_warnings(robot):
                 self.get_logger().warning(warning)
+            if config["collision.planning_scene"]:
+                self._follow_scene()
         for name, (kind, service) in services.items():
             self._offer(name, kind, service)
         groups = ", ".join(robot.groups) or "none, so compute_ik needs an SRDF"
@@ -82,6 +88,23 @@ class IKServer(ConfiguredNode):
         if self._tf is None:
             raise InputError("tf2_ros is not installed")
         return self._tf.lookup(frame)[0]
+
+    def _follow_scene(self) -> None:
+        """Returns once it has move_group's scene, if that runs, so that no request is answered without it."""
+        from wbik_ros.scene.monitor import SceneMonitor
+        from wbik_ros.scene.services import GET, offer_scene
+
+        scene = self._scene
+        SceneMonitor(self, lambda read: self._on_scene(read()), GET).fetch()
+        offer_scene(
+            self, lambda: (scene.collisions.moveit, scene.joint_state(scene.state(JointState(), None))), self._on_scene
+        )
+
+    def _on_scene(self, message: Any) -> bool:
+        if problems := self._scene.update_scene(read_scene(message)):
+            more = f" (and {len(problems) - 1} more)" * (len(problems) > 1)
+            self.get_logger().warning(f"in the planning scene, {problems[0]}{more}", throttle_duration_sec=1.0)
+        return not problems
 
     def _on_obstacles(self, message: ObstacleArray) -> None:
         try:

@@ -11,18 +11,21 @@ from sensor_msgs.msg import JointState
 from wbik_core.arrays import Array
 from wbik_core.config.build import build_constraints, rest_configuration
 from wbik_core.config.schema import Config
+from wbik_core.control.surroundings import PoseOf
 from wbik_core.errors import InputError, WbikError
 from wbik_core.model.locate import resolve
 from wbik_core.model.robot import Robot
 from wbik_core.pose.learned.model import LearnedModel
 from wbik_msgs.msg import ObstacleArray
-from wbik_ros.ik_server.collisions import CollisionWorld, PoseOf
+from wbik_ros.ik_server.collisions import CollisionWorld
+from wbik_ros.scene.state import SceneState
+from wbik_ros.scene.updates import SceneUpdate, StateUpdate
 
 Locator = Callable[[Array], Array]  # a configuration -> a frame's pose in the model frame
 
 
 class FrameError(WbikError):
-    """A frame is neither the model frame, nor a link, nor known to TF."""
+    """A frame is neither the model frame, nor a link, nor known to TF or the planning scene."""
 
 
 class PlanningScene:
@@ -38,11 +41,12 @@ class PlanningScene:
     def __init__(self, robot: Robot, config: Config, lookup: Callable[[str], Array]) -> None:
         self.robot, self._world, self._lookup = robot, config["world_frame"], lookup
         self.frame: str = robot.root_link if robot.base == "fixed" else self._world
-        self.collisions, self.constraints = CollisionWorld(robot, config), tuple(build_constraints(config, robot))
         paths = config.values.get("learned_models") or ()
         self.models = tuple(LearnedModel.load(resolve(path, robot.package_dirs), robot) for path in paths)
+        self.collisions = CollisionWorld(robot, config, SceneState(robot, self.frame, self._world))
+        self.constraints = tuple(build_constraints(config, robot))
         self._indices = {name: robot.joint_start + index for index, name in enumerate(robot.joint_names)}
-        self._latest = rest_configuration(config, robot)
+        self._latest, self._heard = rest_configuration(config, robot), set[str]()
 
     def snapshot(self, *, may_wait: bool = True) -> "PlanningScene":
         """A copy for one request, which later messages do not change. Any one thread may use it."""
@@ -57,6 +61,32 @@ class PlanningScene:
             for name, position in zip(message.name, message.position, strict=True):
                 if name in self._indices and math.isfinite(position):
                     self._latest[self._indices[name]] = position
+                    self._heard.add(name)
+
+    def update_scene(self, update: SceneUpdate) -> list[str]:
+        """Take a PlanningScene, and return what was wrong in it. Its joints stand in for those that are not heard."""
+        q = self.state(JointState(), None)
+        for name in update.joints.keys() & self._indices.keys():
+            q[self._indices[name]] = update.joints[name]
+            if name not in self._heard:
+                self._latest[self._indices[name]] = update.joints[name]
+        self.collisions.moveit, problems = self.collisions.moveit.updated(update, lambda frame: self._locator(frame)(q))
+        return problems
+
+    def holding(self, state: StateUpdate, q: Array) -> "PlanningScene":
+        """The scene for a request with these attached objects, whose robot is at q."""
+        moveit = self.collisions.moveit.for_request(state, lambda frame: self._locator(frame)(q))
+        if moveit is self.collisions.moveit:
+            return self
+        scene = self.snapshot(may_wait=self.collisions.may_wait)
+        scene.collisions.moveit = moveit
+        return scene
+
+    def carrier(self, name: str) -> tuple[str, Array]:
+        """The link that holds an attached object or its subframe, and the pose in that. Any other name is its own."""
+        links, found = self.robot.description.links, self.collisions.moveit.find_frame(name)
+        held = {name, name.rpartition("/")[0]} & self.collisions.moveit.attached.keys()
+        return found if found and held and name not in links else (name, np.eye(4))
 
     def update_obstacles(self, message: ObstacleArray) -> None:
         self.collisions.update(message, self.poses_at(self.state(JointState(), None)))
@@ -87,7 +117,17 @@ class PlanningScene:
         return self._indices.get(joint)
 
     def locator(self, frame: str) -> Locator:
-        """Where a frame is: a link follows the configuration, and a TF frame is looked up once, now."""
+        """Where a frame is. One that TF does not have may be an object of the planning scene, or a subframe."""
+        try:
+            return self._locator(frame)
+        except FrameError:
+            if not (found := self.collisions.moveit.find_frame(frame.removeprefix("/"))):
+                raise
+        parent, pose = self._locator(found[0]), found[1]
+        return lambda q: parent(q) @ pose
+
+    def _locator(self, frame: str) -> Locator:
+        """A link follows the configuration, and a TF frame is looked up once, now."""
         frame = frame.removeprefix("/")
         if frame in ("", self.frame):
             return lambda q: np.eye(4)

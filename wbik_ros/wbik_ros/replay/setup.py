@@ -19,6 +19,7 @@ from wbik_ros.conversions import seconds
 from wbik_ros.inputs import inputs_of
 from wbik_ros.replay.options import ReplayOptions
 from wbik_ros.replay.transform_buffer import TransformBuffer
+from wbik_ros.scene.follower import SceneFollower
 
 MAX_HOURS = 24
 SAMPLE = 500  # messages of a topic that are looked at beforehand
@@ -45,7 +46,8 @@ class ReplaySetup:
         description = "" if config["urdf"] or config["robot_description"] else self._description()
         self.robot, self.transforms = build_robot(config, description), TransformBuffer(config["world_frame"])
         self.controller = build_controller(config, self.robot, lookup=self.transforms.lookup)
-        self.outputs, self.inputs = build_outputs(config, self.robot), inputs_of(self.controller)
+        scene = SceneFollower(self.controller) if config["collision.planning_scene"] else None
+        self.outputs, self.inputs = build_outputs(config, self.robot), inputs_of(self.controller, scene)
         self.notes += self.robot.warnings
         self._match_names()
         self.tick_topic = "" if options.regular_ticks else self._find_ticks()

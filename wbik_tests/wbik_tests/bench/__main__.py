@@ -10,7 +10,7 @@ from pathlib import Path
 from wbik_core.files import replacing
 
 SUITES = [
-    *("sequence", "quality", "tick", "backends", "collide", "scaling", "startup", "node"),
+    *("sequence", "quality", "tick", "backends", "collide", "obstacles", "scaling", "startup", "node"),
     *("pose", "pose_batch", "pose_collision", "pose_whole_body", "methods", "learned", "ik_service", "moveit"),
     *("replay", "retarget", "retarget_scenes", "fingers", "teleop", "walk", "walk_goals"),
 ]

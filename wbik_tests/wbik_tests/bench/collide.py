@@ -1,16 +1,19 @@
 """Collision avoidance on G1: the tick beside PlaCo's, and the real meshes' clearance
 
-PlaCo gets wbik's fitted capsules and the same 48 pairs of links. coal measures the real meshes,
-hands included. Half of the random runs have g1.yaml's limits, and half only the URDF's.
+PlaCo gets the same capsules and the same 48 pairs of links: wbik's fitted ones, and then one a link.
+coal measures the real meshes, hands included. Half of the random runs have g1.yaml's limits, and half only the URDF's.
 """
 
 from functools import partial
+from itertools import chain
 from xml.etree import ElementTree
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 import wbik_core as wbik
+from wbik_core.collision.fitting import fit_capsules
+from wbik_core.model.geometry import solids_of
 from wbik_tests import collision_scenes as cases
 from wbik_tests import scenes
 from wbik_tests.bench.table import table
@@ -19,6 +22,7 @@ from wbik_tests.meshes import MeshWatch
 from wbik_tests.scenes import G1
 
 RANDOM_RUNS = 100
+PLAIN = "wbik, no collision"
 
 
 def _with_capsules(robot: wbik.Robot, shapes: wbik.CollisionShapes) -> str:
@@ -36,22 +40,35 @@ def _with_capsules(robot: wbik.Robot, shapes: wbik.CollisionShapes) -> str:
     return ElementTree.tostring(root, "unicode")
 
 
+def _one_capsule_a_link(robot: wbik.Robot, links: set[str]) -> wbik.CollisionShapes:
+    """The capsule that wbik fits around all of a link's geometry."""
+    capsules = {}
+    for link in sorted(links):
+        solids = solids_of(robot, link, "collision", []) or solids_of(robot, link, "visual", [])
+        triangles = np.vstack([solid.triangles() @ solid.origin[:3, :3].T + solid.origin[:3, 3] for solid in solids])
+        capsules[link] = fit_capsules(triangles, 0.01, 1).capsules
+    return wbik.CollisionShapes(capsules)
+
+
 def _timing() -> str:
     (robot, judge), everything, pairs = scenes.load(G1), cases.g1_collision(), cases.arm_pairs()
-    some = wbik.SelfCollision(margin=cases.MARGIN, shapes=everything.shapes, pairs=pairs)
-    every = f"wbik, all {len(everything.pairs.watched)} pairs"
-    constraints = {"wbik, no collision": [], every: [everything], "wbik": [some]}
-    setups: dict[str, Setup] = {name: partial(scenes.four_levels, G1, constraints=c) for name, c in constraints.items()}
-    extra = {"urdf": _with_capsules(robot, everything.shapes), "pairs": pairs, "margin": cases.MARGIN}
-    results, rows = race(G1, targets_of(G1, cases.collide), setups, ["PlaCo"], **extra), []
-    for (name, result), watched in zip(
-        results.items(), ([], cases.arm_pairs("rubber_hand"), pairs, pairs), strict=True
-    ):
-        nearest = f"{1e3 * MeshWatch(judge, watched).watch(result.path):.1f}" if watched else ""
-        ratios = (f"{result.micros(50) / results[other].micros(50):.2f}" for other in ("wbik, no collision", "PlaCo"))
-        label = f"{name}, {len(pairs)} pairs" if watched is pairs else name
-        rows.append([label, f"{result.micros(50):.0f}", f"{result.micros(99):.0f}", *ratios, nearest])
-    return table(["solver", "median, us", "p99, us", "/ no collision", "/ PlaCo", "nearest meshes, mm"], rows)
+    every, single = f"wbik, all {len(everything.pairs.watched)} pairs", _one_capsule_a_link(robot, set(chain(*pairs)))
+    rows = []
+    for kind, shapes, more in (("fitted", everything.shapes, {every: [everything]}), ("one a link", single, {})):
+        some = wbik.SelfCollision(margin=cases.MARGIN, shapes=shapes, pairs=pairs)
+        constraints = {PLAIN: [], **more, "wbik": [some]}
+        setups: dict[str, Setup] = {n: partial(scenes.four_levels, G1, constraints=c) for n, c in constraints.items()}
+        extra = {"urdf": _with_capsules(robot, shapes), "pairs": pairs, "margin": cases.MARGIN}
+        results = race(G1, targets_of(G1, cases.collide), setups, ["PlaCo"], **extra)
+        for name, result in results.items():
+            watched = {PLAIN: [], every: cases.arm_pairs("rubber_hand")}.get(name, pairs)
+            nearest = f"{1e3 * MeshWatch(judge, watched).watch(result.path):.1f}" if watched else ""
+            ratios = (f"{result.micros(50) / results[other].micros(50):.2f}" for other in (PLAIN, "PlaCo"))
+            label = f"{name}, {len(pairs)} pairs" if watched is pairs else name
+            rows.append([kind, label, f"{result.micros(50):.0f}", f"{result.micros(99):.0f}", *ratios, nearest])
+    return table(
+        ["capsules", "solver", "median, us", "p99, us", "/ no collision", "/ PlaCo", "nearest meshes, mm"], rows
+    )
 
 
 def _random_runs() -> str:

@@ -1,0 +1,1 @@
+"""MoveIt's planning scene. Only `monitor` and `services` need moveit_msgs; the rest read fields."""
