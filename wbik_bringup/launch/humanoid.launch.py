@@ -20,7 +20,7 @@ ARGUMENTS = {
     ),
     "walking": (False, "Let a biped walk, as walking.enabled does. With sim:=mujoco it also sets the servo gains."),
     "ik_server": (True, "Start the IK server too."),
-    "teleop": (False, "Set the controller up for a headset, and start the headset node."),
+    "teleop": ("false", "Teleoperate: true from a headset, or body from a whole tracked body."),
     "tracker": ("", "A clip or a recording to play in place of a headset; it implies teleop."),
     "viewer": (False, "Show the robot in a browser, where its goals can be dragged."),
     "rviz": (False, "Show the robot, its goals, their errors and the support polygon in RViz."),

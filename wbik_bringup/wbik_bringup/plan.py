@@ -19,6 +19,7 @@ from wbik_core.sim.settings import DAMPING_TIME, default_stiffness
 
 RVIZ_CONFIG = "package://wbik_bringup/rviz/wbik.rviz"
 SIMULATORS = ("true", "false", "mujoco")
+TELEOPERATORS = ("true", "false", "body")
 SHIPPED_SRDFS = {"g1": f"{CONFIGS}/g1.srdf"}  # for the example robots that come without one
 
 
@@ -77,16 +78,20 @@ def plan_nodes(
     rviz: bool = False,
     namespace: str = "",
     controller_node: str = "wbik",
-    teleop: bool = False,
+    teleop: bool | str = False,
     tracker: str = "",
 ) -> list[NodePlan]:
     """The controller, and whichever others are asked for. The config is checked before anything starts.
 
-    `sim` is a boolean, or one of `SIMULATORS`.
+    `sim` is a boolean or one of `SIMULATORS`, and `teleop` a boolean or one of `TELEOPERATORS`.
     """
     if (simulator := str(sim).lower()) not in SIMULATORS:
         raise UnknownNameError("sim", sim, SIMULATORS)
-    sim = simulator != "false"
+    if (operator := str(teleop).lower()) not in TELEOPERATORS:
+        raise UnknownNameError("teleop", teleop, TELEOPERATORS)
+    if tracker and operator == "body":
+        raise ConfigError("tracker plays a headset, so it does not go with teleop:=body")
+    sim, teleop = simulator != "false", operator != "false" or bool(tracker)
     file = str(find_config(robot, config))
     model = {key: _absolute(value) for key, value in (("urdf", urdf), ("srdf", srdf)) if value}
     namespace = absolute_namespace(namespace)
@@ -108,16 +113,20 @@ def plan_nodes(
         with importing("sim"):
             import_module("mujoco")
         nodes[-1].parameters["physics.enabled"] = True
+    if teleop:
+        nodes[0].parameters |= controller_parameters(parameters)
     if walking:
         nodes[0].parameters["walking.enabled"] = True
-    if walking and simulator == "mujoco" and checked["servo.stiffness"] is None:  # a walk must make up for their sag
+    walks = nodes[0].parameters.get("walking.enabled", checked["walking.enabled"])
+    if walks and simulator == "mujoco" and checked["servo.stiffness"] is None:  # a walk must make up for their sag
         stiffness = default_stiffness(build_robot(checked))
         nodes[0].parameters |= {"servo.stiffness": stiffness, "servo.damping": DAMPING_TIME * stiffness}
     if ik_server:
         nodes.append(plan_ik_server(parameters, move_group_names=move_group_names, **clock))
         nodes[-1].remappings.append(("~/obstacles", f"{controller_node}/obstacles"))
-    if teleop or tracker:
-        nodes[0].parameters |= controller_parameters(parameters)
+    if operator == "body":
+        nodes.append(NodePlan("wbik_ros", "teleop", [], companion | {"adapted": True, "steps": walking}))
+    elif teleop:
         nodes.append(NodePlan("wbik_ros", "headset", [], dict(companion)))
     if tracker:
         two_arms = sum(key.endswith(".rotation_weight") for key in nodes[0].parameters) == 2

@@ -8,7 +8,7 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 import wbik_core as wbik
-from wbik_bringup.plan import NodePlan, find_config
+from wbik_bringup.plan import NodePlan, find_config, plan_nodes
 from wbik_core.config.build import build_controller, build_robot
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.retarget import load_clip
@@ -133,3 +133,36 @@ def test_the_robot_walks_to_where_the_human_steps():
     assert np.mean(feet, axis=0) == pytest.approx((np.linalg.norm(hips[-1] - hips[0]), 0), abs=0.35)
     with pytest.raises(wbik.ConfigError, match=r"walking\.enabled"):
         Teleoperator(config_of("g1"), steps=True)
+
+
+@needs_data
+def test_a_dancer_does_not_rock_the_launched_robot_over():
+    clip = load_clip(DATA / "bvh" / "rokoko_mixamo_dance.bvh")
+    launched, *_, node = plan_nodes(teleop="body", walking=True, sim="mujoco")
+    assert (node.executable, node.parameters["steps"], node.parameters["adapted"]) == ("teleop", True, True)
+    config = config_of("g1", **launched.parameters, rate=100)
+    operator, controller = Teleoperator(config, calibration=0, steps=True, fps=25), build_controller(config)
+    robot, joints, physics, walked = controller.robot, controller.solver.rest[7:], None, False
+    for tick in range(700):
+        now = tick / 100
+        controller.measure_joints(now, robot.joint_names, physics.q[7:] if physics else joints)
+        if physics:
+            controller.measure_imu(now, physics.q[3:7])
+        joints = controller.tick(now).positions
+        physics = physics or wbik.Simulation(robot, controller.last_tick().step.q)
+        physics.step(joints, 0.01)
+        walked |= controller.walking
+        if tick % 4 == 0:
+            operator.steps.update(now, RobotState.of(controller.status(now), 7))
+            frame = 1 + int(now * clip.fps)
+            controller.set_goals(now, operator.follow(clip.frames(slice(frame, frame + 1))))
+            if (pose := operator.steps.take_destination()) is not None:
+                controller.walk_to(now, pose)
+    assert walked
+    assert physics.q[2] > 0.7
+
+
+@pytest.mark.parametrize("arguments", [{"teleop": "hands"}, {"teleop": "body", "tracker": "wave.bvh"}])
+def test_launch_refuses_a_teleoperator_that_it_cannot_start(arguments):
+    with pytest.raises(wbik.WbikError, match="teleop"):
+        plan_nodes(**arguments)

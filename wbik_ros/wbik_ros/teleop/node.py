@@ -12,6 +12,7 @@ from wbik_core.config.parameter import flag, number, text
 from wbik_core.config.schema import Config
 from wbik_core.errors import InputError, WbikError
 from wbik_core.retarget import Clip
+from wbik_core.retarget.teleop.settings import controller_parameters
 from wbik_core.retarget.teleop.teleoperator import Teleoperator
 from wbik_core.solver.warmup import warm_up
 from wbik_core.transforms import make_pose
@@ -30,6 +31,7 @@ SCHEMA = {
     "mapping": text("", "A mapping file; what it leaves out is found by itself."),
     "lifetime": number(0.5, "Seconds without a frame after which the controller stops.", 0.01, 60),
     "steps": flag(False, "Walk the robot to wherever the human steps. The controller needs walking.enabled."),
+    "adapted": flag(False, "Whether the controller has teleoperation's changes to its config, as from teleop:=body."),
 }
 
 
@@ -38,7 +40,8 @@ class TeleopNode(ConfiguredNode):
 
     def __init__(self, **options: Any) -> None:
         super().__init__("wbik_teleop", SCHEMA, **options)
-        config, controller = self.config, Config(self.controller_parameters())
+        config, given = self.config, self.controller_parameters()
+        controller = Config(given | (controller_parameters(given) if config["adapted"] else {}))
         self.get_logger().info("loading the kernels and shapes; the first time this takes a minute or two")
         warm_up()
         self._operator = Teleoperator(

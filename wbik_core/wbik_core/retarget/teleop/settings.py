@@ -32,12 +32,12 @@ ROTATION_WEIGHT = 0.003
 
 
 def controller_parameters(given: Mapping[str, Any]) -> dict[str, Any]:
-    """What a controller needs for a headset, on top of its `given` parameters. No limit is changed.
+    """What a controller needs for teleoperation, on top of its `given` parameters. No limit is changed.
 
     Collisions are avoided, and nothing plans or unwinds: the operator steers. A human's wrist turns in ways that
     a robot's cannot, so a hand whose `rotation_weight` is not given keeps its position and gives up its rotation. On
-    two feet, the centre of mass, the trunk and a new task for its height go above the hands: a quick or far hand would
-    otherwise throw the whole body after it. Walking is on, for the stick, unless it is turned off.
+    two feet, the trunk and a new task for its height go above the hands, and the centre of mass above those: a quick
+    hand or a swaying trunk would otherwise rock the robot. Walking is on, unless it is turned off.
     """
     config, changes = (
         Config(given),
@@ -55,9 +55,10 @@ def controller_parameters(given: Mapping[str, Any]) -> dict[str, Any]:
         name for name, task in tasks.items() if task["type"] in ("com", "orientation") and task["priority"] >= level
     ]
     for name, task in tasks.items():
-        changes[f"tasks.{name}.priority"] = level if name in trunk else task["priority"] + (task["priority"] >= level)
+        others = task["priority"] + 2 * (task["priority"] >= level)
+        changes[f"tasks.{name}.priority"] = level + (task["type"] != "com") if name in trunk else others
     if links := [tasks[name]["link"] for name in trunk if "link" in tasks[name]]:
-        height = {"type": "position", "link": links[0], "axes": "z", "gain": 20.0, "priority": level}
+        height = {"type": "position", "link": links[0], "axes": "z", "gain": 20.0, "priority": level + 1}
         changes |= {f"tasks.trunk_height.{key}": value for key, value in height.items()}
     return changes
 
