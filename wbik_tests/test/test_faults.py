@@ -17,6 +17,10 @@ FAULTS = [
     "goal flood",
     "stale goal",
     "teleported goal",
+    "obstacle on the goal",
+    "jog cut off",
+    "path interrupted",
+    "motion past the limits",
     "IK server saturated",
     "robot restarted",
 ]

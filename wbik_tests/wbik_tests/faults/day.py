@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Duration
-from geometry_msgs.msg import TransformStamped
+from geometry_msgs.msg import TransformStamped, TwistStamped
 from rclpy.duration import Duration as Age
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64, String
+from std_srvs.srv import Trigger
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from wbik_bringup.plan import NodePlan, plan_nodes
 from wbik_core.arrays import Array
 from wbik_core.testing import pose_error
 from wbik_core.transforms import make_pose
-from wbik_msgs.msg import IKOptions, IKTarget, Status, TaskGoal, TaskGoalArray, TaskStatus
+from wbik_msgs.msg import IKOptions, IKTarget, Obstacle, ObstacleArray, Status, TaskGoal, TaskGoalArray, TaskStatus
 from wbik_msgs.srv import SolveIK
 from wbik_ros.conversions import pose_matrix
 from wbik_ros.description import LATCHED
@@ -59,6 +61,9 @@ class Day:
         if sim_time:
             graph.run(NodePlan("wbik_tests.faults", "clock"))
         self._goals = graph.publisher(TaskGoalArray, "/wbik/task_goals")
+        self._obstacles = graph.publisher(ObstacleArray, "/wbik/obstacles")
+        self._jog = graph.publisher(TwistStamped, "/wbik/jog/left_hand")
+        self._motion = graph.publisher(JointTrajectory, "/wbik/motion")
         self._goal: Any = None
         self._high = False
         graph.node.create_timer(0.05, lambda: self._goal and self._goals.publish(TaskGoalArray(goals=[self._goal])))
@@ -74,6 +79,10 @@ class Day:
             "goal flood": self.flood,
             "stale goal": self.let_a_goal_expire,
             "teleported goal": self.teleport_a_goal,
+            "obstacle on the goal": self.put_an_obstacle_on_the_goal,
+            "jog cut off": self.cut_a_jog_off,
+            "path interrupted": self.interrupt_a_planned_path,
+            "motion past the limits": self.play_a_wild_motion,
             "IK server saturated": self.saturate_the_ik_server,
         }
 
@@ -178,6 +187,43 @@ class Day:
         self.move()
         self.aim(self._rng.uniform((2, 1, 1), (5, 5, 3)))
         self.rig.status_when(lambda s: hand(s).state == TaskStatus.OUT_OF_REACH and hand(s).error > 1)
+
+    def put_an_obstacle_on_the_goal(self) -> None:
+        ball = Obstacle(name="ball", shape=Obstacle.SPHERE, dimensions=[0.04], pose=pose_message(self.aim()))
+        self._obstacles.publish(ObstacleArray(obstacles=[ball]))
+        self.rig.status_when(lambda s: "left_hand is blocked by" in s.reason and "ball" in s.reason)
+        ball.name, ball.dimensions = "cloud", [float("nan")]
+        self._obstacles.publish(ObstacleArray(obstacles=[ball]))
+        self.rig.status_when(lambda s: "cloud" in s.last_refusal)
+        self._obstacles.publish(ObstacleArray(obstacles=[Obstacle(action=Obstacle.REMOVE_ALL)]))
+
+    def cut_a_jog_off(self) -> None:
+        self._goal, twist = None, TwistStamped()
+        self.graph.spin(0.2)  # for the last goal to arrive
+        start = hand(self.rig.status_when(lambda s: s.state == Status.ACTIVE)).target.position.y
+        twist.twist.linear.y = 0.1
+        timer = self.graph.node.create_timer(0.05, lambda: self._jog.publish(twist))
+        self.rig.status_when(lambda s: hand(s).target.position.y > start + 0.01)
+        self.graph.node.destroy_timer(timer)
+        self.rig.status_when(lambda s: not hand(s).has_goal and hand(s).state == TaskStatus.CONVERGED)
+
+    def interrupt_a_planned_path(self) -> None:
+        """Return on the way to the rest posture, so that the next goal ends the path."""
+        self._goal = None
+        self.graph.spin(0.2)
+        self.graph.call(Trigger, "/wbik/go_to_rest", Trigger.Request())
+        self.rig.status_when(lambda s: "following a planned path" in s.reason)
+
+    def play_a_wild_motion(self) -> None:
+        """An elbow that leaps between random positions, some of them past its limits."""
+        self._goal = None
+        self.graph.spin(0.2)
+        points = [
+            JointTrajectoryPoint(positions=[position], time_from_start=Duration(nanosec=100_000_000 * index))
+            for index, position in enumerate(self._rng.uniform(0.0, 2.5, 8).tolist())
+        ]
+        self._motion.publish(JointTrajectory(joint_names=["left_elbow_joint"], points=points))
+        self.rig.status_when(lambda s: "the motion has" in s.reason)  # ended, or been stopped by a late tick
 
     def lose_a_frame(self) -> None:
         """Needs tf2_ros."""
