@@ -6,7 +6,7 @@ PACKAGES := wbik_core wbik_ros wbik_bringup wbik_tests
 MANIFESTS := colcon.meta $(wildcard */package.xml */setup.py */setup.cfg wbik_msgs/CMakeLists.txt wbik_msgs/*/* \
 	wbik_bringup/config wbik_bringup/launch wbik_moveit/CMakeLists.txt wbik_moveit/plugin.xml wbik_moveit/*/*)
 
-.PHONY: env demo test lint warmup bench soak reference lock clean
+.PHONY: env demo test lint warmup browser bench soak reference lock clean
 
 env: install/.built
 
@@ -30,8 +30,11 @@ lint: env
 warmup: env
 	$(RUN) wbik warmup
 
+browser: env
+	bash scripts/fetch_browser.sh
+
 test: env
-	$(MAKE) --jobs=2 --output-sync --no-print-directory lint warmup
+	$(MAKE) --jobs=3 --output-sync --no-print-directory lint warmup browser
 	$(RUN) pytest -n 2 --dist loadfile $(if $(filter-out 0,$(STRICT)),-p wbik_tests.strict) $(ARGS)
 
 bench: env
