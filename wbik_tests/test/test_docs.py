@@ -55,8 +55,9 @@ def test_every_type_of_task_has_a_config_that_works():
     assert not step.failure
 
 
-def test_the_parameter_reference_is_up_to_date():
-    assert reference.PAGE.read_text() == reference.page(), "run: make reference"
+@pytest.mark.parametrize("page", reference.PAGES, ids=lambda page: page.name)
+def test_the_references_are_up_to_date(page):
+    assert page.read_text() == reference.PAGES[page](), "run: make reference"
 
 
 @with_some(Path.exists)

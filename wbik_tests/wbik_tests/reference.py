@@ -1,4 +1,4 @@
-"""Write docs/parameters.md from the schema."""
+"""Write docs/parameters.md from the schema, and docs/api.md from the docstrings."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,9 +7,10 @@ from wbik_core.config.parameter import Parameter
 from wbik_core.config.schema import MAX_PARAMETERS, SCHEMA
 from wbik_core.config.task_types import COMMON, CONSTRAINT_COMMON, CONSTRAINT_FIELDS, FIELDS, TASK_TYPES
 from wbik_core.files import replacing
+from wbik_tests import api_reference
 from wbik_tests.bench.table import table
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "parameters.md"
+DOCS = Path(__file__).resolve().parents[2] / "docs"
 
 
 def _table(parameters: Mapping[str, Parameter]) -> str:
@@ -50,6 +51,9 @@ def page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
+PAGES = {DOCS / "parameters.md": page, DOCS / "api.md": api_reference.page}
+
 if __name__ == "__main__":
-    with replacing(PAGE) as file:
-        file.write_text(page())
+    for path, text in PAGES.items():
+        with replacing(path) as file:
+            file.write_text(text())

@@ -54,7 +54,7 @@ class Goal:
     values: ArrayLike | None = None
     stamp: float | None = None
     lifetime: float = 0.0  # seconds; 0 means the task's goal_timeout
-    action: int = Action.SET
+    action: int = Action.SET  # or 1 to drop the goal and stay, 2 to switch the task on, 3 to switch it off
 
 
 class CheckedGoal(NamedTuple):
