@@ -2,6 +2,8 @@
 
 import signal
 import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +12,9 @@ from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
 
+from wbik_bringup import demo
 from wbik_bringup.plan import NodePlan, find_config, plan_nodes
+from wbik_core.errors import WbikError
 from wbik_core.model.locate import resolve
 from wbik_core.motion.exports import save_motion
 from wbik_core.motion.motion import Motion
@@ -24,15 +28,32 @@ from wbik_tests.needs import needs
 def test_the_demo_ends_by_itself_with_a_summary_and_a_plot(graph, monkeypatch):
     monkeypatch.setenv("WBIK_DEMO_DOMAIN_ID", str(graph.context.get_domain_id()))
     plot, bag = graph.folder / "plots" / "demo.png", graph.folder / "run"
-    outputs = ["--plot", str(plot), "--record", str(bag)]
+    outputs = ["--plot", str(plot), "--record", str(bag), "--port", "0"]
     process = graph.run([sys.executable, "-m", "wbik_bringup.demo", "--seconds", "2", *outputs])
     assert process.wait(200) == 0, graph.log.read_text()
     assert "0 commands rejected" in graph.log.read_text()
     assert "along a planned path" in graph.log.read_text()
     assert "drag its hands, at http://127.0.0.1:" in graph.log.read_text()
+    assert ":8080" not in graph.log.read_text()
     assert "Traceback" not in graph.log.read_text()
     assert plot.read_bytes().startswith(b"\x89PNG")
     assert (bag / "metadata.yaml").is_file()
+
+
+@pytest.mark.parametrize(
+    ("moving", "error"),
+    [(range(290, 10**6), None), (range(0), "did not start"), (range(290, 400), "stopped following")],
+)
+def test_the_demos_deadline_is_lifted_once_the_robot_moves(monkeypatch, moving, error):
+    clock = SimpleNamespace(now=0, progress=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(demo, "time", clock)
+
+    def spin():
+        clock.now += 1
+        clock.progress += clock.now in moving
+
+    with pytest.raises(WbikError, match=f"{error}.*: a cause") if error else nullcontext():
+        demo.wait_for(lambda: clock.now > 2000, spin, lambda: clock.progress, lambda: "a cause")
 
 
 def test_the_moving_goal_lets_go_of_a_hand_that_someone_else_moves(graph):

@@ -1,5 +1,6 @@
 """The bag, the JUnit file, the report and the progress bar that a replay writes."""
 
+import copy
 import re
 from xml.etree import ElementTree
 
@@ -90,3 +91,27 @@ def test_the_progress_bar_shows_on_a_terminal_only(desk, monkeypatch, terminal):
     monkeypatch.setenv("TTY_COMPATIBLE", str(int(terminal)))
     monkeypatch.setenv("TERM", "xterm")
     assert ("100%" in desk.replay(desk.bag()).text) == terminal
+
+
+def test_the_report_names_its_inputs_and_puts_failures_and_the_greatest_differences_first(desk):
+    offsets = {"panda_joint6": 0.2, "panda_joint1": 0.02, "panda_joint4": 0.0005}
+
+    def shift(topic, time, message):
+        if topic == COMMANDS:
+            message = copy.deepcopy(message)
+            for name, offset in offsets.items():
+                message.points[-1].positions[message.joint_names.index(name)] += offset
+        return topic, time, message
+
+    bag, report = desk.bag(), desk.folder / "report.html"
+    desk.replay(bag, "--expect", desk.bag("other", shift), "-p", "max_gap:=0.3", "--report", report)
+    checks, inputs, _, differences, commands, _ = report.read_text(encoding="utf-8").split("<h2>")
+    assert re.findall("<b>(pass|FAIL)</b>", checks)[:2] == ["FAIL", "pass"]
+    assert all(text in inputs for text in (str(desk.config), "max_gap:=0.3", str(desk.folder / "other")))
+    assert re.findall(r'aria-label="(.*)"', differences) == re.findall(r'aria-label="(.*)"', commands)[:3] == [*offsets]
+    assert re.findall(r'class="limit" d="M0 (.*)H', differences) == ["99.5"] * 3
+    heights = [100 - float(each) for each in re.findall(r'class="c0" d="M\d+ ([\d.]+)V', differences)]
+    assert heights == pytest.approx([500 * offset for offset in offsets.values()], abs=0.1)
+
+    assert "compared with nothing" in desk.replay(bag, "--report", report).text
+    assert "Nothing was compared" in report.read_text(encoding="utf-8")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wbik_ros.replay.checks import CheckResult, LimitCheck
+from wbik_ros.replay.options import ReplayOptions
 from wbik_ros.replay.trace import Envelope
 
 VERDICTS = {True: "pass", False: "FAIL", None: "info"}
@@ -24,6 +25,7 @@ class ReplayResult:
     bounds: list[LimitCheck]
     commanded: Envelope
     expected: Envelope | None
+    options: ReplayOptions | None = None
 
     @property
     def passed(self) -> bool:

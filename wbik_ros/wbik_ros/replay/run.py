@@ -111,6 +111,8 @@ def _play(
         notes.append(f"{controller.refused} inputs were refused, first at {at:.3f} s: {what}")
     if not commands:
         raise InputError("; ".join([f"the controller never ran: {controller.reason}", *bag.damage, *notes]))
+    if not comparison:
+        notes.append("the commands were compared with nothing, since no expected bag was given")
     results = [CheckResult("whole bag", not bag.damage, "; ".join(bag.damage) or "it was read to its end")]
     results += filter(None, (bound.result() for bound in checks.bounds))
     results += [comparison.result()] if comparison else []
@@ -126,6 +128,7 @@ def _play(
         bounds=[comparison.bound, *checks.bounds] if comparison else checks.bounds,
         commanded=checks.commands,
         expected=comparison.expected if comparison else None,
+        options=setup.options,
     )
 
 
