@@ -104,6 +104,11 @@ def test_a_group_has_one_tip_for_each_branch(group, tips):
     assert sorted(load(group).tips) == tips
 
 
+def test_options_are_read_as_yaml_parsers_leave_them():
+    options = load(replace(ARM, options={"free_axis": True, "orientation_tolerance": "1e-2", "mode": None})).options
+    assert (options.free_axis, options.orientation_tolerance, options.mode) == ("y", 0.01, "first")
+
+
 def test_a_tip_that_the_caller_chose_stands():
     assert load(ARM, tips=["wrist_1_link"]).tips == ("wrist_1_link",)
 

@@ -11,6 +11,8 @@ from wbik_core.pose.options import Options
 def read_options(entries: Mapping[str, Any]) -> Options:
     """Entries that are None keep their defaults. The values are checked when a search is made of them."""
     given = {name: _typed(value) for name, value in entries.items() if value is not None and name != "tips"}
+    if given.get("free_axis") is True:  # ROS reads an unquoted y as yes
+        given["free_axis"] = "y"
     only = given.pop("position_only_ik", False)
     if only not in (True, False):
         raise InputError(f"position_only_ik must be true or false, not {only!r}")

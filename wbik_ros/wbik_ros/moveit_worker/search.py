@@ -30,7 +30,7 @@ class GroupSearch:
         if not chain.moving:
             raise ModelError(f"no joint that may move lies between the base and {', '.join(group.tips)}")
         joints = chain.joints[: chain.moving]
-        self._moving, self._limits = joints["index"].copy(), (joints["lower"].copy(), joints["upper"].copy())
+        self._moving, self._limits = joints["index"].tolist(), (joints["lower"].tolist(), joints["upper"].tolist())
         names = [robot.joint_names[index] for index in self._moving]
         self._searcher = Searcher(chain, group.tips, names, robot.nq, group.options)
         self._plain = self._searcher.plain
@@ -65,15 +65,18 @@ class GroupSearch:
     def _set_bounds(self, narrow: bool) -> bool:
         """Set the searches' limits: the joints' own, or the part near the seed. False if there is no such part."""
         lower, upper = self._limits
-        if narrow:
-            distances = self._distances
+        if narrow:  # for so few numbers, lists are quicker than arrays
+            seed, distances, lower, upper = self._seed.tolist(), self._distances.tolist(), lower[:], upper[:]
             for follower, leader, multiplier, _ in self._followers:
                 if multiplier:
                     distances[leader] = min(distances[leader], distances[follower] / abs(multiplier))
-            seed, distances = self._seed[self._moving], distances[self._moving]
-            lower, upper = np.maximum(lower, seed - distances), np.minimum(upper, seed + distances)
-            if (lower > upper).any():
-                return False
+            for joint, index in enumerate(self._moving):
+                if (least := seed[index] - distances[index]) > lower[joint]:
+                    lower[joint] = least
+                if (most := seed[index] + distances[index]) < upper[joint]:
+                    upper[joint] = most
+                if lower[joint] > upper[joint]:
+                    return False
         for own_lower, own_upper in self._bounds:
             own_lower[:], own_upper[:] = lower, upper
         self._narrowed = narrow
