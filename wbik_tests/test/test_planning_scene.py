@@ -1,8 +1,6 @@
 """The IK server follows MoveIt's planning scene. coal judges the answers, and none of this needs moveit_msgs."""
 
 import math
-import subprocess
-from pathlib import Path
 
 import coal
 import numpy as np
@@ -10,13 +8,11 @@ import pytest
 import trimesh
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import PoseStamped
-from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
 import wbik_core as wbik
-from wbik_core.collision.enclosures import around_mesh
 from wbik_core.config.schema import MODEL, Config
 from wbik_core.testing import Judge, pose_error
 from wbik_core.transforms import inverse, make_pose
@@ -26,7 +22,6 @@ from wbik_ros.ik_server.limits import RequestLimits, WouldWaitError
 from wbik_ros.ik_server.move_group import MoveItError, PositionIKQuery, RobotStateFields, compute_fk, compute_ik
 from wbik_ros.ik_server.planning_scene import PlanningScene
 from wbik_ros.messages import pose_message
-from wbik_ros.scene.octomap import occupied_voxels
 from wbik_ros.scene.updates import read_scene, read_state
 from wbik_tests import scene_messages as m
 from wbik_tests.bags import transforms
@@ -39,7 +34,6 @@ JOINTS = dict(zip(PANDA.joint_names, READY.tolist(), strict=True))
 GRIPPER = ["panda_link7", "panda_hand", "panda_leftfinger", "panda_rightfinger"]
 MOVING = [f"panda_link{number}" for number in range(1, 7)] + GRIPPER
 GOAL = make_pose((0.45, 0.1, 0.4), (1, 0, 0, 0))
-PREFIX = Path(coal.__file__).parents[4]  # OctoMap's own programs are installed with coal
 RING = trimesh.creation.annulus(0.12, 0.14, 0.1, sections=12)
 
 
@@ -96,45 +90,9 @@ def assert_poses(found, **expected):
         np.testing.assert_allclose(pose, expected[name.partition("/")[2]], atol=1e-9)
 
 
-def scanned(folder, rng):
-    """A map that OctoMap makes of a scan: its full and its binary data, and the boxes that it lists as occupied."""
-    block = np.mgrid[:9, :8, :8].reshape(3, -1).T * 0.04 + (0.34, -0.62, 0.02)  # solid, so some leaves are large
-    points = np.vstack([rng.uniform((0.2, -0.7, 0), (0.8, 0.7, 0.9), (25, 3)), block])
-    np.savetxt(folder / "scan.log", points, header="NODE 0 0 0 0 0 0", comments="")
-    for command in ("log2graph scan.log scan.graph", "graph2tree -i scan.graph -o map.bt -res 0.04", "bt2vrml map.bt"):
-        tool, *arguments = command.split()
-        libraries = {"LD_LIBRARY_PATH": f"{PREFIX}/lib:{PREFIX}/lib64"}
-        subprocess.run([PREFIX / "bin" / tool, *arguments], cwd=folder, env=libraries, check=True, capture_output=True)
-    lines = [line.split() for line in (folder / "map.bt.wrl").read_text().splitlines()]
-    centers = [line[-3:] for line in lines if "translation" in line]
-    sizes = [line[line.index("size") + 1] for line in lines if "size" in line]
-    data = [(folder / name).read_bytes().partition(b"\ndata\n")[2] for name in ("map.bt.ot", "map.bt")]
-    return *data, np.array(centers, float), np.array(sizes, float)
-
-
-def test_both_octomap_formats_give_the_voxels_that_octomap_lists_and_damage_is_refused(tmp_path):
-    rng = np.random.default_rng(0)
-    full, binary, centers, sizes = scanned(tmp_path, rng)
-    counts = np.rint(sizes / 0.04).astype(int)
-    assert counts.max() >= 4
-    grids = [np.mgrid[:count, :count, :count].reshape(3, -1).T - (count - 1) / 2 for count in counts]
-    expected = np.vstack([center + 0.04 * grid for center, grid in zip(centers, grids, strict=True)])
-    for data, is_binary in ((full, False), (binary, True)):
-        found = occupied_voxels(data, is_binary, 0.04)
-        assert len(found) == len(expected)
-        assert cKDTree(found).query(expected)[0].max() < 1e-5
-        for damaged in (data[:-10], data[:-1], data + data, b""):
-            with pytest.raises(wbik.InputError, match="its data"):
-                occupied_voxels(damaged, is_binary, 0.04)
-    with pytest.raises(wbik.InputError, match="more than 1000000"):
-        occupied_voxels(b"\x02\x00", True, 0.04)
-    with pytest.raises(wbik.InputError, match="levels deep"):
-        occupied_voxels(b"\x03\x00" * 16 + b"\x02\x00", True, 0.04)
-
-
 def test_answers_keep_clear_of_random_scenes_of_every_shape(tmp_path):
     rng, server, solved, bitten = np.random.default_rng(1), Server(), 0, 0
-    full, binary, centers, sizes = scanned(tmp_path, rng)
+    full, binary, centers, sizes = m.scanned(tmp_path, rng)
     cube = trimesh.creation.box((0.1, 0.2, 0.1))
     solids = [box(0.1, 0.2, 0.05), sphere(0.06), m.cylinder(0.3, 0.04), m.cone(0.25, 0.08)]
     solids += [m.mesh(RING.vertices, RING.faces), m.mesh(cube.vertices, cube.faces)]
@@ -181,21 +139,6 @@ def test_answers_keep_clear_of_random_scenes_of_every_shape(tmp_path):
         server.scene.update_joints(JointState(name=list(JOINTS), position=READY.tolist()))
     assert solved >= 6
     assert bitten >= 6
-
-
-@pytest.mark.parametrize("held", [False, True])
-def test_a_concave_mesh_is_enclosed_and_keeps_its_hollow(held):
-    rng = np.random.default_rng(0)
-    obstacle = around_mesh(np.array(RING.vertices), np.array(RING.faces), held=held)
-    points = np.vstack([RING.vertices, trimesh.sample.sample_surface(RING, 5000, seed=rng)[0], np.zeros(3)])
-    if held:
-        hulls = [trimesh.convex.convex_hull(piece) for piece in obstacle.pieces()]
-        heights = [(points[:, None] - each.triangles_center) * each.face_normals for each in hulls]
-        outside = np.min([height.sum(axis=2).max(axis=1) for height in heights], axis=0)
-    else:
-        outside = cKDTree(obstacle.points).query(points)[0] - obstacle.radius
-    assert outside[:-1].max() < 1e-9
-    assert outside[-1] > 0.09
 
 
 def test_objects_are_added_moved_appended_and_removed():
@@ -374,3 +317,48 @@ def test_a_new_mesh_is_left_to_a_worker_and_a_request_keeps_the_scene_that_it_ar
         hurried.collisions.prepare(READY, hurried.poses_at(READY))
     for scene in (patient, hurried):
         assert list(scene.collisions.prepare(READY, scene.poses_at(READY)).collision.obstacles) == ["scene/ring"]
+
+
+def test_a_long_untidy_stream_leaves_every_object_where_a_plain_account_has_it():
+    rng, server, ball, names = np.random.default_rng(3), Server(), sphere(0.02), ["a", "b", "c", "d/e"]
+    world, held, q = {}, {}, READY  # a pose; a link and a pose in it
+
+    def detach(name):
+        link, pose = held.pop(name)
+        world.setdefault(name, JUDGE.pose(q, link) @ pose)
+
+    for _ in range(400):
+        name, link, at = rng.choice(names).item(), rng.choice(MOVING).item(), random_pose(rng, -1, 1)
+        in_world, action = JUDGE.pose(q, link) @ at, rng.integers(8)
+        if action == 0:
+            server.send(collision_object(name, ball, at=at, frame=link))
+            world[name] = in_world
+        elif action == 1:
+            assert bool(server.send(collision_object(name, at=at, frame=link, operation=MOVE))) != (name in world)
+            world |= {name: in_world} if name in world else {}
+        elif action == 2:
+            assert bool(server.send(collision_object(name, operation=REMOVE))) == (world.pop(name, None) is None)
+        elif action == 3:
+            assert bool(server.send(attached(link, collision_object(name)))) != (name in world)
+            held |= {name: (link, inverse(JUDGE.pose(q, link)) @ world.pop(name))} if name in world else {}
+        elif action == 4:
+            server.send(attached(link, collision_object(name, ball, poses=[in_world])))
+            held[name] = link, at
+            world.pop(name, None)
+        elif action == 5:
+            name = rng.choice([name, ""]).item()
+            server.send(attached("" if name else link, collision_object(name, operation=REMOVE)))
+            for each in [each for each in held if each == name or (not name and held[each][0] == link)]:
+                detach(each)
+        elif action == 6:
+            q = JUDGE.random_configuration(rng)
+            server.scene.update_joints(JointState(name=list(JOINTS), position=q.tolist()))
+        elif rng.random() < 0.2:
+            server.send(is_diff=False, robot_state=m.robot_state(is_diff=False, joints={"panda_joint1": q[0]}))
+            world, held = {}, {}
+        expected = {f"scene/{name}": (None, pose) for name, pose in world.items()}
+        expected |= {f"attached/{name}": each for name, each in held.items()}
+        found = server.check(q).collision.obstacles
+        assert {name: each.attached_to for name, each in found.items()} == {k: v[0] for k, v in expected.items()}
+        for name, each in found.items():
+            np.testing.assert_allclose(each.pose, expected[name][1], atol=1e-9)

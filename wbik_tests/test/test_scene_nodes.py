@@ -4,6 +4,7 @@ import signal
 
 import numpy as np
 import pytest
+import trimesh
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import PoseStamped
 from rclpy.serialization import deserialize_message, serialize_message
@@ -19,13 +20,15 @@ from wbik_msgs.msg import Obstacle, ObstacleArray
 from wbik_ros.bags.definitions import decode_cdr, typestore
 from wbik_ros.bags.scene_types import SCENE_TYPES
 from wbik_ros.cdr.types import PLANNING_SCENE
+from wbik_ros.description import LATCHED
 from wbik_ros.inputs import inputs_of
 from wbik_ros.messages import pose_message
 from wbik_ros.replay.run import replay
 from wbik_ros.replay.testing import assert_replay
-from wbik_ros.scene.follower import SceneFollower
+from wbik_ros.scene.follower import SceneFollower, ShapePreparer
+from wbik_ros.scene.updates import read_scene
 from wbik_tests import scene_messages as m
-from wbik_tests.bags import START, joint_state, pose_goal, shipped, trajectory, write_bag
+from wbik_tests.bags import START, joint_state, pose_goal, shipped, trajectory, transforms, write_bag
 from wbik_tests.graph import Rig
 from wbik_tests.needs import needs
 from wbik_tests.scene_messages import REMOVE, attached, collision_object
@@ -38,9 +41,9 @@ ROD, GRIP = m.box(0.02, 0.02, 0.1), make_pose((0, 0, 0.15))
 TOPIC = "/monitored_planning_scene"
 
 
-def whole_scene():
+def whole_scene(frame="panda_link0"):
     rod = attached("panda_hand", collision_object("rod", ROD, at=GRIP, frame="panda_hand"), GRIPPER)
-    return m.scene(collision_object("drum", DRUM, at=UNDER, frame="panda_link0"), rod, is_diff=False)
+    return m.scene(collision_object("drum", DRUM, at=UNDER, frame=frame), rod, is_diff=False)
 
 
 def rod_to_drum(judge, q):
@@ -57,8 +60,7 @@ def test_a_controller_keeps_what_it_holds_off_the_scene_and_its_run_replays(tmp_
     robot, entries, path = controller.robot, [], []
     inputs = {entry.topic: entry.handle for entry in inputs_of(controller, SceneFollower(controller))}
     judge, q, first = Judge(robot), controller.solver.rest, whole_scene()
-    first.fixed_frame_transforms = [m.new("geometry_msgs/TransformStamped", child_frame_id="panda_link0")]
-    first.fixed_frame_transforms[0].transform.rotation.w = 1.0
+    first.fixed_frame_transforms = transforms(0, "panda_link0", "panda_link0", m.HERE).transforms
     script = {0: first, 200: m.scene(collision_object("drum", operation=REMOVE))}
     for tick in range(300):
         time = START + tick * 10**7
@@ -92,6 +94,15 @@ def test_a_controller_keeps_what_it_holds_off_the_scene_and_its_run_replays(tmp_
     assert set(controller.solver.collision.obstacles) == {"attached/rod", "scene/far"}
     with pytest.raises(wbik.ConfigError, match=r"collision\.enabled"):
         build_controller(Config(values | {"collision.enabled": False}))
+
+
+def test_a_mesh_is_prepared_in_the_form_that_each_message_needs():
+    ring, preparer = trimesh.creation.annulus(0.1, 0.15, 0.1, sections=6), ShapePreparer()
+    preparer.prepare(added := read_scene(m.scene(collision_object("ring", m.mesh(ring.vertices, ring.faces)))))
+    (shape,) = added.objects[0].object.shapes
+    assert (shape.is_quick(held=False), shape.is_quick(held=True)) == (True, False)
+    preparer.prepare(read_scene(m.scene(attached("panda_hand", collision_object("ring")))))
+    assert shape.is_quick(held=True)
 
 
 @needs("moveit_msgs")
@@ -141,6 +152,7 @@ def test_a_server_that_starts_after_move_group_gets_the_whole_scene_and_serves_i
     graph.run(NodePlan("wbik_ros", "ik_server", [], {"urdf": "panda"}))
     assert "attached/rod" in blocked_by()
     graph.until(publisher.get_subscription_count)
+    publisher.publish(m.serialized(whole_scene())[:40])
     publisher.publish(m.serialized(m.scene(collision_object("drum", operation=REMOVE))))
     graph.until(lambda: not blocked_by())
 
@@ -159,9 +171,16 @@ def test_a_server_that_starts_after_move_group_gets_the_whole_scene_and_serves_i
     graph.until(lambda: "scene/drum" in (blocked_by() or ""))
 
 
-@needs("moveit_msgs")
+@needs("moveit_msgs", "tf2_ros")
 def test_the_node_follows_move_group_and_its_recording_replays_exactly(graph):
-    _, publisher = offer_scene(graph, whole_scene())
+    from tf2_msgs.msg import TFMessage
+
+    graph.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(
+        m.serialized(transforms(0, "world", "cell", m.HERE))
+    )
+    first = whole_scene("cell")
+    first.fixed_frame_transforms = transforms(0, "cell", "cell", m.HERE).transforms
+    _, publisher = offer_scene(graph, first)
     rig = Rig(graph, "panda", FOLLOWING | {"record": str(bag := graph.folder / "bag")})
     controller, _ = rig.start_controller(), rig.start_sim(rate=100)
     rig.active()

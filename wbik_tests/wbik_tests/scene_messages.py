@@ -1,6 +1,8 @@
 """MoveIt's scene messages in rosbags' types, which need no moveit_msgs; and the same shapes in coal's."""
 
+import subprocess
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import coal
@@ -16,6 +18,7 @@ from wbik_tests.meshes import real_geometry
 
 ADD, REMOVE, APPEND, MOVE = range(4)
 HERE = np.eye(4)
+PREFIX = Path(coal.__file__).parents[4]  # OctoMap's own programs are installed with coal
 
 
 class Solid(NamedTuple):
@@ -123,6 +126,22 @@ def matrix(names: Sequence[str], allowed: Iterable[tuple[str, str]] = (), **defa
 def octomap(data: bytes, resolution: float, binary: bool, origin: Array = HERE, kind: str = "OcTree") -> Any:
     tree = new("octomap_msgs/Octomap", id=kind, binary=binary, resolution=resolution, data=np.frombuffer(data, np.int8))
     return new("octomap_msgs/OctomapWithPose", header=header(0, "world"), origin=pose(origin), octomap=tree)
+
+
+def scanned(folder: Path, rng: np.random.Generator) -> tuple[bytes, bytes, Array, Array]:
+    """A map that OctoMap makes of a scan: its full and its binary data, and the boxes that it lists as occupied."""
+    block = np.mgrid[:9, :8, :8].reshape(3, -1).T * 0.04 + (0.34, -0.62, 0.02)  # solid, so some leaves are large
+    points = np.vstack([rng.uniform((0.2, -0.7, 0), (0.8, 0.7, 0.9), (25, 3)), block])
+    np.savetxt(folder / "scan.log", points, header="NODE 0 0 0 0 0 0", comments="")
+    for command in ("log2graph scan.log scan.graph", "graph2tree -i scan.graph -o map.bt -res 0.04", "bt2vrml map.bt"):
+        tool, *arguments = command.split()
+        libraries = {"LD_LIBRARY_PATH": f"{PREFIX}/lib:{PREFIX}/lib64"}
+        subprocess.run([PREFIX / "bin" / tool, *arguments], cwd=folder, env=libraries, check=True, capture_output=True)
+    lines = [line.split() for line in (folder / "map.bt.wrl").read_text().splitlines()]
+    centers = [line[-3:] for line in lines if "translation" in line]
+    sizes = [line[line.index("size") + 1] for line in lines if "size" in line]
+    full, binary = [(folder / name).read_bytes().partition(b"\ndata\n")[2] for name in ("map.bt.ot", "map.bt")]
+    return full, binary, np.array(centers, float), np.array(sizes, float)
 
 
 def robot_state(*held: Any, is_diff: bool = True, joints: Mapping[str, float] | None = None) -> Any:

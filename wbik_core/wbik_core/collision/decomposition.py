@@ -22,8 +22,8 @@ FEW_TRIANGLES = 256  # an open surface with no more is taken triangle by triangl
 SAMPLES = 400  # on a hull, to judge how far it is from the surface
 
 
-class ConcaveMeshError(InputError):
-    """A mesh would have to be cut up, and may not be."""
+class DecompositionError(InputError):
+    """A mesh has too many pieces; or would have to be cut up, and may not be."""
 
 
 def convex_pieces(vertices: Array, faces: Array, tolerance: float, decompose: bool) -> list[Array]:
@@ -36,7 +36,7 @@ def convex_pieces(vertices: Array, faces: Array, tolerance: float, decompose: bo
         elif not closed and len(triangles) <= FEW_TRIANGLES:
             pieces += list(triangles)
         elif not decompose:
-            raise ConcaveMeshError("a part of the mesh is concave; give its convex pieces, as Mesh.pieces has them")
+            raise DecompositionError("a part of the mesh is concave; give its convex pieces, as Mesh.pieces has them")
         else:
             pieces += map(_enclosing_vertices, _decomposed(triangles, tolerance))
         _check_count(len(pieces))
@@ -51,7 +51,9 @@ def centroid(pieces: list[Array]) -> Array:
 
 def _check_count(pieces: int) -> None:
     if pieces > MAX_PIECES:
-        raise InputError(f"the mesh has more than {MAX_PIECES} convex pieces; raise its tolerance, or use a PointCloud")
+        raise DecompositionError(
+            f"the mesh has more than {MAX_PIECES} convex pieces; raise its tolerance, or use a PointCloud"
+        )
 
 
 def _connected_parts(vertices: Array, faces: Array) -> Iterator[tuple[Array, bool]]:

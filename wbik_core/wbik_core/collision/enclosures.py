@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.collision.decomposition import ConcaveMeshError
+from wbik_core.collision.decomposition import DecompositionError
 from wbik_core.collision.geometry import thickened
 from wbik_core.collision.obstacles import Mesh, PointCloud
 from wbik_core.errors import InputError
@@ -30,7 +30,7 @@ def around_mesh(vertices: Array, faces: Array, *, held: bool) -> Mesh | PointClo
     """A mesh of convex parts as it is. Otherwise spheres that cover its surface, or if it is `held`, convex patches."""
     try:
         return Mesh(vertices, faces, decompose=False)
-    except ConcaveMeshError:
+    except DecompositionError:
         triangles = vertices[faces]
         return _hulls(_patches(triangles)) if held else _covering_cloud(triangles)
 

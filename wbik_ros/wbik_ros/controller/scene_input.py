@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from rclpy.node import Node
 from rclpy.serialization import serialize_message
 
+from wbik_ros.scene.follower import ShapePreparer
 from wbik_ros.scene.monitor import Read, SceneMonitor
 from wbik_ros.scene.updates import SceneUpdate, read_scene
 
@@ -19,6 +20,7 @@ class SceneInput:
     def __init__(self, node: Node) -> None:
         self._logger, self._heard = node.get_logger(), SimpleQueue[Read]()
         self._ready: deque[list[tuple[bytes, SceneUpdate]]] = deque()
+        self._preparer = ShapePreparer()
         SceneMonitor(node, self._heard.put).fetch()
         if not self._heard.empty():
             self._prepare()  # so that the robot never moves without the scene that was there at the start
@@ -43,5 +45,5 @@ class SceneInput:
             message.world.octomap = type(message.world.octomap)()
         updates = [(serialize_message(message), read_scene(message)) for message in messages]
         for _, update in updates:
-            update.prepare()
+            self._preparer.prepare(update)
         self._ready.append(updates)

@@ -2,7 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -65,10 +65,12 @@ class CollisionWorld:
     Attributes:
         may_wait: If False, a query that would have to wait for that raises a `WouldWaitError`.
         moveit: MoveIt's planning scene, whose objects count beside the server's own obstacles.
+        lacks_scene: Says whether move_group has a scene that `moveit` has yet to get.
     """
 
     def __init__(self, robot: wbik.Robot, config: Config, moveit: SceneState) -> None:
         self._robot, self._config, self.moveit = robot, config, moveit
+        self.lacks_scene: Callable[[], bool] = lambda: False
         self._constraints: dict[float, wbik.SelfCollision] = {}  # by margin, with the pairs chosen and no obstacles
         self._lock, self._local, self.may_wait = threading.Lock(), threading.local(), True
         self._obstacles: dict[str, wbik.ObstacleChange] = {}
@@ -93,6 +95,8 @@ class CollisionWorld:
         self, seed: Array, pose_of: PoseOf, margin: float = 0.0, messages: Iterable[Any] = ()
     ) -> CollisionChecker:
         """The check for one query, whose Obstacle `messages` are laid over those that stand."""
+        if self.lacks_scene():
+            raise UnsupportedError("move_group has not given its planning scene yet")
         if not (self.may_wait or self.moveit.is_quick()):
             raise WouldWaitError
         pose_of = cache(pose_of)

@@ -95,7 +95,9 @@ class IKServer(ConfiguredNode):
         from wbik_ros.scene.services import GET, offer_scene
 
         scene = self._scene
-        SceneMonitor(self, lambda read: self._on_scene(read()), GET).fetch()
+        monitor = SceneMonitor(self, lambda read: self._on_scene(read()), GET)
+        monitor.fetch()
+        scene.collisions.lacks_scene = lambda: monitor.overdue
         offer_scene(
             self, lambda: (scene.collisions.moveit, scene.joint_state(scene.state(JointState(), None))), self._on_scene
         )

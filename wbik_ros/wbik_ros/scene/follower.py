@@ -1,13 +1,16 @@
 """Keep a controller's obstacles those of a planning scene. The node and a replay both do it through this."""
 
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from wbik_core.control.controller import Controller
 from wbik_core.control.surroundings import ObstacleChange
 from wbik_core.errors import InputError, WbikError
+from wbik_ros.scene.shapes import Shape
 from wbik_ros.scene.state import SceneState
-from wbik_ros.scene.updates import SceneUpdate, read_scene
+from wbik_ros.scene.updates import Operation, SceneUpdate, read_scene
 
 TOPIC = "monitored_planning_scene"
 
@@ -58,3 +61,25 @@ class SceneFollower:
         if problems:
             with controller.refusing("a part of the planning scene"):
                 raise InputError(problems[0])
+
+
+class ShapePreparer:
+    """Makes the obstacles that each message will need, which takes seconds for a large mesh. Any thread may do that."""
+
+    def __init__(self) -> None:
+        self._names = WeakKeyDictionary[Shape, set[str]]()  # of the objects that have had a shape; "" if one was held
+
+    def prepare(self, update: SceneUpdate) -> None:
+        """A message that attaches or detaches an object by its name needs the shapes that earlier ones gave it."""
+        needed = [(shape, False) for shape in update.octomap.shapes] if update.octomap else []
+        for each in (*update.state.attached, *update.objects):
+            name, shapes, held = each.object.name, each.object.shapes, each.link is not None
+            if held and not shapes:
+                shapes = tuple(shape for shape, names in self._names.items() if name in names)
+                held = each.operation != Operation.REMOVE
+            for shape in shapes:
+                self._names.setdefault(shape, set()).update((name, "") if held else (name,))
+                needed.append((shape, held))
+        for shape, held in needed:
+            with suppress(WbikError):  # it is told when the object is placed
+                shape.obstacle(held)

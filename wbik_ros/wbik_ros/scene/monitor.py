@@ -4,7 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from moveit_msgs.msg import AttachedCollisionObject, CollisionObject, PlanningScene, PlanningSceneWorld
+from moveit_msgs.msg import (
+    AttachedCollisionObject,
+    CollisionObject,
+    PlanningScene,
+    PlanningSceneComponents,
+    PlanningSceneWorld,
+)
 from moveit_msgs.srv import GetPlanningScene
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
@@ -15,7 +21,10 @@ from wbik_ros.scene.follower import TOPIC
 
 DEPTH = 1000  # messages that may queue; a script adds its objects in one burst
 POLL = 0.5  # seconds between two looks for a new move_group
-DISCOVERY, PATIENCE = 0.5, 5.0  # seconds that the start waits for the service, and anything for its answer
+DISCOVERY, PATIENCE = (
+    0.5,
+    5.0,
+)  # seconds that the start waits for a move_group which it has not seen, and for one that it has
 ALL_COMPONENTS = 1023
 INPUTS = {
     "planning_scene": PlanningScene,
@@ -24,7 +33,7 @@ INPUTS = {
     "attached_collision_object": AttachedCollisionObject,
 }
 
-Read = Callable[[], PlanningScene]  # decodes a message, which is slow for a large mesh
+Read = Callable[[], PlanningScene]  # decodes a message, which is slow for a large mesh; it never raises
 
 
 class SceneMonitor:
@@ -33,6 +42,9 @@ class SceneMonitor:
     Args:
         deliver: Is called on the node's executor.
         own_service: The name of the node's own GetPlanningScene service, which it must not ask.
+
+    Attributes:
+        overdue: Whether a move_group that ran at the start has yet to give its scene.
     """
 
     def __init__(self, node: Node, deliver: Callable[[Read], object], own_service: str = "") -> None:
@@ -44,31 +56,47 @@ class SceneMonitor:
         self._asks_itself = bool(own_service) and node.resolve_service_name(own_service) == self._client.service_name
         self._source: Any = None  # what identifies the move_group that was last asked
         self._answer: Any = None  # a future, while a request is under way
+        self.overdue = False
         self._polls, self._since = 0, list[Read]()  # since that request
         node.create_timer(POLL, self._poll, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def fetch(self) -> None:
         """Wait for the whole scene if move_group is running. Call it before the node spins."""
-        if self._asks_itself or not self._client.wait_for_service(DISCOVERY):
+        if self._asks_itself:
             return
-        self._poll()
-        executor = SingleThreadedExecutor(context=self._node.context)
-        executor.add_node(self._node)
-        for _ in range(round(PATIENCE / POLL)):
-            if self._answer:
-                executor.spin_until_future_complete(self._answer, POLL)
-                self._take_answer()
-        executor.remove_node(self._node)
+        # A node of its own, since spinning the caller's would run its callbacks before it is ready.
+        asker = Node(f"_{self._node.get_name()}_scene", context=self._node.context, use_global_arguments=False)
+        client: Any = asker.create_client(GetPlanningScene, self._client.service_name)
+        if client.wait_for_service(PATIENCE if (source := self._publishers()) else DISCOVERY):
+            answer, executor = client.call_async(_request()), SingleThreadedExecutor(context=self._node.context)
+            executor.add_node(asker)
+            executor.spin_until_future_complete(answer, PATIENCE)
+            executor.shutdown()
+            if answer.done():
+                self._source = source
+                self._deliver(lambda: answer.result().scene)
+            else:
+                self._node.get_logger().warning("get_planning_scene has not answered yet")
+                self.overdue = True
+        asker.destroy_node()
 
     def _on_monitored(self, data: bytes) -> None:
-        read = partial(deserialize_message, data, PlanningScene)
+        read = partial(self._decode, data, PlanningScene)
         if self._answer:
             self._since.append(read)
         self._deliver(read)
 
     def _on_input(self, kind: Any, data: bytes) -> None:
         if not self._node.count_publishers(self._topic):  # else move_group applies it, and publishes the outcome
-            self._deliver(lambda: _as_scene(deserialize_message(data, kind)))
+            self._deliver(partial(self._decode, data, kind))
+
+    def _decode(self, data: bytes, kind: Any) -> PlanningScene:
+        try:
+            return _as_scene(deserialize_message(data, kind))
+        except (RuntimeError, ValueError) as error:
+            text = f"cannot decode a {kind.__name__}; is it from another release of moveit_msgs? {error}"
+            self._node.get_logger().error(text, throttle_duration_sec=1.0)
+            return PlanningScene(is_diff=True)
 
     def _poll(self) -> None:
         if self._answer:
@@ -78,23 +106,25 @@ class SceneMonitor:
                 self._client.remove_pending_request(self._answer)
                 self._source = self._answer = None
         elif self._asks_itself or not self._client.service_is_ready():
-            self._source = None
+            self._source, self.overdue = None, self.overdue and bool(self._publishers())
         elif self._source != (source := self._publishers()):
-            request = GetPlanningScene.Request()
-            request.components.components = ALL_COMPONENTS
             self._source, self._polls, self._since = source, 0, []
-            self._answer = self._client.call_async(request)
-            self._answer.add_done_callback(lambda _: self._take_answer())
+            self._answer = self._client.call_async(_request())
+            self._answer.add_done_callback(self._take_answer)
 
     def _publishers(self) -> set[bytes]:
         return {bytes(each.endpoint_gid) for each in self._node.get_publishers_info_by_topic(self._topic)}
 
-    def _take_answer(self) -> None:
+    def _take_answer(self, answer: Any) -> None:
         """The answer may be older than diffs that overtook it. move_group's diffs can be applied twice, so they are."""
-        if self._answer and self._answer.done():
-            scene, since, self._answer, self._since = self._answer.result().scene, self._since, None, []
-            for read in (lambda: scene, *since):
+        if answer is self._answer:
+            since, self._answer, self._since, self.overdue = self._since, None, [], False
+            for read in (lambda: answer.result().scene, *since):
                 self._deliver(read)
+
+
+def _request() -> GetPlanningScene.Request:
+    return GetPlanningScene.Request(components=PlanningSceneComponents(components=ALL_COMPONENTS))
 
 
 def _as_scene(message: Any) -> PlanningScene:

@@ -1,7 +1,7 @@
 """From MoveIt's scene messages to plain records. Only fields are read, so messages from a bag do as well as rclpy's."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
@@ -63,15 +63,6 @@ class SceneUpdate:
     objects: Sequence[ObjectUpdate] = ()
     octomap: SceneObject | None = None  # with no shape to remove it
     problems: list[str] = field(default_factory=list)
-
-    def prepare(self) -> None:
-        """Make every shape's obstacles now, which can take a second for a large one."""
-        objects = [each.object for each in (*self.objects, *self.state.attached)]
-        for each in filter(None, [*objects, self.octomap]):
-            for shape in each.shapes:
-                for held in (False, True):
-                    with suppress(WbikError):  # it is told when the object is placed
-                        shape.obstacle(held)
 
 
 def read_scene(message: Any) -> SceneUpdate:
