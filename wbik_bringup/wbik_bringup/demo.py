@@ -132,7 +132,7 @@ def watch(tracking: Tracking, nodes: list[NodePlan], duration: float) -> DemoNod
 
             spin_until(lambda: monitor.elapsed >= duration)
             if tracking.config["collision.enabled"] and tracking.config["planner.enabled"]:
-                detour = monitor.detour = Detour(monitor, monitor.starts)
+                detour = monitor.detour = Detour(monitor, monitor.starts, tracking.config["rate"])
                 spin_until(lambda: detour.result)
                 print(detour.result, flush=True)
             if monitor.watched and sys.stdout.isatty():

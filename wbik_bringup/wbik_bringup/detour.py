@@ -7,11 +7,11 @@ from rclpy.node import Node
 import wbik_core as wbik
 from wbik_core.arrays import Array
 from wbik_msgs.msg import Obstacle, ObstacleArray, Status, TaskStatus
-from wbik_ros.conversions import pose_matrix, seconds
+from wbik_ros.conversions import pose_matrix
 from wbik_ros.messages import pose_message
 
 SHELF, ABOVE = (0.4, 0.5, 0.02), 0.14  # its size; and its height over the hand, which is the goal's over it
-PATIENCE = 30.0  # seconds
+PATIENCE = 30.0  # seconds of the controller's ticks, which take longer on a busy machine
 
 
 def shelf_and_goal(hand: Array) -> tuple[wbik.Box, Array]:
@@ -23,12 +23,15 @@ def shelf_and_goal(hand: Array) -> tuple[wbik.Box, Array]:
 class Detour:
     """Takes the hands from the moving goal, brings them back to their `starts`, and then sets the first its task.
 
+    Args:
+        rate: The controller's ticks a second.
+
     Attributes:
         result: How it went, once it is over.
     """
 
-    def __init__(self, node: Node, starts: dict[str, Array]) -> None:
-        self._goals, self._first = dict(starts), next(iter(starts))
+    def __init__(self, node: Node, starts: dict[str, Array], rate: float) -> None:
+        self._goals, self._first, self._rate = dict(starts), next(iter(starts)), rate
         self._publishers = {name: node.create_publisher(PoseStamped, f"wbik/goals/{name}", 1) for name in starts}
         self._obstacles = node.create_publisher(ObstacleArray, "wbik/obstacles", 1)
         self._shelf: wbik.Box | None = None
@@ -36,7 +39,7 @@ class Detour:
 
     def take(self, status: Status) -> None:
         """Go on from the controller's status. Goals are best effort, so they are sent again at each."""
-        now, tasks = seconds(status.header.stamp), [task for task in status.tasks if task.name in self._goals]
+        now, tasks = status.ticks / self._rate, [task for task in status.tasks if task.name in self._goals]
         self._began = self._began or now
         self._planned |= "planned path" in status.reason
         aimed = all(np.allclose(pose_matrix(task.target), self._goals[task.name], atol=1e-6) for task in tasks)

@@ -58,7 +58,7 @@ def test_the_jumps_visit_the_bad_frames_worst_first_whatever_the_file_claims(g1,
         assert (playback.frame, snapshot.status) == (frame, Status.FAILED)
         assert f"penetration {1e3 * depths[frame]:g} mm" in snapshot.headline
     assert "8 mm" in cursor(playback)
-    assert re.search(r"left_ankle_roll_link.*penetration <span>worst 12, limit 2", timeline(playback, ""))
+    assert re.search(r"left_ankle_roll_link.*penetration <span>worst 12, limit 2", timeline(playback, "", ""))
     playback.seek(0)
     assert playback.snapshot().status is Status.OFF
 
@@ -91,7 +91,7 @@ def test_without_pinocchio_the_figures_are_the_files_own(g1, still, monkeypatch)
     playback.next_worst("limb_error")
     assert (playback.frame, list(playback.tracks), playback.contacts["<b>"].sum()) == (37, ["limb_error", "<b>"], 6)
     assert "not checked" in playback.notes[0]
-    assert "<b>" not in timeline(playback, "")
+    assert "<b>" not in timeline(playback, "", "")
 
 
 def test_a_folder_is_ranked_by_its_report_or_the_files_figures_or_a_check(g1, still, tmp_path):

@@ -79,6 +79,16 @@ def test_keyframes_give_a_motion_that_passes_the_check(humanoid, g1, tmp_path):
     assert wbik.check_motion(motion, g1).faults == []
 
 
+def test_between_keyframes_the_weight_is_off_a_foot_before_it_lifts_and_until_it_lands(humanoid, g1):
+    keyframes = KeyframeList(g1, humanoid.feet.soles)
+    keyframes.insert(0, humanoid.q, 3.0)
+    for index, by in enumerate([(0.05, 0, 0.08), (0.05, 0, -0.08)], 1):
+        move(humanoid, FOOT, *by)
+        keyframes.insert(index, humanoid.q, 3.0)
+    report = wbik.check_motion(keyframes.motion(), g1)
+    assert (report.faults, report.warnings) == ([], [])
+
+
 def test_a_keyframe_comes_as_late_as_the_velocity_limits_need():
     robot = wbik.Robot.from_string(ARM)
     keyframes = KeyframeList(robot, InteractiveSession({"tasks.tip.link": "tip"}, robot).feet.soles)

@@ -190,12 +190,14 @@ def test_finding_the_bad_frames_in_a_folder_of_motions(graph, browser, g1):
         arrives(tab, node_of(g1, "left_rubber_hand"), judge.pose(frames[29], "left_rubber_hand")[:3, 3])
         arrives(tab, "/world/object", (1, 0, 2))
         assert tab.pose("/world/zmp")[:2, 3] == pytest.approx(judge.center_of_mass(frames[29])[:2], abs=0.01)
-        assert tab.points("/world/joints") == pytest.approx(human[29, 1:])
+        assert tab.points("/world/joints") == pytest.approx(human[29])
         assert np.ptp(tab.points("/world/footsteps")[:, 0]) == pytest.approx(0.17, abs=0.01)
         assert abs(tab.points("/world/contacts")[:, 2]).max() < 2e-3
         assert tab.pose("/world/terrain") == pytest.approx(np.eye(4))
         tab.press("Next motion")
         says(tab, "frame [0-6],")
+        tab.box("Time, s").click()
+        tab.until(lambda: not tab.page.get_by_label("Play", exact=True).is_checked())
     assert not tab.errors
 
 

@@ -35,6 +35,7 @@ for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawEl
 }"""
 _ONE_FRAME = """async () => {
     window.fills = true;
+    window.__viserMutable.requestRender();
     for (let count = 0; count < 2; count++) await new Promise(requestAnimationFrame);
     window.fills = false;
     window.paused = true;

@@ -13,6 +13,7 @@ from wbik_core.motion.contacts import Contact, intervals
 from wbik_core.motion.coordinates import aligned, normalized
 from wbik_core.motion.motion import Motion
 from wbik_core.solver.solver import Solver
+from wbik_core.tasks.com import ComTask
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.position import PositionTask
 from wbik_core.transforms import blend, quaternion_of
@@ -31,7 +32,11 @@ class Keyframe(NamedTuple):
 
 
 class KeyframeList:
-    """Keyframes in order. The motion rests at each, and a foot goes straight from one of its poses to the next."""
+    """Keyframes in order. The motion rests at each, and the feet and the centre of mass go straight between.
+
+    Where a foot leaves the floor, the body moves in the first half of the time and the feet in the second, so that the
+    weight is off it by then. Where one lands, the feet go first.
+    """
 
     def __init__(self, robot: Robot, soles: Soles) -> None:
         self._robot, self._soles = robot, soles
@@ -49,6 +54,7 @@ class KeyframeList:
         start, counts = self._robot.joint_start, [0] * bool(self.keyframes)
         for before, after in pairwise(self.keyframes):
             travel = np.abs(after.q - before.q)[start:] / np.maximum(SPEED_SHARE * self._robot.limits.velocity, 1e-3)
+            travel *= 1 + abs(self._landing(before.q, after.q))
             counts.append(math.ceil(FPS * max(after.seconds, PEAK_SPEED * travel.max(initial=0.0)) - 1e-9))
         return np.cumsum(counts, dtype=int).tolist()  # type: ignore[no-any-return]
 
@@ -61,16 +67,20 @@ class KeyframeList:
             FrameTask(link) if len(sole) > 2 else PositionTask(link, offset=sole.mean(axis=0))
             for link, sole in points.items()
         ]
-        solver = Solver(robot, tasks, dt=0.1, unwind=False) if tasks or robot.loop_closures else None
+        centers = [ComTask(axes="xy", priority=1)] if tasks and robot.mass else []
+        solver = Solver(robot, [*tasks, *centers], dt=0.1, unwind=False) if tasks or robot.loop_closures else None
         path = [self.keyframes[0].q]
         for keyframe, count in zip(self.keyframes[1:], np.diff(self.frames()), strict=True):
             start, end = path[-1], aligned(robot, keyframe.q, path[-1])
             poses = [(task.pose(robot, start), task.pose(robot, end)) for task in tasks]
+            landing = self._landing(start, end)
             for time in np.arange(1, count) / count:
-                share = time**3 * (10 - 15 * time + 6 * time**2)
-                q = normalized(robot, start + share * (end - start))
+                body, feet = (_eased(2 * time - (landing == late) if landing else time) for late in (1, -1))
+                q = normalized(robot, start + body * (end - start))
                 for task, ends in zip(tasks, poses, strict=True):
-                    task.target = blend(*ends, share)
+                    task.target = blend(*ends, feet)
+                for center in centers:
+                    center.target = (1 - body) * robot.center_of_mass(start) + body * robot.center_of_mass(end)
                 path.append(_projected(solver, q) if solver else q)
             path.append(end)
         return np.array(path)
@@ -91,6 +101,16 @@ class KeyframeList:
             mode = "stuck" if len(sole) > 2 else "rolling"
             contacts += [Contact(link, start, stop, sole, mode) for start, stop in intervals(planted)]
         return Motion(FPS, robot.joint_names, rows, contacts=contacts)
+
+    def _landing(self, start: Array, end: Array) -> int:
+        """1 if more feet are flat on the floor at the end, -1 if fewer, and else 0."""
+        return int(np.sign(len(self._soles.flat(end)) - len(self._soles.flat(start))))
+
+
+def _eased(time: float) -> float:
+    """The minimum-jerk blend from 0 to 1."""
+    time = min(max(time, 0.0), 1.0)
+    return time**3 * (10 - 15 * time + 6 * time**2)
 
 
 def _projected(solver: Solver, q: Array) -> Array:

@@ -16,7 +16,7 @@ from wbik_core.tasks.support_polygon import polygon_around
 from wbik_core.viewer.snapshot import Snapshot
 from wbik_core.viewer.tracks import Track, make_tracks, worst_frames
 
-MAX_CHECKED = 20_000  # frames; a longer motion would keep the page waiting for minutes
+MAX_CHECKED = 10_000  # frames; a longer motion would keep the page waiting for over a minute
 SHORTEST_STEP = 0.1  # seconds: a briefer contact leaves no footprint
 
 

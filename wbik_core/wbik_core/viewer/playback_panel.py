@@ -49,7 +49,7 @@ class PlaybackPanel:
         view.add_switch("Human beside", self, "beside", "Turn off to lay it over the robot")
         self._origin = playback.motion.q[0, :3] * (1, 1, 0)
         self._show(playback)
-        if self._bones is not None:
+        if self._joints is not None:
             view.scene.look_at(view.scene.center + HUMAN_OFFSET * view.scene.size / 2, 1.2 * view.scene.size)
 
     def update(self, seconds: float) -> None:
@@ -66,10 +66,13 @@ class PlaybackPanel:
             scene.root.position = self._origin - snapshot.q[:3] * (1, 1, 0) if self.in_place else np.zeros(3)
             if self._object is not None and (poses := playback.motion.object_poses) is not None:
                 place(self._object, make_pose(poses[playback.frame, :3], poses[playback.frame, 3:]))
+            if (human := playback.motion.human_positions) is not None:
+                self._joints.points, self._joints.position = (
+                    human[playback.frame],
+                    HUMAN_OFFSET * scene.size * self.beside,
+                )
             if self._bones is not None:
-                bones = playback.bones()
-                self._bones.points, self._joints.points = bones, bones[:, 1]
-                self._bones.position = self._joints.position = HUMAN_OFFSET * scene.size * self.beside
+                self._bones.points, self._bones.position = playback.bones(), self._joints.position
             self.view.draw(snapshot)
 
     def _step(self, frames: int) -> None:
@@ -92,7 +95,7 @@ class PlaybackPanel:
         self._time.handle.max = round(max(playback.duration, 1e-3), 3)
         self._figures = {f"{t.figure.label}, {t.figure.unit}".strip(", "): name for name, t in playback.tracks.items()}
         self._figure.options = [ANY, *self._figures]
-        self._timeline.content = timeline(playback, self._time.uuid)
+        self._timeline.content = timeline(playback, self._time.uuid, self._play.uuid)
         for node in self._scene:
             node.remove()
         page, motion, size = self.view.page, playback.motion, self.view.scene.size
@@ -102,6 +105,9 @@ class PlaybackPanel:
         self._joints: Any = None
         if len(bones := playback.bones()):
             self._bones = page.scene.add_line_segments("/world/bones", bones, ACCENT, thickness=0.014 * size)
+        if motion.human_positions is not None:  # a clip of positions alone has no bones
             options = {"point_size": 0.02 * size, "point_shape": "circle", "precision": "float32"}
-            self._joints = page.scene.add_point_cloud("/world/joints", bones[:, 1], (20, 60, 120), **options)
+            self._joints = page.scene.add_point_cloud(
+                "/world/joints", motion.human_positions[0], (20, 60, 120), **options
+            )
         self._scene = [node for node in (terrain, self._object, self._bones, self._joints) if node is not None]

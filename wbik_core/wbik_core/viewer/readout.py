@@ -48,7 +48,7 @@ def readout(robot: Robot, snapshot: Snapshot, notes: Sequence[str] = (), second:
     parts += [note(f"Refused: {snapshot.notice}", Status.FAILED)] if snapshot.notice else []
     if snapshot.tasks:
         parts.append(
-            '<table><tr><th width="44%">task</th><th width="15%">priority</th><th class="number">error</th></tr>'
+            '<table><tr><th width="44%">task</th><th width="17%">priority</th><th class="number">error</th></tr>'
         )
         parts += [
             f'<tr title="{escape(task.detail or task.status.replace("_", " "))}">'
@@ -59,7 +59,7 @@ def readout(robot: Robot, snapshot: Snapshot, notes: Sequence[str] = (), second:
         parts.append("</table>")
     parts.append("<table>")
     parts += [
-        f'<tr><th width="27%">{escape(label)}</th><td title="{escape(value)}">{escape(value)}</td></tr>'
+        f'<tr><th width="29%">{escape(label)}</th><td title="{escape(value)}">{escape(value)}</td></tr>'
         for label, value in _measurements(robot, snapshot).items()
     ]
     parts += ["</table>", *map(note, notes)]

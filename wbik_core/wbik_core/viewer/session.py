@@ -27,7 +27,7 @@ WHOLE_BODY, SLIDERS = "whole body", "joint sliders"
 MODES = (WHOLE_BODY, SLIDERS, *METHODS)
 LONGEST_ADVANCE = 0.1  # seconds; a slow machine runs slow instead of falling behind
 FARTHEST = 1e3  # metres from the origin, of a target
-FLOOR = "floor"  # the name of that obstacle
+FLOOR, FLOOR_MARGIN = "floor", 0.002  # the name of that obstacle; and metres, so that a hand can all but touch it
 
 
 def starter_parameters(robot: Robot) -> dict[str, Any]:
@@ -211,7 +211,7 @@ class InteractiveSession:
         if collision is None:
             return
         if floors and not any(name == FLOOR or isinstance(each, Ground) for name, each in collision.obstacles.items()):
-            collision.add(FLOOR, Ground(pose=make_pose((0, 0, min(floors.values())))))
+            collision.add(FLOOR, Ground(pose=make_pose((0, 0, min(floors.values()))), margin=FLOOR_MARGIN))
         # What rests on the ground is decided at the first configuration that a scene sees.
         collision.clearance(self.feet.start)
         self.solver.step(self.feet.start, only=())

@@ -29,8 +29,8 @@ STYLE = """<style>
 </style>"""
 
 
-def timeline(playback: Playback, slider: str) -> str:
-    """The part that stays the same. `slider` is the id of the time slider, which a press on it sets."""
+def timeline(playback: Playback, slider: str, play: str) -> str:
+    """The part that stays the same. `slider` and `play` are the ids of those controls, for the page's script."""
     rows, last = [], max(playback.frames - 1, 1)
     for link, flags in playback.contacts.items():
         rows.append(f'<p class="contact">{_svg(_bands(flags, last, CONTACT))} {escape(link)}</p>')
@@ -39,7 +39,7 @@ def timeline(playback: Playback, slider: str) -> str:
         limit = "" if math.isinf(figure.limit) else f", limit {printed(figure, figure.limit).split()[0]}"
         worst = f"worst {track.text(track.worst).split()[0]}{limit}"
         rows.append(f"<p>{escape(figure.label)} <span>{escape(worst)}</span></p>{_plot(track, last)}")
-    data = f'data-slider="{escape(slider)}" data-duration="{playback.duration}"'
+    data = f'data-slider="{escape(slider)}" data-play="{escape(play)}" data-duration="{playback.duration}"'
     return f'{STYLE}<div class="wbik-timeline" {data}>{"".join(rows)}</div>'
 
 

@@ -42,6 +42,11 @@ class PoseVerdict:
         if motion.retreat or unloading:
             doing = "backing out of a collision" if motion.retreat else f"taking the weight off {', '.join(unloading)}"
             self.under_way(doing)
+            if stuck := [name for name in self._missed() if name in blockers and self._tasks[name].one_sided]:
+                shot.headline, shot.status = (
+                    f"{doing}: {blocked_text(stuck[0], blockers[stuck[0]])}",
+                    Status.OUT_OF_REACH,
+                )
             return
         stalled = [name for name in self._missed() if step and name in (*step.out_of_reach, *blockers)]
         moving = [name for name in self._missed() if name not in stalled]
