@@ -13,8 +13,10 @@ from visualization_msgs.msg import MarkerArray
 from wbik_bringup.plan import plan_nodes
 from wbik_core.config.build import build_robot
 from wbik_core.config.schema import Config
+from wbik_core.testing import Judge, pose_error
 from wbik_msgs.msg import Status, TaskStatus
 from wbik_ros.conversions import xyz
+from wbik_ros.messages import pose_message
 from wbik_ros.viewer.monitor import ControllerMonitor
 from wbik_tests.graph import Rig
 
@@ -74,3 +76,17 @@ def test_a_goal_can_be_dragged_only_while_the_robot_is_seen_and_active():
     joints.position[0] = np.nan
     hear(10, Status.HOLDING)
     assert monitor.snapshot(10).q[-1] == 0.1
+
+
+def test_a_task_is_green_only_if_the_measured_robot_is_at_its_target():
+    config = Config({"urdf": "ur5", "tasks.tool.link": "tool0"})
+    monitor = ControllerMonitor(config, robot := build_robot(config))
+    judge, commanded = Judge(robot), np.linspace(0.1, 0.6, 6)
+    target = judge.pose(commanded, "tool0")
+    task = TaskStatus(name="tool", state=TaskStatus.CONVERGED, target=pose_message(target))
+    monitor.take_status(0, Status(state=Status.ACTIVE, solver_state=TaskStatus.CONVERGED, tasks=[task]))
+    for lag, status in ((0.0, "converged"), (0.05, "moving")):
+        monitor.take_joints(0, JointState(name=robot.joint_names, position=commanded - lag))
+        shot, (distance, angle) = monitor.snapshot(0), pose_error(judge.pose(commanded - lag, "tool0"), target)
+        assert (shot.status, shot.tasks["tool"].status) == (status, status)
+        assert shot.tasks["tool"].error == f"{1e3 * distance:.1f} mm  {np.degrees(angle):.1f}°"

@@ -21,6 +21,7 @@ from wbik_core.viewer.script import SCRIPT
 
 HOST, PORT = "127.0.0.1", 8080
 ACCENT = (28, 126, 214)
+PANEL_WIDTH = 390  # pixels
 SETTLING = 0.5  # seconds after a user's last touch of a control, for which it is left alone
 
 
@@ -45,6 +46,7 @@ class Page:
         self.gui: Any = self.server.gui
         self.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False, brand_color=ACCENT)
         self.gui.main_panel.dock_right()
+        self.gui.main_panel.set_width(PANEL_WIDTH)
         self.notice = ""  # why the last request was refused
         self._requests: queue.SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...]]] = queue.SimpleQueue()
         self._local, self._refused_clients = ipaddress.ip_address(address).is_loopback, set[int]()
