@@ -10,7 +10,7 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/wbik_core"]),
         ("share/wbik_core", ["package.xml"]),
     ],
-    package_data={"wbik_core": ["py.typed"]},
+    package_data={"wbik_core": ["py.typed", "__init__.pyi"]},
     python_requires=">=3.10",
     install_requires=[
         "daqp>=0.7",

@@ -92,7 +92,7 @@ def motion(solver, q, steps=25):
 
 
 def test_every_class_is_listed():
-    exported = {cls for cls in map(vars(wbik).get, wbik.__all__) if isinstance(cls, type)}
+    exported = {cls for cls in (getattr(wbik, name) for name in wbik.__all__) if isinstance(cls, type)}
     rows = {cls for cls in exported if issubclass(cls, wbik.Task | wbik.Constraint)}
     assert rows - {wbik.Task, wbik.Constraint, wbik.SelfCollision} == set(ROWS)
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
 from wbik_core.errors import ModelError
 from wbik_core.files import PathLike, read_bytes
@@ -65,6 +64,8 @@ def _is_xacro(path: Path, text: bytes) -> bool:
 
 
 def _expand(path: Path, package_dirs: Sequence[PathLike], xacro_args: Mapping[str, str] | None) -> str:
+    from unittest import mock  # which imports asyncio
+
     import xacro
     from xacro import substitution_args
 
