@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core import cgutils, compiler, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.cpu_options import FastMathOptions
@@ -18,6 +19,31 @@ from numba.extending import intrinsic, lower_builtin, type_callable
 
 
 class _Unoptimised(JITCodeLibrary):
+    _shared_module: Any
+
+    def __init__(self, codegen: Any, name: str) -> None:
+        super().__init__(codegen, name)
+        self.callees: dict[_Unoptimised, None] = {}  # at any depth, in a fixed order
+
+    def add_linking_library(self, library: Any) -> None:
+        if isinstance(library, _Unoptimised):
+            library._ensure_finalized()
+            self.callees |= {library: None} | library.callees
+        else:
+            super().add_linking_library(library)
+
+    def _get_module_for_linking(self) -> Any:
+        """This subroutine with its callees, which are linked only now that an entry point asks."""
+        if self._shared_module is None:
+            module = self._final_module.clone()
+            for callee in self.callees:
+                module.link_in(callee._final_module, preserve=True)
+            for function in module.functions:
+                if not function.is_declaration and function.linkage == Linkage.external:
+                    function.linkage = Linkage.linkonce_odr
+            self._shared_module = module
+        return self._shared_module
+
     def _optimize_functions(self, ll_module: Any) -> None:
         ll_module.data_layout = self._final_module.data_layout
 
