@@ -35,7 +35,7 @@ class Timing:
     """
 
     def __init__(self, points: Array, velocity: Array, acceleration: Array) -> None:
-        steps, squared = np.diff(points, axis=0), np.empty(len(points))
+        steps, squared = np.diff(np.ascontiguousarray(points), axis=0), np.empty(len(points))
         bends = np.diff(steps, axis=0)
         tangents = np.vstack([steps[:1], steps[:-1] + bends / 2, steps[-1:]])
         curvatures = np.vstack([bends[:1], bends, bends[-1:]])

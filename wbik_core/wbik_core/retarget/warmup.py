@@ -25,6 +25,7 @@ def warm_up_optimizer() -> None:
     step = TrajectoryStep(robot, path, np.ones((3, robot.nv), bool))
     step.add_projections(zeros(1, int), zeros((1, 4)), zeros((3, 1, 5)))
     step.add_wrenches(zeros((1, 2), int), zeros((1, 2), int), zeros((1, 2, 6)), zeros(1), zeros(1))
+    step.add_rows(zeros((1, 3), int), zeros((1, 3, robot.nv)), zeros(1), zeros(1))
     step.add_com_differences(zeros((1, 3)), zeros((1, 3)))
     step.add_differences(0, zeros((3, robot.nv)), np.ones(robot.nv))
     corners, poses = np.vstack([np.eye(3), -np.ones(3)]), step.kinematics.poses

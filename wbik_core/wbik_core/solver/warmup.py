@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from wbik_core.collision.contact_map import Meshes
 from wbik_core.collision.obstacles import PointCloud
 from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.self_collision import SelfCollision
 from wbik_core.kernels.joint_checks import checked_speed, note_gaps, take_readings
+from wbik_core.model.geometry import Solid
 from wbik_core.model.robot import Robot
 from wbik_core.solver.solver import Solver
 from wbik_core.tasks.frame import FrameTask
@@ -37,3 +39,10 @@ def warm_up() -> None:
     task.jacobian(robot, q)
     robot.frame_jacobian(q, "bob")
     robot.com_jacobian(q)
+    robot.frame_positions([q], ["bob"])
+
+
+def warm_up_fitting() -> None:
+    """The kernel that fitting a robot's collision shapes uses."""
+    box = [Solid("box", (1.0, 1.0, 1.0), make_pose())]
+    Meshes(box, box).touch(make_pose()[None])

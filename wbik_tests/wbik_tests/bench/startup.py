@@ -1,15 +1,19 @@
 """The time to a first answer, and the memory
 
-Each row is a new process, timed from its start to its exit, with an empty cache and then with the
-one that this left.
+Each figure is a new process, timed from its start to its exit, with its CPU time in brackets. The suite builds a
+wheel and installs it into an empty folder. "Wheel" is that with an empty cache, and "warm" with the cache that this
+left, as the median of five. "Compiling" is the wheel less its kernels, with an empty cache.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
+import wbik_core
 from wbik_tests.bench.table import table
 
 G1 = """
@@ -24,21 +28,42 @@ PROGRAMS = {
 ik = wbik.PoseSolver(wbik.Robot.from_urdf("ur5"), tip="tool0", root="base_link")
 assert ik.solve(wbik.make_pose((0.4, 0.1, 0.3), (0, 1, 0, 0)), timeout=1.0).success""",
 }
-PEAK = "print(next(line.split()[1] for line in open('/proc/self/status') if line.startswith('VmHWM')))"
+USAGE = """
+import time
+print(time.process_time(), next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))"""
 
 
-def _measure(program: str, cache: str) -> tuple[float, float]:
-    """Seconds, and the peak memory in MiB."""
-    command = [sys.executable, "-W", "ignore", "-c", f"import wbik_core as wbik\n{program}\n{PEAK}"]
-    start = time.perf_counter()
-    peak = subprocess.check_output(command, env=os.environ | {"WBIK_CACHE_DIR": cache})
-    return time.perf_counter() - start, int(peak) / 1024
+def _install(folder: Path) -> Path:
+    """Build and install a wheel with this environment's libraries, from a copy so as to leave no `build/` behind."""
+    source = shutil.copytree(
+        Path(wbik_core.__file__).resolve().parents[1], folder / "source", ignore=shutil.ignore_patterns("build")
+    )
+    options = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", folder / "site"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *map(str, options), str(source)], check=True)
+    return folder / "site"
+
+
+def _measure(program: str, site: Path, cache: Path, runs: int = 1) -> list[str]:
+    """The seconds and the peak memory in MiB, of the run with the median time."""
+    command, results = [sys.executable, "-W", "ignore", "-c", program + USAGE], []
+    for _ in range(runs):
+        start = time.perf_counter()
+        output = subprocess.check_output(command, cwd=site, env=os.environ | {"WBIK_CACHE_DIR": str(cache)})
+        results.append((time.perf_counter() - start, *map(float, output.split())))
+    seconds, cpu, peak = sorted(results)[runs // 2]
+    return [f"{seconds:.1f} ({cpu:.1f})", f"{peak / 1024:.0f}"]
 
 
 def run() -> str:
-    rows = []
-    for name, program in PROGRAMS.items():
-        with tempfile.TemporaryDirectory() as cache:
-            cold, warm = _measure(program, cache), sorted(_measure(program, cache) for _ in range(3))[1]
-        rows.append([name, f"{cold[0]:.0f}", f"{cold[1]:.0f}", f"{warm[0]:.1f}", f"{warm[1]:.0f}"])
-    return table(["first answer", "nothing cached, s", "peak MiB", "cached, s", "peak MiB"], rows)
+    programs = {name: f"import wbik_core as wbik\n{program}" for name, program in PROGRAMS.items()}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        site, rows = _install(folder), []
+        for name, program in programs.items():
+            cache = folder / "wheel" / name
+            rows.append([name, _measure(program, site, cache)[0], *_measure(program, site, cache, runs=5)])
+        shutil.rmtree(site / "wbik_core" / "kernels" / "compiled")
+        for row, (name, program) in zip(rows, programs.items(), strict=True):
+            row += _measure(program, site, folder / "compiling" / name)
+        rows.append(["importing Numba, and no more", "", *_measure("import numba", site, folder, runs=5), "", ""])
+    return table(["first answer", "wheel, s", "warm, s", "peak MiB", "compiling, s", "peak MiB"], rows)

@@ -5,19 +5,20 @@
 built without reference counting, so they can neither allocate nor return an array.
 """
 
-from collections.abc import Callable
-from pathlib import Path
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Generic, NoReturn, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba.core import types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.experimental import structref
 from numba.extending import intrinsic
 
-from wbik_core.cache import cache_folder
 from wbik_core.errors import ConfigError
-from wbik_core.kernels._numba.cache import source_digest
+from wbik_core.kernels._numba.cache import KernelCache
 from wbik_core.kernels._numba.subroutine import register_subroutine
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -30,20 +31,26 @@ _OPTIONS: dict[str, Any] = {"fastmath": _FASTMATH, "error_model": "numpy", "no_c
 
 
 def kernel(function: F) -> F:
-    """Compile an entry point on first use and cache it on disk.
-
-    Numba notices edits only to the function's own file. Naming the cache folder after all the
-    source that the function can reach means that a stale kernel is never loaded.
-    """
+    """Make an entry point, which on first use is loaded from disk, or else compiled and saved."""
     config: Any = numba.config
     if config.DISABLE_JIT:
         return cast(F, _refuse_to_interpret)
-    previous = config.CACHE_DIR
-    config.CACHE_DIR = str(cache_folder() / "kernels" / source_digest(Path(function.__code__.co_filename)))
-    try:
-        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    finally:
-        config.CACHE_DIR = previous
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)
+    dispatcher.compile = _rare_collections()(dispatcher.compile)
+    return cast(F, dispatcher)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Collect garbage rarely. Compiling makes so many objects that collecting would take a tenth of its time."""
+    with global_compiler_lock:
+        thresholds = gc.get_threshold()
+        gc.set_threshold(100_000)
+        try:
+            yield
+        finally:
+            gc.set_threshold(*thresholds)
 
 
 def _refuse_to_interpret(*_: Any) -> NoReturn:
