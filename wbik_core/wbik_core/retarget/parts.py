@@ -19,6 +19,7 @@ REGIONS = [*(f"{side} {part}" for part in ("foot", "hand", "knee", "elbow") for 
 FEET, HANDS = slice(0, 2), slice(2, 4)  # of REGIONS
 LEG_PER_ARM = 1.55  # a human's length from hip to ankle, for 1 from shoulder to wrist
 UP = np.array([0.0, 0.0, 1.0])
+_NEXT, _PREVIOUS = np.array([1, 2, 0]), np.array([2, 0, 1])  # axes
 
 
 def words_of(name: str) -> list[str]:
@@ -42,7 +43,7 @@ def unit(vectors: Array) -> Array:
 
 def cross(a: Array, b: Array) -> Array:
     """`np.cross`, at a fifth of its cost for a single frame."""
-    return np.asarray(a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]])
+    return np.asarray(a.take(_NEXT, -1) * b.take(_PREVIOUS, -1) - a.take(_PREVIOUS, -1) * b.take(_NEXT, -1))
 
 
 def frame_from(axis: int, along: Array, other: int, towards: Array) -> Array:

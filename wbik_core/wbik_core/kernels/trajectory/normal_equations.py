@@ -144,13 +144,22 @@ def add_rows(system: BandedSystem, frames: Array, jacobians: Array, residuals: A
 @kernel
 def add_com_differences(system: BandedSystem, coms: Array, residuals: Array, weights: Array) -> None:
     """Rows on the second differences of the centre of mass. `residuals` and `weights` are (frames - 2, 3)."""
+    # These rows fill the band, and their unknowns are consecutive: without `_add_row`'s indices the sums vectorise.
+    x, y, z = np.empty_like(system.values), np.empty_like(system.values), np.empty_like(system.values)
     for frame in range(len(residuals)):
-        for axis in range(3):
-            if weights[frame, axis] > 0.0:
-                for k in range(3):
-                    for column in range(system.row.shape[1]):
-                        system.row[k, column] = STENCILS[2, k] * coms[frame + k, 1 + column, axis]
-                _add_row(system, frame, 3, residuals[frame, axis], weights[frame, axis], 0.0)
+        count, last = 0, 0
+        for k in range(3):
+            for column in range(system.row.shape[1]):
+                if system.slots[frame + k, column] >= 0:
+                    x[count], y[count], z[count] = scale(STENCILS[2, k], load(coms[frame + k, 1 + column], 0))
+                    count, last = count + 1, system.slots[frame + k, column]
+        for i in range(count):
+            slot = last + 1 - count + i
+            a, b, c = weights[frame, 0] * x[i], weights[frame, 1] * y[i], weights[frame, 2] * z[i]
+            system.gradient[slot] += dot((a, b, c), load(residuals[frame], 0))
+            band, xs, ys, zs = system.band[slot], x[i:], y[i:], z[i:]
+            for j in range(count - i):
+                band[j] += a * xs[j] + b * ys[j] + c * zs[j]
 
 
 @kernel
