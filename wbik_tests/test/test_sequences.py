@@ -212,3 +212,12 @@ def test_from_config_finds_shipped_files_and_leaves_the_planner_off_where_it_is_
     for file, parameters, named in (("absent.yaml", {}, "absent.yaml"), ("panda.yaml", {"rat": 1}, "rate")):
         with pytest.raises(wbik.WbikError, match=named):
             wbik.Controller.from_config(file, **parameters)
+
+
+@pytest.mark.parametrize("robot", ["panda", "g1"])
+def test_a_goal_that_the_planner_gives_up_stays_out_of_reach_in_the_status(robot, tmp_path):
+    session = Session(config_file(robot, tmp_path))
+    session.send(session.unreachable(np.random.default_rng(77)))
+    assert session.run(7.0)[-1] == "no clear pose meets the goals"
+    assert set(session.tasks) <= set(session.controller.last_tick().step.out_of_reach)
+    assert session.follow(session.scene.goals_at(session.scene.rest), 6.0).met

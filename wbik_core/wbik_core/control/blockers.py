@@ -11,7 +11,6 @@ from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Status, Step
 
 INTERVAL = 0.5  # the least seconds between two searches
-AT_REST = 1e-4  # rad/s or m/s
 MOVED = 0.01  # rad or m from where the last search was, beyond which its answer may be out of date
 
 
@@ -45,7 +44,7 @@ class Blockers:
 
     def of(self, step: Step) -> dict[str, list[str]]:
         """The causes for each task that has stalled in this step, as far as they are known."""
-        stalled = stalled_tasks(step) if self._found else ()
+        stalled = step.out_of_reach if self._found else ()
         return {name: self._found[name] for name in stalled if name in self._found}
 
     def _begin(self, now: float, step: Step, wanted: Collection[str]) -> bool:
@@ -55,7 +54,7 @@ class Blockers:
         if 0 <= now - self._searched_at < INTERVAL:
             return False
         solver, self._searched_at = self._solver, now
-        names = [name for name in stalled_tasks(step) if name in wanted]
+        names = [name for name in step.out_of_reach if name in wanted]
         revisions = solver.revision, solver.collision.revision if solver.collision else 0
         if not names:
             self._found = {}
@@ -63,10 +62,3 @@ class Blockers:
             self._q, self._revisions = step.q.copy(), revisions
             self._search = find_blockers(solver, self._q, names)
         return self._search is not None
-
-
-def stalled_tasks(step: Step) -> list[str]:
-    """The tasks that get no nearer. While the planner keeps the robot still, a step may count them as moving."""
-    at_rest = np.abs(step.velocity).max(initial=0.0) < AT_REST
-    statuses = (Status.OUT_OF_REACH, Status.MOVING) if at_rest else (Status.OUT_OF_REACH,)
-    return [name for name, task in step.tasks.items() if task.status in statuses]

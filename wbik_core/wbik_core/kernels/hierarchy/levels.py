@@ -19,6 +19,7 @@ from wbik_core.kernels.hierarchy.damping import LEAST, damp_level, record_residu
 from wbik_core.kernels.hierarchy.nullspace import apply_inverse, factor_hessian, reset_basis, split_basis
 from wbik_core.kernels.hierarchy.pacing import pace_level, settling_pace, tools_have_arrived
 from wbik_core.kernels.hierarchy.problem import SOLVE_QP, Problem, ask_python, use_box
+from wbik_core.kernels.hierarchy.report import PATIENCE
 from wbik_core.kernels.math.linear import copy, fill, is_finite
 
 BASE_GUIDE = 1e-3  # the base's weight in following a guide: on planted feet, the joints decide where it goes
@@ -155,9 +156,13 @@ def _follow_guide(p: Problem, level: int) -> bool:
     """Move x as near to `guide` as the levels above allow, slowed to the speed caps of the level's own tasks."""
     v, span, pace = p.vectors, p.space.span[0], 1.0
     p.state[0]["idle"] = 0.0
-    for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
+    measured, stalled = p.order[p.levels[level]["start"] : p.levels[level]["stop"]], 0.0
+    for index in measured:
+        stalled = max(stalled, p.tasks[index]["stalled"])
+    gave_up = stalled >= PATIENCE and inner_product(v.guide, v.guide) == 0.0  # holding still does not end a stall
+    for index in measured:
         task = p.tasks[index]
-        task["residual"] = task["stalled"] = 0.0
+        task["residual"], task["stalled"] = 0.0, task["stalled"] * gave_up
         for half in range(0 if task["one_sided"] else 2):
             squared = 1e-300
             for row in range(task["split"] if half else task["start"], task["stop"] if half else task["split"]):
