@@ -7,13 +7,14 @@ import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.control.locomotion import Locomotion
+from wbik_core.control.measurements import Measurements
 from wbik_core.control.playback.player import Player
 from wbik_core.control.replanning import Replanner
 from wbik_core.control.schedule import Schedule
 from wbik_core.control.settings import ControlSettings
 from wbik_core.control.status import Command, Notices
 from wbik_core.errors import WbikError
-from wbik_core.kernels import checked_speed, note_gaps
+from wbik_core.kernels import NEWS, checked_speed, note_gaps, write_window
 from wbik_core.pose.assembly import LoopAssembler
 from wbik_core.solver.solver import Solver
 from wbik_core.solver.step import Step
@@ -42,7 +43,7 @@ class CommandStream:
         self._solver, self._robot, self._settings, self._sent = solver, solver.robot, settings, sent
         self._joints = slice(solver.robot.joint_start, None)
         self._unsent = np.flatnonzero(~sent & ~passive)
-        self._window = np.where(passive, math.inf, settings.max_gap)
+        self._max_gaps, self._window = np.where(passive, math.inf, settings.max_gap), np.zeros((2, len(sent)))
         columns = np.r_[np.zeros(solver.robot.tree.base, bool), passive]
         self._assembler = LoopAssembler(solver.robot, columns) if passive.any() else None
         limits = solver.robot.limits
@@ -89,16 +90,17 @@ class CommandStream:
             self._unmoved_since = min(self._unmoved_since, now)
         return now - self._unmoved_since > PATIENCE
 
-    def strayed(self, measured: Array, news: Array, *, resuming: bool) -> Array | None:
+    def strayed(self, heard: Measurements, *, resuming: bool) -> Array | None:
         """A mask of the joints for which the next command would be a jump, if there are any.
 
         After a pause a joint must be about as near as it was when it was last heard: it may sag, but not have moved.
         """
         assert self.q is not None
-        most = self._settings.max_gap
-        if not resuming and note_gaps(self.q, measured, self._sent, news, 2.0 * most, self._usual):
+        most, measured = self._settings.max_gap, heard.positions
+        if not resuming and note_gaps(self.q, measured, self._sent, heard.notes, 2.0 * most, self._usual):
             return None
-        gaps = self.gaps(measured)
+        gaps, news = self.gaps(measured), heard.notes[NEWS] > 0
+        heard.notes[NEWS] = 0.0
         away = gaps > (np.minimum(self._usual, 1.1 * most) + DRIFT * most if resuming else 2 * most)
         if away.any():
             return np.asarray(away)
@@ -110,7 +112,8 @@ class CommandStream:
         assert self.q is not None
         if len(self._unsent):
             self.q[self._joints][self._unsent] = measured[self._unsent]
-        self._solver.set_window(measured - self._window, measured + self._window)
+        write_window(measured, self._max_gaps, window := self._window)
+        self._solver.set_window(window[0], window[1])
         return self.q
 
     def advance(

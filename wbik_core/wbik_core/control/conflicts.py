@@ -19,11 +19,15 @@ class Conflicts:
 
     Args:
         speeds: Each joint's velocity limit.
+
+    Attributes:
+        last_leap: When a reading was last not within LEAST_GAP of the one before. Without any there is no conflict.
     """
 
     def __init__(self, speeds: Array) -> None:
         self._speeds = np.minimum(speeds, 1e3)
         self.readings: deque[tuple[float, Array, Array]] = deque(maxlen=READINGS)  # a time, a match and the positions
+        self.last_leap = -math.inf
         self._looked, self._found = -math.inf, np.zeros(len(speeds), bool)
 
     def mask(self, now: float) -> Array:
@@ -33,6 +37,8 @@ class Conflicts:
         return self._found.copy()
 
     def _look(self, now: float) -> Array:
+        if now - self.last_leap >= WINDOW:
+            return np.zeros(len(self._speeds), bool)
         recent = [reading for reading in self.readings if 0 <= now - reading[0] < WINDOW]
         times, table = np.array([reading[0] for reading in recent]), np.full((len(recent), len(self._speeds)), np.nan)
         for match in {id(reading[1]): reading[1] for reading in recent}.values():

@@ -74,10 +74,15 @@ class Controller(ControlLoop):
         schedule = self._stream.schedule
         return schedule if schedule and schedule.synchronized else None
 
-    def warm_up(self) -> None:
-        """Load, import and allocate now what the first tick and the first status would. Call it before them."""
-        load_backends()
-        if self.solver.collision:
+    def warm_up(self, *, libraries: bool = True) -> None:
+        """Load, import and allocate now what the first tick and the first status would. Call it before them.
+
+        Args:
+            libraries: Also import those that only OSQP or a mesh needs. Offline, that can wait until they are used.
+        """
+        if libraries:
+            load_backends()
+        if libraries and self.solver.collision:
             load_obstacle_code()
         solver = self.solver
         q = self.robot.configuration() if solver.rest is None else solver.rest

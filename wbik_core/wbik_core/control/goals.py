@@ -16,6 +16,7 @@ from wbik_core.control.settings import ControlSettings
 from wbik_core.control.status import Notices
 from wbik_core.control.world import World
 from wbik_core.errors import InputError
+from wbik_core.kernels import displace, move_towards, pose_differs
 from wbik_core.model.robot import Robot
 from wbik_core.tasks.frame import FrameTask
 from wbik_core.tasks.orientation import OrientationTask
@@ -23,14 +24,13 @@ from wbik_core.tasks.position import PositionTask
 from wbik_core.tasks.posture import PostureTask
 from wbik_core.tasks.spatial import PointTask, SpatialTask
 from wbik_core.tasks.task import Task
-from wbik_core.transforms import as_vector, blend, displaced, inverse, make_pose
+from wbik_core.transforms import as_vector, inverse, make_pose
 
 JOGGED = FrameTask, PositionTask, OrientationTask  # the tasks that take a twist alone
 STREAM_GAP = 0.2  # goals closer in time than this are one motion, and a goal's velocity holds this long
 FLOOD = 3.0  # goals a tick, as a running mean
 JITTER = 0.005, 0.02  # a target that stays this near, in metres or its own unit and in radians, stands still
 FARTHEST = 1e6  # no number in a goal may be larger
-_POSE_JITTER = np.array([JITTER[1]] * 3 + [JITTER[0]])
 
 
 class Action(IntEnum):
@@ -152,7 +152,7 @@ class GoalTracker:
         goal, age, is_pose = self.goal, now - self._taken, isinstance(self.task, SpatialTask)
         velocity = goal.velocity if age < STREAM_GAP else None
         if velocity is not None:
-            self._value = displaced(goal.value, velocity * age) if is_pose else goal.value + velocity * age
+            self._extrapolate(goal.value, velocity * age, is_pose)
         elif self._glide > dt:
             self._interpolate(goal.value, dt, is_pose)
         else:
@@ -190,14 +190,23 @@ class GoalTracker:
 
     def _note_move(self, is_pose: bool) -> None:
         value = self._compared = self._value
-        most = _POSE_JITTER if is_pose else JITTER[0]
-        if value.shape != self._anchor.shape or (np.abs(value - self._anchor) > most).any():
+        anchor = self._anchor
+        if value.shape != anchor.shape or (
+            pose_differs(value, anchor, *JITTER) if is_pose else (np.abs(value - anchor) > JITTER[0]).any()
+        ):
             self.moves, self._anchor = self.moves + 1, value
+
+    def _extrapolate(self, goal: Array, change: Array, is_pose: bool) -> None:
+        self._value = goal.copy() if is_pose else goal + change
+        if is_pose:
+            displace(self._value, change)
 
     def _interpolate(self, goal: Array, dt: float, is_pose: bool) -> None:
         """One tick along the straight line and the shortest turn."""
         value, share, self._glide = self._value, dt / self._glide, self._glide - dt
-        self._value = blend(value, goal, share) if is_pose else value + share * (goal - value)
+        self._value = value.copy() if is_pose else value + share * (goal - value)
+        if is_pose:
+            move_towards(self._value, goal, share)
 
     def _set_target(self, task: SpatialTask, q: Array, twist: Array | None) -> None:
         assert self.goal

@@ -45,7 +45,7 @@ class Locomotion:
 
     @property
     def text(self) -> str:
-        return next((each.text for each in self._parts if each.text), "")
+        return (self._reaching and self._reaching.text) or (self._walking and self._walking.text) or ""
 
     @property
     def shares(self) -> Array | None:

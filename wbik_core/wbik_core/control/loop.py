@@ -197,8 +197,7 @@ class ControlLoop:
 
     def _gap_problem(self, now: float, resuming: bool) -> str:
         """Once at rest, start again where the robot is if it is no longer where it was sent."""
-        heard = self._measurements
-        if (strayed := self._stream.strayed(heard.positions, heard.news(), resuming=resuming)) is None:
+        if (strayed := self._stream.strayed(self._measurements, resuming=resuming)) is None:
             return ""
         away = listing(self._named(strayed))
         if self.moving and not self._restarts:  # with the clock, a simulator or a bag has gone back too

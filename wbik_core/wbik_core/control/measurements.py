@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.control.conflicts import Conflicts
+from wbik_core.control.conflicts import LEAST_GAP, Conflicts
 from wbik_core.control.settings import ControlSettings
 from wbik_core.errors import InputError
-from wbik_core.kernels import FLAW, HEARD, NEWS, STAMP, take_readings
+from wbik_core.kernels import FLAW, HEARD, STAMP, take_readings
 from wbik_core.model.robot import Robot
 
 SAME_CLOCK = 10.0  # a stamp further than this many seconds from now is on another clock, and says nothing of age
@@ -37,6 +37,9 @@ class Measurements:
     Args:
         required: Which joints must be heard.
         defaults: The positions of those that never are.
+
+    Attributes:
+        notes: (4, joints): what is known of each latest reading, in the rows of `kernels.joint_checks`.
     """
 
     def __init__(self, robot: Robot, settings: ControlSettings, required: Array, defaults: Array) -> None:
@@ -47,12 +50,12 @@ class Measurements:
         self.positions = defaults.copy()
         self.forget()
 
-    _heard = property(lambda self: self._notes[HEARD])
-    _stamps = property(lambda self: self._notes[STAMP])
-    _flaws = property(lambda self: self._notes[FLAW])  # in FLAWS
+    _heard = property(lambda self: self.notes[HEARD])
+    _stamps = property(lambda self: self.notes[STAMP])
+    _flaws = property(lambda self: self.notes[FLAW])  # in FLAWS
 
     def forget(self) -> None:
-        self._notes = np.zeros((4, len(self.positions)))
+        self.notes = np.zeros((4, len(self.positions)))
         self._conflicts = Conflicts(self._speeds)
         self._jumped = np.full(len(self.positions), -math.inf)
         self._heard[:] = self._stamps[:] = -math.inf
@@ -72,7 +75,10 @@ class Measurements:
         self._conflicts.readings.append((now, match, values))
         marks = float(heard), float(stamp or -math.inf), float(_LATE * (now - heard > settings.state_timeout))
         ordered = stamp and settings.use_stamps
-        if not (ordered and marks[1] < self._newest) and self._take(values, match, settings.max_gap, marks):
+        in_order = not (ordered and marks[1] < self._newest)
+        if not (steady := in_order and self._take(values, match, min(LEAST_GAP, settings.max_gap), marks)):
+            self._conflicts.last_leap = now
+        if steady or (in_order and self._take(values, match, settings.max_gap, marks)):
             self._newest = max(self._newest, marks[1])
             if heard + settings.state_timeout < self._sound_until:
                 self._sound_until = -math.inf
@@ -87,13 +93,6 @@ class Measurements:
         self._take(values, np.array([np.arange(len(joints)), joints]), math.inf, marks)
         self._newest, self._sound_until = float(self._stamps.max(initial=-math.inf)), -math.inf
         return bool((good == finite).all())
-
-    def news(self) -> Array:
-        """A mask of the joints that have been heard since the last call."""
-        news = self._notes[NEWS]
-        mask = news.astype(bool)
-        news.fill(0.0)
-        return mask
 
     def missing(self) -> list[str]:
         return self._named(np.isinf(self._heard))
@@ -120,7 +119,7 @@ class Measurements:
         return ""
 
     def _take(self, values: Array, match: Array, most: float, marks: tuple[float, float, float]) -> bool:
-        return take_readings(values, match, float(most), marks, self.positions, self._notes)
+        return take_readings(values, match, float(most), marks, self.positions, self.notes)
 
     def _after_leap(self, now: float, joints: Array, values: Array) -> Array:
         """Undo a driver's wrapping of continuous joints, and note what no motion explains."""

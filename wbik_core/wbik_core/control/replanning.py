@@ -48,7 +48,9 @@ class Replanner:
 
     @property
     def text(self) -> str:
-        phase = self._maneuvers.phase if self._maneuvers else PlannerPhase.IDLE
+        if self._maneuvers is None:
+            return ""
+        phase = self._maneuvers.phase
         return phase.value + " to the rest posture" * (self._to_rest and phase is not PlannerPhase.IDLE)
 
     @property

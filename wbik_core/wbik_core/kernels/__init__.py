@@ -4,7 +4,17 @@
 """
 
 from wbik_core.kernels.collision.pairs import MAX_ROWS as COLLISION_ROWS
-from wbik_core.kernels.joint_checks import FLAW, HEARD, NEWS, STAMP, checked_speed, note_gaps, take_readings
+from wbik_core.kernels.joint_checks import (
+    FLAW,
+    HEARD,
+    NEWS,
+    STAMP,
+    checked_speed,
+    note_gaps,
+    pose_differs,
+    take_readings,
+    write_window,
+)
 from wbik_core.kernels.math import kinematics
 from wbik_core.kernels.math.kinematics import BODY, PLANAR, Tree
 from wbik_core.kernels.math.linear import all_finite
@@ -39,8 +49,10 @@ __all__ = [
     "move_towards",
     "new_row_table",
     "note_gaps",
+    "pose_differs",
     "take_readings",
     "time_path",
     "to_quaternion",
     "write_pose",
+    "write_window",
 ]

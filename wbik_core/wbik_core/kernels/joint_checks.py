@@ -1,4 +1,4 @@
-"""Checks of the measured and commanded joint positions, compiled because a controller makes them at every tick."""
+"""Checks of measurements, commands and targets, compiled because a controller makes them at every tick."""
 
 import math
 
@@ -27,16 +27,33 @@ def take_readings(
 
 
 @kernel
-def note_gaps(q: Array, measured: Array, sent: Array, news: Array, most: float, usual: Array) -> bool:
-    """Whether every `sent` joint's tracking error is within `most`. If so, `usual` takes those that are `news`."""
+def note_gaps(q: Array, measured: Array, sent: Array, notes: Array, most: float, usual: Array) -> bool:
+    """Whether every `sent` joint's tracking error is within `most`. If so, `usual` takes the NEWS, which is cleared."""
     start = len(q) - len(measured)
     for i in range(len(measured)):
         if sent[i] and abs(q[start + i] - measured[i]) > most:
             return False
     for i in range(len(measured)):
-        if news[i]:
-            usual[i] = abs(q[start + i] - measured[i]) * sent[i]
+        if notes[NEWS, i]:
+            usual[i], notes[NEWS, i] = abs(q[start + i] - measured[i]) * sent[i], 0.0
     return True
+
+
+@kernel
+def write_window(measured: Array, gap: Array, window: Array) -> None:
+    """`window` (2, n) = measured - gap, measured + gap."""
+    for i in range(len(measured)):
+        window[0, i], window[1, i] = measured[i] - gap[i], measured[i] + gap[i]
+
+
+@kernel
+def pose_differs(pose: Array, other: Array, translation: float, rotation: float) -> bool:
+    """Whether an entry of two (4, 4) poses differs by more than the bound for its part."""
+    for i in range(3):
+        for j in range(4):
+            if abs(pose[i, j] - other[i, j]) > (translation if j == 3 else rotation):
+                return True
+    return False
 
 
 @kernel

@@ -6,7 +6,7 @@ from wbik_core.collision.contact_map import Meshes
 from wbik_core.collision.obstacles import PointCloud
 from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.self_collision import SelfCollision
-from wbik_core.kernels.joint_checks import checked_speed, note_gaps, take_readings
+from wbik_core.kernels.joint_checks import checked_speed, note_gaps, pose_differs, take_readings, write_window
 from wbik_core.model.geometry import Solid
 from wbik_core.model.robot import Robot
 from wbik_core.solver.solver import Solver
@@ -34,7 +34,9 @@ def warm_up() -> None:
     blend(displaced(pose := make_pose(), np.zeros(6)), pose, 0.5)
     joints = np.zeros(1)
     take_readings(q, np.zeros((2, 1), np.int64), 1.0, (0.0, 0.0, 0.0), joints, np.zeros((4, 1)))
-    note_gaps(q, joints, np.ones(1, bool), np.ones(1, bool), 1.0, joints)
+    note_gaps(q, joints, np.ones(1, bool), np.zeros((4, 1)), 1.0, joints)
+    write_window(joints, joints, np.zeros((2, 1)))
+    pose_differs(pose, pose, 1.0, 1.0)
     checked_speed(q, joints, joints, joints)
     task.jacobian(robot, q)
     robot.frame_jacobian(q, "bob")
