@@ -35,7 +35,7 @@ from wbik_core.viewer.page import PORT
 from wbik_msgs.msg import Status
 from wbik_ros.conversions import pose_matrix, seconds, xyz
 from wbik_ros.description import LATCHED
-from wbik_ros.spin import new_executor
+from wbik_ros.rclpy_internals import new_executor
 
 HANDS = "left_hand", "right_hand"
 STARTUP = 300.0  # the most seconds to wait for the robot to move

@@ -29,8 +29,8 @@ from wbik_ros.conversions import xyz
 from wbik_ros.description import LATCHED
 from wbik_ros.loop import RateLoop
 from wbik_ros.messages import pose_message
-from wbik_ros.parameters import CONTROLLER
-from wbik_ros.polling import PollingNode, Take
+from wbik_ros.parameters import CONTROLLER, ConfiguredNode
+from wbik_ros.rclpy_internals import Take
 from wbik_ros.spin import run
 
 SCHEMA = {
@@ -57,7 +57,7 @@ class CommandInput(NamedTuple):
     controller: TrajectoryController
 
 
-class SimRobot(PollingNode):
+class SimRobot(ConfiguredNode):
     """The simulated robot's node."""
 
     def __init__(self, states_qos: QoSProfile | int = 10) -> None:

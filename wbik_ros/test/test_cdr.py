@@ -10,7 +10,7 @@ from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from wbik_ros.cdr.reader import JointStateFields, PositionReader, TrajectoryFields
-from wbik_ros.cdr.template import MessageTemplate
+from wbik_ros.cdr.template import MessageTemplate, packed_times
 from wbik_ros.cdr.types import FORWARD, JOINT_STATE, TRAJECTORY
 from wbik_ros.conversions import seconds
 from wbik_ros.messages import duration_message
@@ -41,7 +41,7 @@ def test_rclpy_reads_what_a_template_writes():
         state.position, state.header = points[0].positions, trajectory.header
         state.header.stamp.sec, state.header.stamp.nanosec = divmod(stamp, 10**9)
         for expected, data in (
-            (trajectory, MessageTemplate(TRAJECTORY, names, count).write(positions, stamp, times)),
+            (trajectory, MessageTemplate(TRAJECTORY, names, count).write(positions, stamp, packed_times(times))),
             (state, MessageTemplate(JOINT_STATE, names).write(positions[0], stamp)),
             (Float64MultiArray(data=state.position), MessageTemplate(FORWARD, names).write(positions[0])),
         ):

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from inspect import Signature
 from pathlib import Path
 from typing import Any
 
 from rclpy.node import Node
+
+from wbik_ros.rclpy_internals import timer_callback
 
 LONGEST_WAIT = 0.1  # seconds, so that a signal is noticed
 
@@ -24,9 +24,7 @@ class RateLoop:
     """
 
     def __init__(self, node: Node, rate: float, tick: Callable[[], None], *, busy: bool = False) -> None:
-        callback: Any = partial(tick)
-        callback.__signature__ = Signature()  # which the events executor would work out at every call
-        self._clock, self._timer = node.get_clock(), node.create_timer(1 / rate, callback)
+        self._clock, self._timer = node.get_clock(), node.create_timer(1 / rate, timer_callback(tick))
         with suppress(OSError):  # Linux lengthens every wait by 50 microseconds, even one of zero
             Path("/proc/self/timerslack_ns").write_text("1")
         self._period, self._tick, self._busy = 1 / rate, tick, busy

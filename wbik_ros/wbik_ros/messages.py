@@ -6,10 +6,8 @@ from geometry_msgs.msg import Point, Pose, Quaternion, Transform, Twist, Vector3
 
 from wbik_core.arrays import Array
 from wbik_core.control.status import ControlStatus, State
-from wbik_core.solver.step import STATUSES
 from wbik_core.solver.step import Status as StepStatus
 from wbik_core.transforms import quaternion_of
-from wbik_msgs.msg import Status, TaskStatus
 
 
 def duration_message(seconds: float) -> Duration:
@@ -42,42 +40,6 @@ def transform_message(pose: Array) -> Transform:
 
 def twist_message(twist: Array) -> Twist:
     return Twist(linear=vector_message(twist[:3]), angular=vector_message(twist[3:]))
-
-
-def status_message(status: ControlStatus) -> Status:
-    """A Status message, without its header and timing."""
-    message = Status(
-        state=int(status.state),
-        reason=status.reason,
-        solver_state=TaskStatus.OFF,
-        stale_joints=status.stale_joints,
-        lagging_joints=status.lagging_joints,
-        gap=status.gap,
-        contacts=status.contacts,
-        support_polygon=[point_message(corner) for corner in status.support_polygon],
-        clearance=status.clearance,
-        nearest_pair=status.nearest_pair,
-        refused=status.refused,
-        last_refusal=status.last_refusal,
-    )
-    if status.base is not None:
-        message.base = pose_message(status.base)
-    if status.center_of_mass is not None:
-        message.center_of_mass = point_message(status.center_of_mass)
-    if step := status.step:
-        message.solver_state = STATUSES.index(step.status)
-        message.at_position_limit = step.at_position_limit
-        message.at_velocity_limit = step.at_velocity_limit
-        message.at_acceleration_limit = step.at_acceleration_limit
-        reports = step.tasks
-        for name, view in status.tasks.items():
-            state, error, angular_error = reports[name]
-            task = TaskStatus(name=name, priority=view.priority, state=STATUSES.index(state), has_goal=view.has_goal)
-            task.error, task.angular_error = error, angular_error
-            if view.target is not None:
-                task.target = pose_message(view.target)
-            message.tasks.append(task)
-    return message
 
 
 def diagnostic_message(name: str, hardware: str, status: ControlStatus) -> DiagnosticStatus:

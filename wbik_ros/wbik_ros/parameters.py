@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
-from rclpy.node import Node
 
 from wbik_core.config.parameter import Parameter, text
 from wbik_core.config.schema import Config, read_parameter_file
 from wbik_core.errors import ConfigError
+from wbik_ros.rclpy_internals import FastNode
 
 # The parameters of a node that works beside a controller.
 CONTROLLER = {
@@ -22,7 +22,7 @@ CONTROLLER = {
 }
 
 
-class ConfiguredNode(Node):
+class ConfiguredNode(FastNode):
     """A node whose parameters are checked as a whole, so that a misspelt one is an error. They are read-only."""
 
     def __init__(self, name: str, schema: Mapping[str, Parameter], **options: Any) -> None:
@@ -49,9 +49,6 @@ class ConfiguredNode(Node):
 
     def now(self) -> float:
         return self.nanoseconds() * 1e-9
-
-    def nanoseconds(self) -> int:
-        return int(self.get_clock().handle.get_now().nanoseconds)
 
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")

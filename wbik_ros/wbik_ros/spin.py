@@ -4,24 +4,14 @@ import gc
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from wbik_core.errors import ConfigError, WbikError
 from wbik_ros.loop import LONGEST_WAIT, RateLoop
-
-
-def new_executor() -> Any:
-    """The events executor holds a fast timer at two thirds of the cost, where this release of rclpy has it."""
-    try:
-        from rclpy.experimental import EventsExecutor
-    except ImportError:
-        return SingleThreadedExecutor()
-    return EventsExecutor()
+from wbik_ros.rclpy_internals import new_executor
 
 
 def run(make_node: Callable[[], Node], arguments: Sequence[str] | None = None) -> int:

@@ -10,7 +10,7 @@ from trajectory_msgs.msg import JointTrajectory
 import wbik_core as wbik
 from wbik_bringup.trajectory_controller import TrajectoryController
 from wbik_core.config.build import Output
-from wbik_ros.controller.commands import CommandWriter
+from wbik_ros.controller.commands import CommandWriter, command_points
 from wbik_ros.controller.settings_check import findings
 from wbik_ros.conversions import seconds
 from wbik_tests.graph import Rig
@@ -39,7 +39,7 @@ def stream(stamped, *, update_rate=500, jitter=0.0, loss=0.0, missed=0.0, offset
         controller.measure_joints(now, robot.joint_names, path[-1], stamp=cycle - period + offset)
         command = controller.tick(now)
         if rng.random() >= loss:
-            message = deserialize_message(write(command, controller.schedule), JointTrajectory)
+            message = deserialize_message(write(command_points(command, controller.schedule)), JointTrajectory)
             under_way.append((now + rng.uniform(0, jitter / 2), message))
         status = controller.status(now)
     return np.diff(np.array(path)[:, 0]) / period, status

@@ -8,8 +8,7 @@ from rosbags.typesys.store import Typestore
 
 from wbik_core.model.locate import find_package
 from wbik_ros.bags.scene_types import SCENE_TYPES
-
-MAX_SPARE = 16  # bytes, and four for each empty array
+from wbik_ros.cdr.types import MAX_SPARE
 
 
 @cache

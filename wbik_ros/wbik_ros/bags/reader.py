@@ -16,6 +16,7 @@ from wbik_core.files import PathLike
 from wbik_ros.bags.definitions import decode_cdr, typestore
 from wbik_ros.bags.recovery import MAX_RECORD
 from wbik_ros.bags.storage import open_storage
+from wbik_ros.cdr.goals import goal_reader
 from wbik_ros.cdr.reader import PositionReader
 from wbik_ros.cdr.types import JOINT_STATE, STRING, TRAJECTORY
 
@@ -97,6 +98,11 @@ class Bag:
         if kind in (JOINT_STATE, TRAJECTORY) and not self.ros1:
             return PositionReader(kind, decode, last_point=True)
         return decode
+
+    def goal_decoder(self, topic: str) -> Callable[[bytes], Any]:
+        """`decode` for one topic, which is quicker for the types that goals are streamed in."""
+        decode = partial(self.decode, topic)
+        return decode if self.ros1 else goal_reader(self.topics[topic].type, decode)
 
     def decode(self, topic: str, data: bytes) -> Any:
         """The message, or None with a note in `damage`."""

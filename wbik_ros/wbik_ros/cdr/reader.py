@@ -6,17 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_ros.cdr.template import TIME, MessageTemplate
-from wbik_ros.cdr.types import TRAJECTORY
+from wbik_ros.cdr.template import MessageTemplate
+from wbik_ros.cdr.types import TIME, TRAJECTORY, TimeFields
 
 MAX_TEMPLATES = 16
-
-
-class TimeFields(NamedTuple):
-    """The fields of a Time or a Duration."""
-
-    sec: int
-    nanosec: int
 
 
 class HeaderFields(NamedTuple):

@@ -8,15 +8,18 @@ number is aligned to its own size, counted from the end of the four-byte encapsu
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_ros.cdr.types import FORWARD, JOINT_STATE, TRAJECTORY
+from wbik_ros.cdr.types import FORWARD, JOINT_STATE, LITTLE_ENDIAN, TIME, TRAJECTORY
 
-_LITTLE_ENDIAN = b"\0\1"
-TIME = struct.Struct("<iI")  # a Time or a Duration: seconds and nanoseconds
+
+def packed_times(seconds: Iterable[float]) -> Array:
+    """Durations as 64-bit integers, whose lower halves are the seconds and upper halves the nanoseconds."""
+    nanoseconds = [round(time * 1e9) for time in seconds]
+    return np.array([time % 10**9 << 32 | time // 10**9 & 0xFFFFFFFF for time in nanoseconds], np.int64)
 
 
 class MessageTemplate:
@@ -37,7 +40,7 @@ class MessageTemplate:
         self.names, self._stamped = list(names), message_type != FORWARD
         self.position_offsets: list[int] = []
         self.time_offsets: list[int] = []
-        self._data, self._fixed = bytearray(_LITTLE_ENDIAN + bytes(2)), bytearray(b"\xff\xff\0\0")
+        self._data, self._fixed = bytearray(LITTLE_ENDIAN + bytes(2)), bytearray(b"\xff\xff\0\0")
         if self._stamped:
             self._add_variable(TIME.size)
             self._add_string(frame)
@@ -60,27 +63,28 @@ class MessageTemplate:
             self._add_lengths(0, 0)  # velocity and effort, which `matches` does not compare
         first, stride = self.position_offsets[0], 8 * len(names) + 24
         self._positions: Array = np.ndarray((points, len(names)), "<f8", self._data, first, (stride, 8))
+        if self.time_offsets:
+            self._times = np.ndarray((points,), "<i8", self._data, self.time_offsets[0], (stride,))
 
     def matches(self, data: bytes) -> bool:
         """Whether a message has this layout and these names. Padding is ignored, since it may hold anything."""
         size = self._size
         return len(data) >= size and (np.frombuffer(data, np.uint8, size) & self._mask).tobytes() == self._expected
 
-    def write(self, positions: Array, stamp: int = 0, times: Sequence[float] = ()) -> bytes:
+    def write(self, positions: Array, stamp: int = 0, times: Array | None = None) -> bytes:
         """Serialize a message.
 
         Args:
             positions: (points, joints), or (joints,) for one point.
             stamp: The header's stamp, in nanoseconds.
-            times: Each point's time_from_start, in seconds.
+            times: Each point's time_from_start, from `packed_times`.
         """
         data = self._data
         self._positions[...] = positions
         if self._stamped:
             TIME.pack_into(data, 4, *divmod(stamp, 10**9))
-        if times:
-            for offset, time in zip(self.time_offsets, times, strict=True):
-                TIME.pack_into(data, offset, *divmod(round(time * 1e9), 10**9))
+        if times is not None:
+            self._times[...] = times
         return bytes(data)
 
     def _add_variable(self, size: int, alignment: int = 4) -> int:

@@ -1,5 +1,6 @@
-"""Names of the message types that wbik handles as bytes."""
+"""Names of the message types that wbik handles as bytes, and the parts that they share."""
 
+import struct
 from typing import NamedTuple
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
@@ -9,6 +10,17 @@ STRING = "std_msgs/msg/String"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 FORWARD = "std_msgs/msg/Float64MultiArray"  # the command of a forward position controller
+
+LITTLE_ENDIAN = b"\0\1"  # the start of the encapsulation header
+MAX_SPARE = 16  # bytes that rclpy leaves at the end of a message, and four for each empty array
+TIME = struct.Struct("<iI")  # a Time or a Duration: seconds and nanoseconds
+
+
+class TimeFields(NamedTuple):
+    """The fields of a Time or a Duration."""
+
+    sec: int
+    nanosec: int
 
 
 class SerializedMessage(NamedTuple):

@@ -22,16 +22,18 @@ from wbik_core.errors import ConfigError, WbikError
 from wbik_core.extras import importing
 from wbik_core.solver.warmup import warm_up
 from wbik_ros.bags.topics import ENABLE, REST, TICK
+from wbik_ros.cdr.goals import goal_reader
 from wbik_ros.cdr.reader import PositionReader
 from wbik_ros.cdr.types import JOINT_STATE, PLANNING_SCENE, SerializedMessage
-from wbik_ros.controller.commands import CommandWriter
+from wbik_ros.controller.commands import CommandWriter, command_points
+from wbik_ros.controller.polling import PolledTopic, Poller
 from wbik_ros.controller.reporter import StatusReporter
 from wbik_ros.controller.settings_check import ControllerSettingsCheck
 from wbik_ros.description import load_robot
 from wbik_ros.inputs import InputTopic, inputs_of
 from wbik_ros.loop import RateLoop
 from wbik_ros.messages import twist_message
-from wbik_ros.polling import PollingNode, Take
+from wbik_ros.parameters import ConfiguredNode
 from wbik_ros.scene.follower import TOPIC, SceneFollower
 from wbik_ros.spin import run
 from wbik_ros.tf import connect_tf
@@ -40,7 +42,7 @@ MAX_BRAKING_TIME = 2.0  # the most seconds that it spends braking after Ctrl-C
 MAX_STOPPING_TIME = 120.0  # and finishing the steps of a walk, which at the slowest gait takes about a minute
 
 
-class ControllerNode(PollingNode):
+class ControllerNode(ConfiguredNode):
     """The ROS node around a `Controller`."""
 
     def __init__(self, **options: Any) -> None:
@@ -78,10 +80,10 @@ class ControllerNode(PollingNode):
         self._reporter = StatusReporter(
             self, self.controller, self._record, self._tf if config["base.broadcast_tf"] else None
         )
-        self._polled: list[tuple[InputTopic, Take, Callable[[bytes], Any]]] = []
-        for entry in inputs_of(self.controller, self._scene):
-            if entry.type != PLANNING_SCENE:
-                self._subscribe(entry)
+        topics = [
+            self._subscribe(each) for each in inputs_of(self.controller, self._scene) if each.type != PLANNING_SCENE
+        ]
+        self._poller = Poller(topics, config["rate"], self._receive)
         self.create_service(SetBool, "~/enable", self._enable)
         self.create_service(Trigger, "~/go_to_rest", self._go_to_rest)
         self._last_time = self._deadline = 0.0
@@ -118,31 +120,25 @@ class ControllerNode(PollingNode):
         if self._recorder:
             self._recorder.add(topic, message, self.nanoseconds() if at is None else at)
 
-    def _subscribe(self, entry: InputTopic) -> None:
+    def _subscribe(self, entry: InputTopic) -> PolledTopic:
         # Best effort matches every publisher; a reliable subscription would miss a best-effort driver.
         reliability = ReliabilityPolicy.RELIABLE if entry.reliable else ReliabilityPolicy.BEST_EFFORT
         qos = QoSProfile(depth=entry.depth, reliability=reliability)
         package, _, name = entry.type.rpartition("/")
         kind = getattr(import_module(package.replace("/", ".")), name)
         decode = partial(deserialize_message, message_type=kind)
-        take = self.create_polled(kind, entry.topic, qos)
-        self._polled.append(
-            (entry, take, PositionReader(JOINT_STATE, decode) if entry.topic == "joint_states" else decode)
-        )
+        read = PositionReader(JOINT_STATE, decode) if entry.topic == "joint_states" else goal_reader(entry.type, decode)
+        return PolledTopic(entry, self.create_polled(kind, entry.topic, qos), read)
 
-    def _poll(self, at: int) -> None:
-        for entry, take_bytes, decode in self._polled:
-            room = entry.depth
-            while room and (taken := take_bytes()):
-                room -= 1
-                if at:  # else simulated time has not begun
-                    self._receive(entry, taken[0], decode, at)
+    def _poll(self, at: int, *, everything: bool = True) -> None:
+        self._poller.poll(at, everything=everything)
         if self._scene and at:
             for data, update in self._scene_input.take():
                 self._record(TOPIC, SerializedMessage(PLANNING_SCENE, data), at)
                 self._handle(self._scene.take, update, at)
 
-    def _receive(self, entry: InputTopic, data: bytes, decode: Callable[[bytes], Any], at: int) -> None:
+    def _receive(self, topic: PolledTopic, data: bytes, at: int) -> None:
+        entry, _, decode = topic
         if self._recorder:
             self._record(entry.topic, SerializedMessage(entry.type, data), at)
         self._handle(entry.handle, decode(data), at)
@@ -185,7 +181,7 @@ class ControllerNode(PollingNode):
 
     def _tick(self) -> None:
         start = time.perf_counter()
-        self._poll(at := self.nanoseconds())
+        self._poll(at := self.nanoseconds(), everything=False)
         if (now := at * 1e-9) in (0.0, self._last_time):
             return  # simulated time has not begun, or has not moved while the timer's calls queued up
         if self._recorder:
@@ -198,8 +194,9 @@ class ControllerNode(PollingNode):
         self._reporter.note_tick(start)
 
     def _send(self, command: Command, at: int) -> None:
+        points = command_points(command, self.controller.schedule)
         for topic, publisher, write in self._outputs:
-            publisher.handle.publish_raw(data := write(command, self.controller.schedule))
+            publisher.publish(data := write(points))
             if self._recorder:
                 self._record(topic, SerializedMessage(write.type_name, data), at)
         if self._base and command.base_twist is not None:

@@ -14,7 +14,7 @@ from wbik_core.errors import ConfigError
 from wbik_ros.bags.definitions import decode_cdr, typestore
 from wbik_ros.bags.topics import ENABLE, REWIND
 from wbik_ros.bags.writer import BagWriter
-from wbik_ros.cdr.types import STATUS, SerializedMessage, type_name
+from wbik_ros.cdr.types import SerializedMessage, type_name
 
 MAX_QUEUED = 100_000  # messages; about a minute of a humanoid's
 SAME_SIZE = ("std_msgs/msg/Float64", "geometry_msgs/msg/TwistStamped")  # as the node sends them
@@ -32,7 +32,7 @@ class Recorder:
             self._writer = BagWriter(folder)
         except OSError as error:
             raise ConfigError(f"cannot record to {folder}: {error.strerror}") from error
-        for name in (*SAME_SIZE, STATUS):
+        for name in SAME_SIZE:
             typestore().get_msgdef(name)  # it generates code, which would hold up the first ticks
         self._node, self._failed, self._early = node, False, deque(opening, maxlen=MAX_QUEUED)
         self._topics: dict[str, tuple[str, str]] = {}

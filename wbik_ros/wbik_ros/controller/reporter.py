@@ -6,14 +6,18 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.node import Node
+from rclpy.time import Time
+from std_msgs.msg import Header
 
 from wbik_core.control.controller import Controller
 from wbik_core.control.measurements import listing
 from wbik_core.control.status import ControlStatus, State
 from wbik_msgs.msg import Status
+from wbik_ros.cdr.status import write_status
+from wbik_ros.cdr.types import STATUS, SerializedMessage
 from wbik_ros.controller.plans import PlanPublisher
-from wbik_ros.messages import diagnostic_message, status_message
+from wbik_ros.messages import diagnostic_message
+from wbik_ros.parameters import ConfiguredNode
 from wbik_ros.tf import TfClient
 
 
@@ -26,7 +30,7 @@ class StatusReporter:
     """
 
     def __init__(
-        self, node: Node, controller: Controller, sent: Callable[[str, Any], None], tf: TfClient | None
+        self, node: ConfiguredNode, controller: Controller, sent: Callable[[str, Any], None], tf: TfClient | None
     ) -> None:
         self._node, self._controller, self._sent, self._tf = node, controller, sent, tf
         self._status = node.create_publisher(Status, "~/status", 10)
@@ -47,8 +51,8 @@ class StatusReporter:
         self._longest_period, self._last_start = max(self._longest_period, start - self._last_start), start
         state = self._controller.state, self._controller.reason
         if state == self._told:
-            if next(self._pieces, True):
-                self._controller.diagnose(start)
+            next(self._pieces, None)
+            self._controller.diagnose(start)  # also during a report: at a low rate, reports take up every tick
             return
         self._told, self._diagnosed = state, -math.inf
         text = state[0].name.lower() + (f": {state[1]}" if state[1] not in ("", "disabled") else "")
@@ -73,29 +77,30 @@ class StatusReporter:
         if not self._conflicted:
             node.get_logger().warning(status.reason)
 
+    def _header(self, stamp: int) -> Header:
+        return Header(stamp=Time(nanoseconds=stamp).to_msg(), frame_id=self._controller.settings.world_frame)
+
     def _report(self) -> Iterator[None]:
-        controller, stamp = self._controller, self._node.get_clock().now()
-        status = controller.status(now := stamp.nanoseconds * 1e-9, diagnose=False)
+        controller, stamp = self._controller, self._node.nanoseconds()
+        status = controller.status(now := stamp * 1e-9, diagnose=False)
         if status.conflicting_joints:
             self._name_publishers(status)
         self._conflicted = bool(status.conflicting_joints)
         yield
-        message = status_message(status)
-        message.header.stamp, message.header.frame_id = stamp.to_msg(), controller.settings.world_frame
-        yield
-        message.ticks, message.tick_time, message.tick_period = self._ticks, self._longest_tick, self._longest_period
+        timing = self._ticks, self._longest_tick, self._longest_period
         self._longest_tick = self._longest_period = 0.0
-        self._status.publish(message)
-        self._sent("~/status", message)
+        self._status.publish(data := write_status(status, stamp, controller.settings.world_frame, *timing))
+        self._sent("~/status", SerializedMessage(STATUS, data))
         if abs(now - self._diagnosed) >= 1.0:
             yield
             self._diagnosed = now
             entry = diagnostic_message(self._node.get_fully_qualified_name(), controller.robot.name, status)
-            self._diagnostics.publish(DiagnosticArray(header=message.header, status=[entry]))
+            self._diagnostics.publish(DiagnosticArray(header=self._header(stamp), status=[entry]))
         if self._plans.outdated:
             yield
-            self._plans.publish(message.header)
+            self._plans.publish(self._header(stamp))
         if self._tf:
             yield
-            if (pose := controller.measured_base(self._node.get_clock().now().nanoseconds * 1e-9)) is not None:
+            if (pose := controller.measured_base(self._node.now())) is not None:
+                yield
                 self._tf.broadcast(controller.robot.root_link, pose)

@@ -10,7 +10,7 @@ from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import deserialize_message
 
-from wbik_ros.polling import PollingNode
+from wbik_ros.parameters import ConfiguredNode
 
 ASKED = ("interpolation_method", "interpolate_from_desired_state", "open_loop_control", "update_rate")
 SCALING = "speed_scaling_factor"
@@ -41,7 +41,9 @@ class ControllerSettingsCheck:
         tell: Takes what is found, once a second.
     """
 
-    def __init__(self, node: PollingNode, name: str, stamped: Callable[[], bool], tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, node: ConfiguredNode, name: str, stamped: Callable[[], bool], tell: Callable[[str], None]
+    ) -> None:
         self._name, self._rate, self._stamped, self._tell = name, node.config["rate"], stamped, tell
         self._client, self._asked = node.create_client(GetParameters, f"{name}/get_parameters"), False
         self._settings: dict[str, Any] = {}

@@ -52,9 +52,7 @@ class BagPlayer:
             for name, (message_type, handle) in handlers.items()
             if setup.bag.has(setup.topics(name), message_type)
         }
-        self._decoders: dict[str, Callable[[bytes], Any]] = {
-            topic: partial(setup.bag.decode, topic) for topic in self._handlers
-        }
+        self._decoders = {topic: setup.bag.goal_decoder(topic) for topic in self._handlers}
         if (states := setup.topics("joint_states")) in self._decoders:
             self._decoders[states] = setup.bag.decoder(states)
 

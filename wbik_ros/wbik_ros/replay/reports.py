@@ -168,16 +168,15 @@ def _plot(
     bottom, top = _range([*(side for line in lines for side in line[1:]), [limit, *including]])
     top = max(top, bottom + 1e-9)
 
-    def height(value: float) -> float:
-        return round(HEIGHT * (top - value) / (top - bottom), 1)
+    def height(values: Any) -> Any:
+        return np.round(HEIGHT * (top - values) / (top - bottom), 1).tolist()
 
     paths = []
     for name, low, high in lines:
         known = np.flatnonzero(~np.isnan(low)).tolist()
         joined = np.diff(known, prepend=-math.inf) <= max(1, 2 * BUCKETS / max(len(known), 1) - 2)
-        steps = (
-            f"{'L' if j else 'M'}{x} {height(low[x])}V{height(high[x])}" for x, j in zip(known, joined, strict=True)
-        )
+        points = zip(known, joined.tolist(), height(low[known]), height(high[known]), strict=True)
+        steps = (f"{'L' if joins else 'M'}{x} {start}V{end}" for x, joins, start, end in points)
         paths.append((name, "".join(steps)))
     level = height(limit) if math.isfinite(limit) else None
     lowest, highest = (f"{round(value, 12) + 0.0:.3g}" for value in (bottom, top))

@@ -81,7 +81,7 @@ def _play(
     )
     history = StatusHistory(controller, bag.start, setup.config["status_rate"] if output else 2.0)
     checks = ReplayChecks(setup, collector)
-    controller.warm_up()
+    controller.warm_up(libraries=False)
     player, began, ticks, commands = BagPlayer(setup), time.perf_counter(), 0, 0
 
     def check_block(block: TickBlock | None) -> None:

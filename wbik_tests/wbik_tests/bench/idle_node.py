@@ -5,7 +5,7 @@ import sys
 from wbik_core.config.build import build_outputs, build_robot, rest_configuration
 from wbik_core.config.schema import SCHEMA
 from wbik_core.control.status import Command
-from wbik_ros.controller.commands import CommandWriter
+from wbik_ros.controller.commands import CommandWriter, command_points
 from wbik_ros.parameters import ConfiguredNode
 from wbik_ros.spin import run
 
@@ -17,7 +17,8 @@ class IdleNode(ConfiguredNode):
         command = Command(rest_configuration(self.config, robot)[robot.joint_start :], 0.02, None)
         writers = {output.topic: CommandWriter(output) for output in build_outputs(self.config, robot)}
         self._sends = [
-            (self.create_publisher(write.type, topic, 1), write(command)) for topic, write in writers.items()
+            (self.create_publisher(write.type, topic, 1), write(command_points(command)))
+            for topic, write in writers.items()
         ]
         self.create_timer(1 / self.config["rate"], self._tick)
 
