@@ -45,6 +45,15 @@ def test_pinches_close_and_fingers_never_overlap(name):
     assert hand.side == "right"
 
 
+def test_no_finger_stays_curled_in_a_hand_that_opens_after_leaps():
+    hand = HandRetargeter(wbik.Robot.from_urdf(HANDS["Ability"][0]), wrist=HANDS["Ability"][1])
+    keypoints, rng, opened = run()[0], np.random.default_rng(0), settled(hand, OPEN)
+    for _ in range(60):
+        for frame in rng.integers(len(keypoints), size=30):
+            hand.step(keypoints[frame])
+        assert settled(hand, OPEN) == pytest.approx(opened, abs=0.1)
+
+
 def test_each_finger_follows_its_own():
     hand = HandRetargeter(*HANDS["Allegro"])
     judge = HandJudge(*HANDS["Allegro"], hand.fingertips)

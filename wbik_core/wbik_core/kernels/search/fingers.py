@@ -40,6 +40,7 @@ DAMPING, INERTIA = 1e-3, 2e-3
 LONGEST_STEP = 0.3  # radians
 NEAR, EXACT = 0.15, 0.04  # finger lengths within which two links get a row, and their exact distance
 SLACK = 8e-4  # metres by which two links may come inside their margin
+POOR, BETTER = 0.8, 0.5  # finger lengths of error in a poor fit; the share of its cost under which another replaces it
 ITERATIONS, PIVOTS, MAX_CONTACTS = 12, 8, 48
 
 # A point of the hand, and the place between two keypoints that it stands for.
@@ -263,19 +264,12 @@ def measure_pairs(handle: Handle[FingerProblem]) -> None:
     _add_rows(handle.value)
 
 
-@kernel
-def fit_fingers(handle: Handle[FingerProblem], keypoints: Array) -> bool:
-    """Move `q` to fit (21, 3) keypoints in MediaPipe's order. False, with nothing moved, if they are no hand.
-
-    A step is taken back if it does not lower the cost plus a penalty on overlap.
-    """
-    problem = handle.value
-    if not _set_targets(problem, keypoints):
-        return False
+@inner
+def _descend(problem: FingerProblem) -> float:
+    """Move `q` to a local minimum of the cost plus a penalty on overlap, and return that sum."""
     q, step, last, size = problem.q, problem.scratch[3], problem.scratch[4], problem.sizes[0]
     best, damping, longest, largest = math.inf, DAMPING * size * size, LONGEST_STEP, 0.0
     copy(q, last)
-    copy(q, problem.scratch[5])
     for iteration in range(ITERATIONS + 1):
         place(problem.tree, q, problem.at)
         cost = _add_vectors(problem)
@@ -297,4 +291,25 @@ def fit_fingers(handle: Handle[FingerProblem], keypoints: Array) -> bool:
             moved = last[i] + step[i] * min(1.0, longest / largest)
             q[i] = min(max(moved, problem.bounds[0, i]), problem.bounds[1, i])
     copy(last, q)
+    return best
+
+
+@kernel
+def fit_fingers(handle: Handle[FingerProblem], keypoints: Array) -> bool:
+    """Move `q` to fit (21, 3) keypoints in MediaPipe's order. False, with nothing moved, if they are no hand.
+
+    A finger can be caught on its stop, or behind the thumb. So a poor fit is tried again from the rest posture.
+    """
+    problem = handle.value
+    if not _set_targets(problem, keypoints):
+        return False
+    q = problem.q
+    copy(q, problem.scratch[5])
+    merit = _descend(problem)
+    if merit > (POOR * problem.sizes[0]) ** 2:
+        first = q.copy()
+        for i in range(len(q)):
+            q[i] = min(max(problem.rest[0, i], problem.bounds[0, i]), problem.bounds[1, i])
+        if not _descend(problem) < BETTER * merit:
+            copy(first, q)
     return True
