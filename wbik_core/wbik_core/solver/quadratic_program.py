@@ -29,7 +29,7 @@ def level_program(problem: Problem) -> tuple[QuadraticProgram, Array]:
     """The factored level over y, and a basis: the step is x + UNIT y @ basis. y ends in a slack for each soft row."""
     space, region, rows, x = problem.space, problem.region, problem.rows, problem.vectors.x
     span = space.span[0]
-    basis = space.basis[span["first"] : span["last"]]
+    basis = space.basis[span["first"] : span["last"], : len(x)]
     chosen, listed = space.chosen[: span["rows"]], region.listed[: region.counts[1]]
     soft = listed[region.counts[0] :]
     size, slacks = len(basis), len(soft)

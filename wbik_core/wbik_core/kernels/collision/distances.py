@@ -15,7 +15,7 @@ def _unit_interval(value: float) -> float:
     return min(max(value, 0.0), 1.0)
 
 
-@inner
+@inline
 def segment_to_segment(a: Vec, b: Vec, c: Vec, d: Vec) -> Nearest:
     """From the segment ab to the segment cd. Either may be a point."""
     u, v, w = sub(b, a), sub(d, c), sub(a, c)

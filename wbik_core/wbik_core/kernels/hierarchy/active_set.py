@@ -16,7 +16,7 @@ from wbik_core.arrays import Array
 from wbik_core.kernels._numba.jit import inline, inner
 from wbik_core.kernels._numba.simd import add_scaled, inner_product
 from wbik_core.kernels.hierarchy.nullspace import NullSpace, apply_inverse
-from wbik_core.kernels.math.linear import back_substitute, copy, fill, forward_substitute
+from wbik_core.kernels.math.linear import back_substitute, copy, fill, forward_substitute, row_products
 from wbik_core.kernels.rows.table import RowTable
 
 # The levels above can pin so many bounds that one point is left, which rounding then misses. Every
@@ -37,6 +37,7 @@ class Region(NamedTuple):
     upper: Array  # (nv,)
     listed: Array  # (rows,): the one-sided rows in force, each as J x >= wanted
     counts: Array  # (2,): listed[:counts[0]] are hard, and listed[counts[0]:counts[1]] are soft
+    products: Array  # (rows,) scratch: J x for each listed row
 
 
 class ActiveSet(NamedTuple):
@@ -55,7 +56,7 @@ class ActiveSet(NamedTuple):
 
 
 def new_region(rows: int, nv: int) -> Region:
-    return Region(np.zeros(nv), np.zeros(nv), np.zeros(rows, np.int64), np.zeros(2, np.int64))
+    return Region(np.zeros(nv), np.zeros(nv), np.zeros(rows, np.int64), np.zeros(2, np.int64), np.zeros(rows))
 
 
 def new_active_set(rows: int, nv: int, levels: int) -> ActiveSet:
@@ -102,8 +103,11 @@ def worst_bound(region: Region, rows: RowTable, listed: int, skip: Array, x: Arr
             worst, most = i, below
         if above > most and not skip[nv + i]:
             worst, most = nv + i, above
-    for row in region.listed[:listed]:
-        shortfall = rows.info[row]["wanted"] - inner_product(x, rows.jacobian[row])
+    products = region.products[:listed]
+    row_products(rows.jacobian, region.listed, 0, x, products)
+    for k in range(len(products)):
+        row = region.listed[k]
+        shortfall = rows.info[row]["wanted"] - products[k]
         if shortfall > most and not skip[2 * nv + row]:
             worst, most = 2 * nv + row, shortfall
     return worst, most
@@ -211,9 +215,10 @@ def _admit(active: ActiveSet, size: int, x: Array) -> tuple[int, bool]:
 @inner
 def project(
     space: NullSpace, region: Region, rows: RowTable, active: ActiveSet, level: int, iterate: bool, x: Array
-) -> bool:
-    """Move x from the level's unconstrained optimum to its constrained one. False if that fails.
+) -> float:
+    """Move x from the level's unconstrained optimum to its constrained one.
 
+    Returns how far that is outside the hard bounds, or infinity if it fails.
     Unless it may `iterate`, it fails if the optimum needs a bound that was not active last time.
     """
     remembered, size, done = active.remembered[level], 0, False
@@ -238,7 +243,7 @@ def project(
         remembered[i] = active.members[i]
         active.is_member[active.members[i]] = False
     remembered[size if done else 0] = -1
-    return done and worst_bound(region, rows, region.counts[0], active.is_member, x)[1] < NEARLY
+    return worst_bound(region, rows, region.counts[0], active.is_member, x)[1] if done else math.inf
 
 
 @inner

@@ -16,7 +16,7 @@ from wbik_core.kernels.hierarchy.levels import begin, choose_rows, keep_achieved
 from wbik_core.kernels.hierarchy.nullspace import factor_hessian, split_basis
 from wbik_core.kernels.hierarchy.problem import ERRORS, ERRORS_AND_JACOBIANS, Problem, ask_python
 from wbik_core.kernels.math.kinematics import integrate, place
-from wbik_core.kernels.math.linear import copy, fill, is_finite
+from wbik_core.kernels.math.linear import copy, fill, is_finite, row_products
 from wbik_core.kernels.rows.registry import evaluate
 
 CLOSE_ENOUGH = 5e-6
@@ -62,9 +62,11 @@ def _shift_region(p: Problem, step: Array) -> None:
     """Measure the bounds from the end of `step`."""
     add_scaled(-1.0, step, p.region.lower)
     add_scaled(-1.0, step, p.region.upper)
-    for row in p.region.listed[: p.region.counts[1]]:
-        info = p.rows.info[row]
-        info["wanted"] = min(info["wanted"] - inner_product(step, p.rows.jacobian[row]), 0.0)
+    achieved = p.region.products[: p.region.counts[1]]
+    row_products(p.rows.jacobian, p.region.listed, 0, step, achieved)
+    for k in range(len(achieved)):
+        info = p.rows.info[p.region.listed[k]]
+        info["wanted"] = min(info["wanted"] - achieved[k], 0.0)
 
 
 @inner

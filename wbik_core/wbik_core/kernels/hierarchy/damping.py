@@ -10,9 +10,9 @@ from typing import Any
 
 from wbik_core.arrays import Array
 from wbik_core.kernels._numba.jit import inner
-from wbik_core.kernels._numba.simd import add_scaled, inner_product
+from wbik_core.kernels._numba.simd import add_scaled
 from wbik_core.kernels.hierarchy.problem import Problem
-from wbik_core.kernels.math.linear import copy, fill
+from wbik_core.kernels.math.linear import copy, fill, row_products
 from wbik_core.kernels.rows.table import RowTable
 
 LEAST = 1e-6  # keeps the Hessian definite; weights are at most 1
@@ -133,12 +133,14 @@ def record_residuals(p: Problem, level: int, pace: float) -> None:
     Damping itself makes a task miss a little. A Cartesian one's residual is therefore quadratic in the share that
     it misses, so that the damping dies away, instead of keeping itself up, wherever the way is free.
     """
+    achieved = p.space.per_row
     for index in p.order[p.levels[level]["start"] : p.levels[level]["stop"]]:
         task, missed, wanted, asked = p.tasks[index], 0.0, 1e-300, 0.0
+        row_products(p.rows.jacobian[task["start"] :], None, 0, p.vectors.trial, achieved[task["start"] : task["stop"]])
         for row in range(task["start"], task["stop"]):
             info = p.rows.info[row]
             if info["weight"] > 0.0:
-                missing = info["wanted"] - inner_product(p.vectors.trial, p.rows.jacobian[row])
+                missing = info["wanted"] - achieved[row]
                 if info["one_sided"] and missing > 0.0 and 0.0 < info["wanted"] < task["gain"] * info["before"]:
                     share = min(missing / info["wanted"], 1.0)  # of a return that has been slowed
                     missed += (info["weight"] * share * pace * task["gain"] * info["before"]) ** 2

@@ -7,8 +7,10 @@ from wbik_core.kernels._numba.jit import inner
 from wbik_core.kernels._numba.simd import add_scaled, inner_product
 from wbik_core.kernels.hierarchy.active_set import (
     ITERATE,
+    NEARLY,
     NEVER,
     REUSE,
+    ROUNDING,
     project,
     pull_inside,
     remember_active,
@@ -20,7 +22,7 @@ from wbik_core.kernels.hierarchy.nullspace import apply_inverse, factor_hessian,
 from wbik_core.kernels.hierarchy.pacing import pace_level, settling_pace, tools_have_arrived
 from wbik_core.kernels.hierarchy.problem import SOLVE_QP, Problem, ask_python, use_box
 from wbik_core.kernels.hierarchy.report import PATIENCE
-from wbik_core.kernels.math.linear import copy, fill, is_finite
+from wbik_core.kernels.math.linear import add_combination, copy, fill, is_finite, row_products
 
 BASE_GUIDE = 1e-3  # the base's weight in following a guide: on planted feet, the joints decide where it goes
 RESCALINGS = 4
@@ -65,7 +67,7 @@ def _coast(p: Problem, force: Array) -> None:
         last[i] = LEAST * p.dofs[i]["previous"]
     add_scaled(1.0, last, force)
     for j in range(span["first"], span["first"] + span["rank"]):
-        add_scaled(-inner_product(last, p.space.basis[j]), p.space.basis[j], force)
+        add_scaled(-inner_product(last, p.space.basis[j]), p.space.basis[j, : len(last)], force)
 
 
 @inner
@@ -76,19 +78,25 @@ def optimize(p: Problem, slot: int, pace: float, coasts: bool) -> bool:
         v.force[i] = pace * v.pull[i] - (span["damping"] + p.space.joint_damping[i]) * v.x[i]
     if coasts:
         _coast(p, v.force)
-    for row in p.space.chosen[: span["rows"]]:
-        missing = rows.info[row]["wanted"] - inner_product(v.x, rows.jacobian[row])
-        add_scaled(rows.info[row]["weight"] * missing, rows.jacobian[row], v.force)
+    chosen, missing = p.space.chosen, p.space.per_row[: span["rows"]]
+    row_products(rows.jacobian, chosen, 0, v.x, missing)
+    for k in range(len(missing)):
+        info = rows.info[chosen[k]]
+        missing[k] = info["weight"] * (info["wanted"] - missing[k])
+    add_combination(rows.jacobian, chosen, 0, missing, v.force)
     apply_inverse(p.space, v.force, v.trial)
     add_scaled(1.0, v.x, v.trial)
     inside = worst_bound(region, rows, region.counts[1], p.active.is_member, v.trial)[0] < 0
     method = p.state[0]["method"]
-    solved = inside or (method != NEVER and project(p.space, region, rows, p.active, slot, method == ITERATE, v.trial))
+    outside = 0.0 if inside else math.inf
+    if not inside and method != NEVER:
+        outside = project(p.space, region, rows, p.active, slot, method == ITERATE, v.trial)
+    solved = outside < NEARLY
     if not (solved or ask_python(p.state[0], SOLVE_QP)) or not is_finite(inner_product(v.trial, v.trial)):
         return False
     if not solved and method == REUSE:
         remember_active(region, rows, p.active.remembered[slot], v.trial)
-    if not inside:
+    if outside > ROUNDING:
         pull_inside(region, rows, p.active.is_member, v.x, v.trial)
     return True
 
@@ -185,9 +193,11 @@ def _follow_guide(p: Problem, level: int) -> bool:
 @inner
 def keep_achieved(p: Problem, x: Array) -> None:
     """Turn every listed row into a hard bound that x satisfies."""
-    for row in p.region.listed[: p.region.counts[1]]:
-        info = p.rows.info[row]
-        info["wanted"] = min(info["wanted"], inner_product(x, p.rows.jacobian[row]))
+    achieved = p.region.products[: p.region.counts[1]]
+    row_products(p.rows.jacobian, p.region.listed, 0, x, achieved)
+    for k in range(len(achieved)):
+        info = p.rows.info[p.region.listed[k]]
+        info["wanted"] = min(info["wanted"], achieved[k])
     p.region.counts[0] = p.region.counts[1]
 
 

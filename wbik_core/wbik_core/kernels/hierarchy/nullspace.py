@@ -1,8 +1,11 @@
 """One level's objective, inside the null space of the levels above.
 
-The rows of `basis` are orthonormal. basis[first:last] spans the steps that change no level above.
+The vectors of `basis` are orthonormal. basis[first:last] spans the steps that change no level above.
 A level minimises |J x - wanted|^2 weighted by row, plus (x - centre)^2 weighted by damping, over
 that span.
+
+A row of `basis` holds a vector, and after it the vector's products with the level's rows of J, so
+that one operation turns both.
 """
 
 import math
@@ -11,9 +14,17 @@ from typing import NamedTuple
 import numpy as np
 
 from wbik_core.arrays import Array
-from wbik_core.kernels._numba.jit import inner
-from wbik_core.kernels._numba.simd import add_scaled, inner_product
-from wbik_core.kernels.math.linear import back_substitute, cholesky, fill, forward_substitute
+from wbik_core.kernels._numba.jit import inline, inner
+from wbik_core.kernels._numba.simd import add_scaled
+from wbik_core.kernels.math.linear import (
+    add_combination,
+    add_outer,
+    back_substitute,
+    cholesky,
+    fill,
+    forward_substitute,
+    row_products,
+)
 
 # A row that moves less than this, per unit of step, once the rows before it are held, is dependent.
 RANK_TOLERANCE = 1e-9
@@ -24,7 +35,6 @@ SPAN = np.dtype(
         ("last", "i8"),
         ("rows", "i8"),  # how many of `chosen` the level has
         ("rank", "i8"),
-        ("turned", "i8"),  # `projected` is lower trapezoidal
         ("coupled", "i8"),  # the size of `factor`; beyond it the Hessian is `damping` times the identity
         ("damping", "f8"),
     ],
@@ -36,25 +46,39 @@ class NullSpace(NamedTuple):
     """Preallocated arrays for the null-space basis, and for one level's Hessian in it."""
 
     span: Array  # (1,) of SPAN
-    basis: Array  # (nv, nv)
+    basis: Array  # (nv, padded nv + padded rows)
     free: Array  # (nv,) the entry of the step that each vector stands for, until the basis is first turned
     chosen: Array  # (rows,) the level's two-sided rows
-    projected: Array  # (rows, nv): those rows in the basis
+    per_row: Array  # (rows,) scratch
+    touched: Array  # (nv,) the vectors that a reflection mixes
     factor: Array  # (nv, nv): Cholesky factor of the Hessian in the basis
     joint_damping: Array  # (nv,) on top of the span's damping
-    scratch: Array  # (2, nv)
+    scratch: Array  # two rows like those of `basis`
+
+
+@inline
+def _padded(length: int) -> int:
+    return (length + 3) & -4
+
+
+def _aligned_zeros(rows: int, columns: int) -> Array:
+    """A matrix in which no four entries straddle two cache lines, which would double the cost of storing them."""
+    memory = np.zeros(rows * columns + 4)
+    return memory[-memory.ctypes.data % 32 // 8 :][: rows * columns].reshape(rows, columns)
 
 
 def new_null_space(rows: int, nv: int) -> NullSpace:
+    width = _padded(nv) + _padded(rows)
     return NullSpace(
         np.zeros(1, SPAN),
-        np.zeros((nv, nv)),
+        _aligned_zeros(nv, width),
         np.zeros(nv, np.int64),
         np.zeros(rows, np.int64),
-        np.zeros((rows, nv)),
+        np.zeros(rows),
+        np.zeros(nv, np.int64),
         np.zeros((nv, nv)),
         np.zeros(nv),
-        np.zeros((2, nv)),
+        _aligned_zeros(2, width),
     )
 
 
@@ -64,109 +88,107 @@ def reset_basis(space: NullSpace, lower: Array, upper: Array) -> None:
     count = 0
     for i in range(len(lower)):
         if lower[i] < upper[i]:
-            fill(space.basis[count], 0.0)
+            fill(space.basis[count, : _padded(len(lower))], 0.0)
             space.basis[count, i], space.free[count] = 1.0, i
             count += 1
     space.span[0]["first"], space.span[0]["last"] = 0, count
 
 
 @inner
-def _project(space: NullSpace, row: Array, out: Array) -> None:
-    """out = Z row. That is a mere look-up while Z is made of unit vectors, or if the row has one entry."""
-    first = space.span[0]["first"]
-    if first == 0:
-        for j in range(len(out)):
-            out[j] = row[space.free[j]]
-        return
-    entries = places = 0
-    for i in range(len(row)):
-        entries += row[i] != 0.0
-        places += i * (row[i] != 0.0)
-    for j in range(len(out)):
-        vector = space.basis[first + j]
-        out[j] = row[places] * vector[places] if entries == 1 else inner_product(row, vector)
-
-
-@inner
 def split_basis(space: NullSpace, jacobian: Array, final: bool) -> None:
-    """Turn the basis so that only its first `rank` free vectors move the chosen rows (a Householder LQ).
+    """Turn the basis so that only its first `rank` free vectors move the chosen rows (a Householder QR).
 
     No damping or weight enters here, so the vectors after those are the exact null space. A `final`
     level needs no null space, and gains nothing by the turn if it has as many rows as vectors.
     """
-    span = space.span[0]
-    basis, size = space.basis[span["first"] : span["last"]], span["last"] - span["first"]
-    projected = space.projected[: span["rows"]]
-    for i in range(len(projected)):
-        _project(space, jacobian[space.chosen[i]], projected[i, :size])
-    span["turned"], span["rank"] = not final or len(projected) < size, size
-    if not span["turned"]:
-        return
-    rank = 0
-    for i in range(len(projected)):
-        tail = projected[i, rank:size]
-        length = math.sqrt(inner_product(tail, tail))
-        if length > RANK_TOLERANCE:
-            diagonal = -math.copysign(length, tail[0])
-            tail[0] -= diagonal
-            _reflect(tail, 1.0 / (diagonal * tail[0]), projected[i + 1 :], rank, basis[rank:], space.scratch[0])
-            fill(tail, 0.0)
-            tail[0] = diagonal
-            rank += 1
+    span, nv = space.span[0], len(space.free)
+    basis, start, stop = space.basis[span["first"] : span["last"]], _padded(nv), _padded(nv) + span["rows"]
+    for j in range(len(basis)):
+        products = basis[j, start:stop]
+        if span["first"] == 0:  # the vectors are still unit vectors
+            column = np.uintp(space.free[j])
+            for k in range(len(products)):
+                products[k] = jacobian[np.uintp(space.chosen[k]), column]
+        else:
+            row_products(jacobian, space.chosen, 0, basis[j, :nv], products)
+    rank = len(basis)
+    if not final or span["rows"] < rank:
+        rank = 0
+        for place in range(start, stop):
+            if _reflect(space, basis[rank:], place, _padded(stop)):
+                fill(basis[rank, start:place], 0.0)
+                rank += 1
+        for j in range(rank, len(basis)):
+            fill(basis[j, start:stop], 0.0)
     span["rank"] = rank
 
 
 @inner
-def _reflect(v: Array, factor: float, rows: Array, start: int, basis: Array, mix: Array) -> None:
-    """Apply I + factor v v^T to the columns of `rows` from `start` on, and to the vectors of `basis`."""
-    for i in range(len(rows)):
-        tail = rows[i, start : start + len(v)]
-        add_scaled(factor * inner_product(v, tail), v, tail)
+def _reflect(space: NullSpace, basis: Array, column: int, width: int) -> bool:
+    """Turn basis[:, :width] so that only its first row has an entry in `column`. False if none has one to speak of.
+
+    Only the rows that have one are mixed, so the vectors of limbs that share no joint stay apart, and sparse.
+    """
+    v, touched, count, squared = space.scratch[0], space.touched, 0, 0.0
+    for j in range(len(basis)):
+        entry = basis[j, np.uintp(column)]
+        if entry != 0.0:
+            v[np.uintp(count)], touched[np.uintp(count)] = entry, j
+            count, squared = count + 1, squared + entry * entry
+    if not squared > RANK_TOLERANCE**2:
+        return False
+    diagonal, mix, v = -math.copysign(math.sqrt(squared), v[0]), space.scratch[1, :width], v[:count]
+    v[0] -= diagonal
     fill(mix, 0.0)
-    for j in range(len(v)):
-        if v[j] != 0.0:
-            add_scaled(v[j], basis[j], mix)
-    for j in range(len(v)):
-        if v[j] != 0.0:
-            add_scaled(factor * v[j], mix, basis[j])
+    add_combination(basis, touched, 0, v, mix)
+    add_outer(basis, touched, 1.0 / (diagonal * v[0]), v, mix)
+    if touched[0] != 0:
+        first, pivot = basis[0], basis[touched[0]]
+        for i in range(width):
+            first[i], pivot[i] = pivot[i], first[i]
+    return True
 
 
 @inner
 def factor_hessian(space: NullSpace, info: Array, uniform: bool) -> None:
-    """Factor H = A^T W A + damping I + Z diag(joint_damping) Z^T, with A the projected rows and Z the basis.
+    """Factor H = Z J^T W J Z^T + damping I + Z diag(joint_damping) Z^T, with Z the basis.
 
     If the damping is `uniform` the last term is dropped, and only the first `rank` vectors couple.
     """
-    span, factor = space.span[0], space.factor
+    span, factor, nv = space.span[0], space.factor, len(space.free)
     size = span["rank"] if uniform else span["last"] - span["first"]
     span["coupled"] = size
+    basis, weights, weighted = space.basis[span["first"] :], space.per_row[: span["rows"]], space.scratch[0]
+    for k in range(len(weights)):
+        weights[k] = info[space.chosen[k]]["weight"]
     for i in range(size):
-        fill(factor[i, :i], 0.0)
-        factor[i, i] = span["damping"]
-    for k in range(span["rows"]):
-        row, weight = space.projected[k], info[space.chosen[k]]["weight"]
-        for i in range(min(k + 1, span["rank"]) if span["turned"] else span["rank"]):
-            add_scaled(weight * row[i], row[: i + 1], factor[i])
-    if not uniform:
-        basis, damped = space.basis[span["first"] :], space.scratch[0]
-        for i in range(size):
-            for j in range(len(damped)):
-                damped[j] = space.joint_damping[j] * basis[i, j]
-            for j in range(i + 1):
-                factor[i, j] += inner_product(damped, basis[j])
+        row = factor[i, : i + 1]
+        _weigh(weights, basis[i, _padded(nv) :], weighted)
+        row_products(basis, None, _padded(nv), weighted[: len(weights)], row)
+        row[i] += span["damping"]
+        if not uniform:
+            _weigh(space.joint_damping, basis[i], weighted)
+            row_products(basis, None, 0, weighted[:nv], space.scratch[1, : i + 1])
+            add_scaled(1.0, space.scratch[1, : i + 1], row)
     cholesky(factor, size)
+
+
+@inline
+def _weigh(weights: Array, x: Array, out: Array) -> None:
+    for i in range(len(weights)):
+        out[i] = weights[i] * x[i]
 
 
 @inner
 def apply_inverse(space: NullSpace, gradient: Array, out: Array) -> None:
     """out = Z^T H^-1 Z gradient: the move inside the span that a force `gradient` (nv,) causes."""
-    span, y = space.span[0], space.scratch[1]
-    basis = space.basis[span["first"] : span["last"]]
-    for j in range(len(basis)):
-        y[j] = inner_product(gradient, basis[j])
+    span = space.span[0]
+    basis, y = space.basis[span["first"] :], space.scratch[1, : span["last"] - span["first"]]
+    row_products(basis, None, 0, gradient, y)
     forward_substitute(space.factor, span["coupled"], y)
     back_substitute(space.factor, span["coupled"], y)
-    softness = 1.0 / span["damping"]
+    softness, uncoupled = 1.0 / span["damping"], y[span["coupled"] :]
+    for j in range(len(uncoupled)):
+        uncoupled[j] *= softness
     fill(out, 0.0)
-    for j in range(len(basis)):
-        add_scaled(y[j] if j < span["coupled"] else softness * y[j], basis[j], out)
+    add_combination(basis, None, 0, y, out)

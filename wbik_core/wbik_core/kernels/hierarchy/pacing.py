@@ -5,10 +5,10 @@ from typing import Any
 
 from wbik_core.arrays import Array
 from wbik_core.kernels._numba.jit import inline, inner
-from wbik_core.kernels._numba.simd import add_scaled, inner_product
+from wbik_core.kernels._numba.simd import inner_product
 from wbik_core.kernels.hierarchy.nullspace import apply_inverse
 from wbik_core.kernels.hierarchy.problem import Problem
-from wbik_core.kernels.math.linear import copy
+from wbik_core.kernels.math.linear import add_combination, copy
 
 ACCELERATION, DECELERATION = 0.7, 0.25  # the shares of the acceleration limits with which a level starts and stops
 CRUISE = 1.001  # the share of the velocity limits that its closing asks for: all of them, despite rounding
@@ -51,8 +51,11 @@ def pace_level(p: Problem, level: int, most: float, settles: bool) -> float:
     """
     v, record = p.vectors, p.levels[level]
     copy(v.pull, v.force)
-    for row in p.space.chosen[: p.space.span[0]["rows"]]:
-        add_scaled(p.rows.info[row]["weight"] * p.rows.info[row]["closing"], p.rows.jacobian[row], v.force)
+    closing = p.space.per_row[: p.space.span[0]["rows"]]
+    for k in range(len(closing)):
+        info = p.rows.info[p.space.chosen[k]]
+        closing[k] = info["weight"] * info["closing"]
+    add_combination(p.rows.jacobian, p.space.chosen, 0, closing, v.force)
     apply_inverse(p.space, v.force, v.trial)
     farthest = fastest = 1e-300
     for i in range(len(p.dofs)):

@@ -12,8 +12,15 @@ import numpy as np
 from wbik_core.arrays import Array
 from wbik_core.kernels._numba.clock import now
 from wbik_core.kernels._numba.jit import inline, inner
-from wbik_core.kernels._numba.simd import add_scaled, inner_product
-from wbik_core.kernels.math.linear import back_substitute, cholesky, fill, forward_substitute
+from wbik_core.kernels._numba.simd import inner_product
+from wbik_core.kernels.math.linear import (
+    add_combination,
+    back_substitute,
+    cholesky,
+    fill,
+    forward_substitute,
+    row_products,
+)
 from wbik_core.kernels.math.six_rows import solve_six_rows
 
 GAIN, PATIENCE = 0.8, 3  # a descent stalls after PATIENCE steps that leave the cost above GAIN times its best
@@ -43,16 +50,11 @@ def damped_step(system: LeastSquares, rows: int, damping: float) -> None:
         system.dual[i] = system.residual[i]
         fill(system.gram[i, :i], 0.0)
         system.gram[i, i] = damping
-    for j in range(len(system.step)):
-        column = system.columns[j]
-        for i in range(rows):
-            if column[i] != 0.0:  # on a tree, most joints move few tasks
-                add_scaled(column[i], column[: i + 1], system.gram[i])
+        add_combination(system.columns, None, 0, system.columns[: len(system.step), i], system.gram[i, : i + 1])
     cholesky(system.gram, rows)
     forward_substitute(system.gram, rows, system.dual)
     back_substitute(system.gram, rows, system.dual)
-    for j in range(len(system.step)):
-        system.step[j] = inner_product(system.dual[:rows], system.columns[j])
+    row_products(system.columns, None, 0, system.dual[:rows], system.step)
 
 
 @inline
