@@ -18,6 +18,7 @@ from wbik_core.transforms import best_fit, inverse, make_pose
 INTERVAL = 0.5  # seconds between two looks at the rest posture
 NEARER = 0.5  # the rest posture must leave at most this share of the error
 ARRIVED, SAME_PLACE = 0.05, 0.1  # rad or m
+UNCHANGED = 1e-3  # rad or m: a robot that has moved less, under the same targets, needs no second look
 PATIENCE = 0.5  # seconds without coming nearer to the rest posture
 MOST_SPEED = 3.0  # rad/s or m/s
 
@@ -53,6 +54,7 @@ class Unwinding:
         self.kept: list[Task] | None = None
         self._waited, self._nearest, self._idle = INTERVAL, math.inf, 0.0
         self._tried: deque[Array] = deque(maxlen=4)
+        self._judged: tuple[object, Array] = None, rest  # the targets and the configuration of the last look
 
     def consider(self, step: Step, tasks: dict[str, Task], dofs: Array) -> None:
         """Decide, after a step that left a task out of reach, whether to go back to the rest posture."""
@@ -64,6 +66,10 @@ class Unwinding:
         stuck = [task.priority for name, task in placed.items() if reports[name].status is Status.OUT_OF_REACH]
         if not stuck:
             return
+        asked = min(stuck), [(t.revision, np.asarray(t.target).tolist()) for t in placed.values()]
+        if asked == self._judged[0] and np.abs(step.q - self._judged[1]).max() < UNCHANGED:
+            return
+        self._judged = asked, step.q.copy()
         level = {name: task for name, task in placed.items() if task.priority == min(stuck)}
         kept = [t for t in tasks.values() if t.enabled and t not in level.values() and t.priority <= min(stuck)]
         rest = at_rest(self._robot, self._rest, step.q, dofs["locked"], kept)
