@@ -144,6 +144,39 @@ def test_a_goal_inside_an_obstacle_names_it_and_is_solved_once_it_has_moved():
     assert ik.solve(GOAL, seed=READY, **PATIENT).success
 
 
+@pytest.mark.parametrize("options", [{"max_attempts": 4}, {"max_attempts": 4, "max_distance": 1.5}])
+def test_the_compiled_search_answers_as_the_one_that_passes_solutions_through_python(options):
+    ik, rng = panda_among(table=wbik.Ground(), ball=wbik.Sphere(0.2, pose=(0.3, 0, 0.5))), np.random.default_rng(0)
+    goals = np.array([JUDGE.pose(JUDGE.random_configuration(rng), HAND) for _ in range(60)])
+    batch, causes = ik.solve_batch(goals, seed=READY, timeout=30.0, threads=2, **options), set()
+    for row, goal in enumerate(goals):
+        one, other = (ik.solve(goal, seed=READY, timeout=30.0, **options, **more) for more in ({}, {"accept": np.any}))
+        assert (one.success, one.cause, one.message, one.attempts) == (
+            other.success,
+            other.cause,
+            other.message,
+            other.attempts,
+        )
+        assert one.q == pytest.approx(other.q, abs=1e-6)
+        assert one.position_errors == pytest.approx(other.position_errors, abs=1e-6)
+        assert batch.success[row] == one.success
+        assert not one.success or np.array_equal(batch.q[row], one.q)
+        causes.add(one.cause)
+    assert causes >= {None, wbik.Cause.COLLISION}
+
+
+def test_each_seed_of_a_batch_brings_its_own_base():
+    robot = wbik.Robot.from_urdf("panda", base="planar")
+    collision = wbik.SelfCollision()
+    collision.add("ball", wbik.Sphere(0.05, pose=GOAL[:3, 3]))
+    ik = wbik.PoseSolver(robot, tip=HAND, constraints=[collision])
+    away = np.random.default_rng(0).random(40) < 0.5
+    seeds = np.array([[2.0 * each, 0, 0, *READY] for each in away])
+    batch = ik.solve_batch(np.tile(GOAL, (40, 1, 1)), seed=seeds, timeout=30.0, max_attempts=3, threads=1)
+    assert batch.success.tolist() == away.tolist()
+    assert np.array_equal(batch.q[:, :3], seeds[:, :3])
+
+
 def test_a_held_object_keeps_off_the_table_and_a_seed_on_it_excuses_nothing():
     ik = panda_among("panda_hand_tcp", table=wbik.Ground())
     low, high = (wbik.make_pose((0.5, 0, height), (1, 0, 0, 0)) for height in (0.01, 0.1))

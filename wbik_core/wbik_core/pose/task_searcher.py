@@ -64,11 +64,12 @@ class TaskSearcher:
         bodies = [Frame(body, np.eye(4)) for body in range(robot.tree.base, len(robot.tree.bodies))]
         self._length = cut_chain(robot, robot.frame(robot.root_link), bodies, ()).length
         self._stances: dict[int, tuple[int, bytes]] = {}  # for each scene, what decides which links rest on a ground
+        self._revisions: list[int] | None = None  # of the constraints, when their tolerances were read
         self._allocate()
         kernels.search_tasks(self._program.handle, self._handle, np.array(q), 0, 1, 0.0, -1)  # loads the kernel
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_work", "_handle")}
+        return {name: value for name, value in vars(self).items() if name not in ("_work", "_handle", "_outcome")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -82,17 +83,36 @@ class TaskSearcher:
             self._allocate()
         for index, scene in program.scenes.items():
             collision: Any = program.sources[index]
-            whole = robot.base == "floating" or holds(collision)
-            stance = collision.revision, (q if whole else q[: robot.joint_start]).tobytes()
+            stance = collision.revision, q[: self.stance_size()].tobytes()
             if stance != self._stances.get(index):
                 rest_on_ground(robot, collision, scene.tables, q)
                 self._stances[index] = stance
-        self._allowed = np.array(
-            [
+        if (revisions := [each.revision for each in self.constraints]) != self._revisions:
+            allowed = [
                 (ROUNDING, ROUNDING) if each.one_sided else (each.tolerance, each.angular_tolerance)
                 for each in self.constraints
             ]
-        ).reshape(-1, 2)
+            self._allowed, self._revisions = np.array(allowed).reshape(-1, 2), revisions
+
+    def stance_size(self) -> int:
+        """On how many of a seed's first entries `refresh` depends."""
+        robot, sources = self._robot, self._program.sources
+        whole = robot.base == "floating" or any(holds(sources[index]) for index in self._program.scenes)  # type: ignore[arg-type]
+        return robot.nq if whole else robot.joint_start
+
+    def handles(self, tolerances: Array, allowed: Array | float | None = None) -> tuple[Any, Any]:
+        """The problem and the workspace for a kernel, with the tasks' `tolerances` and what the constraints allow."""
+        work, count = self._work, self._count
+        work.tolerances[:count], work.tolerances[count:] = tolerances, self._allowed if allowed is None else allowed
+        work.errors.fill(0.0)
+        return self._program.handle, self._handle
+
+    def check_finite(self) -> None:
+        """Raise if the last search met an error that is not finite."""
+        if self._outcome[0] == kernels.NOT_FINITE:
+            program = self._program
+            culprit = program.sources[program.problem.state["failed_task"][0]]._label()
+            raise InputError(program.callback.take_failure() or f"the error of {culprit} is too large to be finite")
 
     def run(
         self,
@@ -110,16 +130,11 @@ class TaskSearcher:
 
         `slack` is added to the tolerances of the equality constraints.
         """
-        work, count, program = self._work, self._count, self._program
+        work, count = self._work, self._count
         allowed = self._allowed + slack * (self._allowed > ROUNDING) if slack else self._allowed
-        work.tolerances[:count], work.tolerances[count:] = tolerances, allowed if constrained else math.inf
-        work.errors[:] = 0.0
-        code, made, steps = kernels.search_tasks(
-            program.handle, self._handle, seed, random_seed, attempts, timeout, most_steps
-        )
-        if code == kernels.NOT_FINITE:
-            culprit = program.sources[program.problem.state["failed_task"][0]]._label()
-            raise InputError(program.callback.take_failure() or f"the error of {culprit} is too large to be finite")
+        handles = self.handles(tolerances, allowed if constrained else math.inf)
+        code, made, steps = kernels.search_tasks(*handles, seed, random_seed, attempts, timeout, most_steps)
+        self.check_finite()
         errors = work.best_errors.copy()
         violations = (errors[count:] * (errors[count:] > allowed)).max(axis=1)
         return SearchResult(
@@ -148,4 +163,4 @@ class TaskSearcher:
             raise InputError(f"the tasks of a whole-body query may have at most {MAX_ROWS} rows, not {rows}")
         work = kernels.new_task_work(self._length, len(problem.tasks), rows, robot.nq, robot.nv)
         self._work = work._replace(mobility=self.mobility)
-        self._handle = kernels.work_handle(self._work)
+        self._handle, self._outcome = kernels.work_handle(self._work), work.progress["outcome"]

@@ -23,5 +23,6 @@ def warm_up_queries() -> None:
     model.weights = initial_weights(model, np.random.default_rng(0))
     model.sample(solver.forward(q))
     collision = SelfCollision(shapes=CollisionShapes({"bob": np.ones((1, 7))}))
+    PoseSolver(robot, tip="bob", constraints=[collision]).solve(solver.forward(q))
     Timing(np.arange(3.0)[:, None], np.ones(1), np.ones(1))
     WholeBodySolver(robot, [FrameTask("bob")], constraints=[collision]).solve(seed=q)

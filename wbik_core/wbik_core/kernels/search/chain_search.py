@@ -266,7 +266,7 @@ def _attempts(
 
 
 @inner
-def _answer(
+def answer(
     query: ChainQuery,
     goals: Array,
     q: Array,
@@ -290,10 +290,35 @@ def _answer(
             near &= abs(start - seed) <= query.max_distance
     _attempts(query, goals, points, work, attempt, deadline, report)
     report[SOLVED] = near and _accepts(chain, work, points.best)
-    for t in range(len(chain.tips)):
-        report[ERRORS + 2 * t], report[ERRORS + 2 * t + 1] = work.errors[t, 0], work.errors[t, 1]
+    _report_errors(work, report)
     for j in range(chain.moving):
         q[chain.joints[j]["index"]] = points.best[j]
+
+
+@inline
+def _report_errors(work: ChainWork, report: Array) -> None:
+    for t in range(len(work.errors)):
+        report[ERRORS + 2 * t], report[ERRORS + 2 * t + 1] = work.errors[t, 0], work.errors[t, 1]
+
+
+@inner
+def measure(workspace: SearchWorkspace, n: int, q: Array) -> bool:
+    """After `answer` to query n, report the errors at the robot's configuration q instead. True if q is a solution."""
+    chain, x = workspace.query.chain, workspace.points.x
+    for j in range(len(chain.joints)):
+        x[j] = q[chain.joints[j]["index"]]
+    linearize(chain, workspace.batch.goals[n], x, workspace.work)
+    _report_errors(workspace.work, workspace.batch.reports[n])
+    return _accepts(chain, workspace.work, x)
+
+
+@inner
+def is_valid(goals: Array, q: Array) -> bool:
+    """Whether a query's goals and seed can be searched from."""
+    valid = all_finite(q)
+    for t in range(len(goals)):
+        valid &= is_rigid(goals[t]) and norm(load(goals[t, :, 3], 0)) < FARTHEST
+    return valid
 
 
 @inline
@@ -307,12 +332,9 @@ def search(workspace: Handle[SearchWorkspace], start: int, stop: int, attempt: i
     query, points, work = view(workspace).query, view(workspace).points, view(workspace).work
     goals, q, reports = view(workspace).batch
     for n in range(start, stop):
-        valid = all_finite(q[n])
-        for t in range(len(query.chain.tips)):
-            valid &= is_rigid(goals[n, t]) and norm(load(goals[n, t, :, 3], 0)) < FARTHEST
-        if not valid:
+        if not is_valid(goals[n], q[n]):
             return outcome(n, reports[start])
-        _answer(query, goals[n], q[n], points, work, attempt, timeout, reports[n])
+        answer(query, goals[n], q[n], points, work, attempt, timeout, reports[n])
     return outcome(-1, reports[start])
 
 

@@ -213,24 +213,31 @@ def _attempt(search: Any, number: int) -> bool:
     return ending != STALLED
 
 
-@kernel
-def search_tasks(
-    problem: Handle[Problem],
-    arrays: Handle[TaskWork],
-    seed: Array,
-    random_seed: int,
-    attempts: int,
-    timeout: float,
-    most_steps: int,
+@inner
+def run_search(
+    p: Problem, work: TaskWork, seed: Array, random_seed: int, attempts: int, timeout: float, most_steps: int
 ) -> tuple[int, int, int]:
     """Descend from the seed (nq,), then restart. Returns how it ended, and the attempts and steps it took.
 
     `most_steps` ends it as `timeout` does, but always at the same point; -1 allows any number.
     """
-    p, work = view(problem), view(arrays)
     progress = work.progress[0]
     progress["outcome"], progress["steps"], progress["fruitless"] = MISSED, 0, 0
     progress["least"] = progress["round_least"] = math.inf
     copy(seed, p.q)
     made, late = with_restarts(_attempt, (p, work, seed, random_seed, most_steps), 0, attempts, now() + timeout)
     return OUT_OF_TIME if late else progress["outcome"], made, progress["steps"]
+
+
+@kernel
+def search_tasks(
+    problem: Handle[Problem],
+    work: Handle[TaskWork],
+    seed: Array,
+    random_seed: int,
+    attempts: int,
+    timeout: float,
+    most_steps: int,
+) -> tuple[int, int, int]:
+    """`run_search`, for calls from Python."""
+    return run_search(view(problem), view(work), seed, random_seed, attempts, timeout, most_steps)

@@ -47,9 +47,13 @@ class SolutionFilter:
         effort = {"attempts": last.attempts, "iterations": last.iterations + self._steps, "timed_out": last.timed_out}
         return replace(answer or (last if self._refused is None else self._refused), **effort)  # type: ignore[arg-type]
 
-    def solve(self, timeout: float) -> PoseResult:
-        """`search`, with a failure explained, and offered as an approximation if that is wanted and it passes."""
-        result, options = self.search(timeout), self.searcher.options
+    def judge(self, refused: PoseResult) -> PoseResult:
+        """A solution that the kernel has refused, with the cause."""
+        return self._passed(replace(refused, success=True)) or (refused if self._refused is None else self._refused)
+
+    def conclude(self, result: PoseResult) -> PoseResult:
+        """The answer, with a failure explained, and offered as an approximation if that is wanted and it passes."""
+        options = self.searcher.options
         if result.success:
             return result
         if result.cause is None:

@@ -3,13 +3,17 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
+import numba
 import numpy as np
 
 from wbik_core.arrays import Array
 from wbik_core.collision.pairs import columns_between
 from wbik_core.constraints.closed_loop import passive_columns
 from wbik_core.constraints.constraint import Constraint
+from wbik_core.kernels.search import repair as kernels
+from wbik_core.kernels.search.chain_search import Outcome, new_batch
 from wbik_core.model.robot import Robot
 from wbik_core.pose.chain.extract import window
 from wbik_core.pose.chain.searcher import Searcher
@@ -55,14 +59,36 @@ class ConstraintRepair:
         self._search = TaskSearcher(robot, self._tasks, constraints, dofs, robot.configuration())
         self._tolerances = self._anywhere = np.full((len(axes), 2), math.inf)
         self.cause, self.violation = self._search.cause, self._search.violation
+        self._work = kernels.RepairWork(np.array(self._turns), *map(np.zeros, (robot.nq, robot.nq, robot.nq, 1)))
+        self._handle, self.stance_size = kernels.repair_handle(self._work), self._search.stance_size
+        self._kernel: Any = None
+        if searcher.repairs_in_kernel:
+            self._load(searcher.workspace(new_batch(np.zeros((1, len(axes), 4, 4)), np.zeros((1, robot.nq)))))
+
+    @property
+    def refused(self) -> bool:
+        """Whether the last query of `search` had a solution that did not pass."""
+        return bool(self._work.depth[0] < math.inf)
+
+    def refresh(self, searcher: Searcher, seed: Array) -> None:
+        """Take up the tolerances, and the constraints as they are now."""
+        self._tolerances = searcher.tolerances
+        self._search.refresh(self._robot.checked(seed, "the seed"))
+
+    def search(self, workspace: Any, start: int, stop: int, attempt: int, timeout: float) -> Outcome:
+        """`Searcher.search` with the repairs, all in one compiled call. Call `refresh` first."""
+        kernel, handles = self._kernel or self._load(workspace), self._search.handles(self._tolerances)
+        outcome: Outcome = kernel(*handles, self._handle, workspace, start, stop, attempt, timeout)
+        self._search.check_finite()
+        return outcome
 
     def prepare(self, searcher: Searcher, goals: Array, seed: Array) -> None:
-        """Take up a query, and the constraints as they are now."""
+        """`refresh`, and take up a query for `repair`."""
         for task, goal, turn in zip(self._tasks, goals, self._turns, strict=True):
             task.target = goal @ turn
-        box, self._tolerances = self._search.dofs, searcher.query.chain.tips["tolerance"]
+        box = self._search.dofs
         box["lower"][self._columns], box["upper"][self._columns] = window(searcher.query, seed)
-        self._search.refresh(self._robot.checked(seed, "the seed"))
+        self.refresh(searcher, seed)
 
     def repair(self, q: Array, *, anywhere: bool = False, most_steps: int = -1) -> SearchResult:
         """One descent from q, which stays as it is if they hold. With `anywhere` the tips may leave their goals."""
@@ -70,6 +96,13 @@ class ConstraintRepair:
         moved = q.copy()
         moved[self._moved] = found.q[self._moved]
         return found._replace(q=moved)
+
+    def _load(self, workspace: Any) -> Any:
+        """The kernel's compiled entry, which saves the time of looking at its arguments' types."""
+        dispatcher: Any = kernels.search_and_repair
+        arguments = *self._search.handles(self._anywhere, math.inf), self._handle, workspace, 0, 0, 0, 0.0
+        self._kernel = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return self._kernel
 
 
 class RepairPool:
@@ -83,7 +116,7 @@ class RepairPool:
     def lend(self, searcher: Searcher) -> Iterator[ConstraintRepair]:
         if len(self._idle) > MAX_KINDS:
             self._idle.clear()
-        idle = self._idle.setdefault(searcher.query.chain.tips["axis"].tobytes(), [])
+        idle = self._idle.setdefault(searcher.free_axes, [])
         try:
             repair = idle.pop()
         except IndexError:

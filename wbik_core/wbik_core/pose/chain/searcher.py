@@ -20,6 +20,8 @@ from wbik_core.pose.options import Options
 from wbik_core.pose.result import PoseResult
 from wbik_core.transforms import as_pose
 
+Search = Callable[[Any, int, int, int, float], Outcome]  # `kernels.search`, on what `Searcher.workspace` gives
+
 
 class Searcher:
     """The search of one chain under one set of options. Goals are (tips, 4, 4), and seeds are (`size`,)."""
@@ -36,9 +38,11 @@ class Searcher:
         self.chain, self.tips, self.joints, self.size, self.options = chain, tips, joints, size, options
         self.query = options.pack(chain, tips, joints)._replace(networks=networks)
         self.indices = chain.joints["index"][: chain.moving]
+        self.tolerances, self.free_axes = self.query.chain.tips["tolerance"], self.query.chain.tips["axis"].tobytes()
         self.filtered = bool(options.accept is not None or options.avoid_collisions or options.approximate)
         self._idle = [self._new_slot()]  # those that no thread is using
-        self.search: Callable[[Any, int, int, int, float], Outcome]  # `kernels.search`, on what `workspace` gives
+        self.repairs_in_kernel = options.method == "lm" and options.mode == "first" and options.accept is None
+        self.search: Search
         if options.method == "lm":
             self.search = _compiled(self._idle[0][0])
         else:
@@ -66,8 +70,10 @@ class Searcher:
         """The workspace of one thread. The batch's arrays must be C-contiguous float64."""
         return kernels.new_workspace(self.query, batch)[0] if self.options.method == "lm" else batch
 
-    def run(self, goals: Array, seed: Array, timeout: float, attempt: int = 0) -> PoseResult:
-        """One call of the kernel, from the given attempt on. A failure is not explained yet."""
+    def run(
+        self, goals: Array, seed: Array, timeout: float, attempt: int = 0, search: Search | None = None
+    ) -> PoseResult:
+        """One call of the kernel, or of another `search`, from the given attempt on. A failure is not explained yet."""
         try:
             slot = self._idle.pop()
         except IndexError:
@@ -75,7 +81,7 @@ class Searcher:
         workspace, own_goals, q, errors = slot
         own_goals[...] = goals
         q[...] = seed
-        bad, solved, attempts, iterations, timed_out = self.search(workspace, 0, 1, attempt, timeout)
+        bad, solved, attempts, iterations, timed_out = (search or self.search)(workspace, 0, 1, attempt, timeout)
         linear, angular = errors.tolist()
         result = PoseResult(solved, q.copy(), self.tips, linear, angular, attempts, iterations, timed_out)
         self._idle.append(slot)

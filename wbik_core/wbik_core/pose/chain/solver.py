@@ -255,9 +255,16 @@ class PoseSolver(Constrained):
         return PathResult(q, errors[:, 0], errors[:, 1], failure, *timing)
 
     def _solve(self, searcher: Searcher, goals: Array, seed: Array, timeout: float) -> PoseResult:
+        if searcher.repairs_in_kernel and (repairs := self._repairs_for(searcher)):
+            with repairs.lend(searcher) as repair:
+                repair.refresh(searcher, seed)
+                if (result := searcher.run(goals, seed, timeout, search=repair.search)).success:
+                    return result
+                solution_filter = SolutionFilter(searcher, goals, seed, repair)
+                return solution_filter.conclude(solution_filter.judge(result) if repair.refused else result)
         if searcher.filtered or self._repairs_always:
             with self._filter(searcher, goals, seed) as solution_filter:
-                return solution_filter.solve(timeout)
+                return solution_filter.conclude(solution_filter.search(timeout))
         result = searcher.run(goals, seed, timeout)
         return result if result.success else explain(searcher, goals, seed, result)
 
