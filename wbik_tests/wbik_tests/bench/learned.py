@@ -32,14 +32,22 @@ class Case(NamedTuple):
 
 def cases() -> list[Case]:
     panda, arm, body = trained("panda"), trained("g1_arm"), trained("g1_whole_body")
+    left_arm = wbik.SelfCollision(ignore=[("torso_link", "right_elbow_link")])  # near at rest, and not moved by it
     return [
         Case("Panda", ArmQueries(panda, None), 2000, 1e-4, 20, 0.005, 0.2),
-        Case("Panda, clutter it has not seen", ArmQueries(panda, clutter()), 1000, 1e-3, 10, 0.02, 0.2),
+        Case("Panda, 30 balls", ArmQueries(panda, clutter(30)), 1000, 1e-3, 10, 0.02, 0.2),
+        Case("Panda, 100 balls", ArmQueries(panda, clutter()), 1000, 1e-3, 10, 0.02, 0.2),
         Case(
-            "Panda, clutter it has learned", ArmQueries(trained("panda_clutter"), clutter()), 1000, 1e-3, 10, 0.02, 0.2
+            "Panda, 100 balls that it has learned",
+            ArmQueries(trained("panda_clutter"), clutter()),
+            1000,
+            1e-3,
+            10,
+            0.02,
+            0.2,
         ),
         Case("G1 arm", ArmQueries(arm, None), 2000, 1e-4, 20, 0.005, 0.2),
-        Case("G1 arm, self-collision", ArmQueries(arm, wbik.SelfCollision()), 1000, 1e-3, 10, 0.02, 0.2),
+        Case("G1 arm, self-collision", ArmQueries(arm, left_arm), 1000, 1e-3, 10, 0.02, 0.2),
         Case("G1 body", BodyQueries(body, None), 500, 0.003, 0, 0.0, 0.0),
         Case("G1 body, self-collision", BodyQueries(body, wbik.SelfCollision()), 500, 0.005, 5, 0.5, 0.5),
         Case("G1 body, self-collision, box", BodyQueries(body, wbik.SelfCollision(), True), 400, 0.005, 0, 0.0, 0.0),
@@ -50,26 +58,25 @@ def _queries(case: Case) -> tuple[list[Array], list[str]]:
     """The goals that either solver can reach, and the row of whole queries."""
     queries, kept, rows = case.queries, [], []
     for number, goals in enumerate(islice(queries.goals(np.random.default_rng(1)), case.goals)):
-        both = np.zeros((2, 4))
+        both = np.zeros((2, 5))
         for learned in (False, True)[:: 1 if number % 2 else -1]:
             start = time.thread_time()
             result = queries.solve(learned, goals, queries.seed, ATTEMPTS)
             seconds, right = time.thread_time() - start, result.success and queries.is_right(result.q, goals)
-            both[int(learned)] = seconds, right, result.iterations, result.success and not right
+            both[int(learned)] = seconds, right, result.iterations, result.success and not right, result.attempts
         if both[:, 1].any() or not getattr(queries, "box", False):
             kept.append(goals)
             rows.append(both)
-    seconds, right, iterations, false = np.transpose(rows)
-    cells = [_pair(100 * (right * (seconds <= case.budget)).mean(axis=1), 1), _pair(100 * right.mean(axis=1), 1)]
-    times = [_pair(1e3 * each, 2) for each in (np.median(seconds, 1), seconds.mean(1), np.percentile(seconds, 99, 1))]
-    return kept, [
-        f"{len(kept)}",
-        f"{1e3 * case.budget:g}",
-        *cells,
-        _pair(iterations.mean(1), 0),
-        *times,
-        f"{false.sum():.0f}",
+    seconds, right, iterations, false, attempts = np.transpose(rows)
+    hard = attempts[0] > 1  # the attempt from the seed, which both make, failed
+    solved = [_pair(100 * each.mean(axis=1), 1) for each in (right * (seconds <= case.budget), right)]
+    times = [_pair(1e3 * each, 2) for each in (seconds.mean(1), np.percentile(seconds, 99, 1))]
+    of_hard = [
+        f"{100 * hard.mean():.0f}",
+        _pair(iterations[:, hard].mean(1), 0),
+        _pair(1e3 * seconds[:, hard].mean(1), 2),
     ]
+    return kept, [f"{len(kept)}", f"{1e3 * case.budget:g}", *solved, *times, *of_hard, f"{false.sum():.0f}"]
 
 
 def _starts(case: Case, all_goals: list[Array]) -> list[str]:
@@ -128,7 +135,8 @@ def run() -> str:
         starts.append([case.name, *_starts(case, goals)])
         sets += [[case.name, *_sets(case, goals)]] if case.sets else []
     raw = ["raw error, mm: mean", "median", "p95", "rad: mean", "one descent solves, %", "its iterations"]
-    whole = ["goals", "budget, ms", "solved in it, %", "at all, %", "iterations", "median, ms", "mean", "p99", "false"]
+    whole = ["goals", "budget, ms", "solved in it, %", "at all, %", "mean, ms", "p99, ms"]
+    whole += ["hard, %", "hard: iterations", "hard: mean, ms", "false successes"]
     many = ["goals", "1,000 distinct, ms", "budget, ms", "radius, rad", "covered in it, %"]
     tables = [table(["", *header], rows) for header, rows in ((raw, starts), (whole, queries), (many, sets))]
     return "\n\n".join(["A pair is random / learned.", *tables])

@@ -23,11 +23,11 @@ CPU_MINUTES = {"panda": 2, "panda_clutter": 3, "g1_arm": 2, "g1_whole_body": 8}
 TOLERANCE, TIMEOUT = 1e-5, 60.0
 
 
-def clutter() -> wbik.SelfCollision:
-    """A table, and 30 balls of 6 cm radius at random places from 0.35 to 0.8 m from the Panda's shoulder."""
+def clutter(balls: int = 100) -> wbik.SelfCollision:
+    """A table, and balls of 6 cm radius at random places from 0.35 to 0.8 m from the Panda's shoulder."""
     collision, rng = wbik.SelfCollision(), np.random.default_rng(0)
     collision.add("table", wbik.Ground())
-    while len(collision.obstacles) <= 30:
+    while len(collision.obstacles) <= balls:
         if 0.35 < np.linalg.norm((center := rng.uniform((-0.8, -0.8, 0), (0.8, 0.8, 1.2))) - (0, 0, 0.33)) < 0.8:
             collision.add(f"ball {len(collision.obstacles)}", wbik.Sphere(0.06, pose=center))
     return collision
@@ -76,8 +76,8 @@ class ArmQueries:
         q[:, self.model.indices] = middle + half * rng.uniform(-1, 1, (number, len(half)))
         return q
 
-    def solve(self, learned: bool, goals: Array, seed: Array, attempts: int) -> wbik.PoseResult:
-        return self.solvers[learned].solve(goals, seed=seed, timeout=TIMEOUT, max_attempts=attempts)  # type: ignore[no-any-return]
+    def solve(self, learned: bool, goals: Array, seed: Array, attempts: int, **options: Any) -> wbik.PoseResult:
+        return self.solvers[learned].solve(goals, seed=seed, timeout=TIMEOUT, max_attempts=attempts, **options)  # type: ignore[no-any-return]
 
     def descend(self, goals: Array, start: Array) -> tuple[bool, int]:
         """Whether one descent solves the query, and its iterations."""
@@ -144,9 +144,9 @@ class BodyQueries(ArmQueries):
         q[:, model.indices[upper]] = middle + half * rng.uniform(-0.7, 0.7, (number, len(half)))
         return q
 
-    def solve(self, learned: bool, goals: Array, seed: Array, attempts: int) -> wbik.PoseResult:
+    def solve(self, learned: bool, goals: Array, seed: Array, attempts: int, **options: Any) -> wbik.PoseResult:
         self._aim(goals)
-        options = {"position_tolerance": TOLERANCE, "orientation_tolerance": TOLERANCE, "max_attempts": attempts}
+        options |= {"position_tolerance": TOLERANCE, "orientation_tolerance": TOLERANCE, "max_attempts": attempts}
         return self.solvers[learned].solve(seed=seed, timeout=TIMEOUT, **options)  # type: ignore[no-any-return]
 
     def descend(self, goals: Array, start: Array) -> tuple[bool, int]:
@@ -157,12 +157,13 @@ class BodyQueries(ArmQueries):
         return found.met, found.iterations
 
     def many(self, learned: bool, goals: Array, separation: float, random_seed: int) -> list[tuple[float, Array]]:
-        """One query after another, each seeded with a new start."""
+        """One query after another, each with a new start and new restarts. A few answers may coincide."""
         found, start, rng = list[tuple[float, Array]](), time.thread_time(), np.random.default_rng(random_seed)
         for number in count():
-            if len(found) == 1000 or number == 2000:
+            if len(found) == 1100 or number == 2000:
                 break
-            if (result := self.solve(learned, goals, self.starts(learned, goals, 1, rng)[0], 200)).success:
+            seed = self.starts(learned, goals, 1, rng)[0]
+            if (result := self.solve(learned, goals, seed, 200, random_seed=int(rng.integers(2**20)))).success:
                 found.append((time.thread_time() - start, result.q))
         return found
 
