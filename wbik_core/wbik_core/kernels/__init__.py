@@ -4,6 +4,7 @@
 """
 
 from wbik_core.kernels.collision.pairs import MAX_ROWS as COLLISION_ROWS
+from wbik_core.kernels.human_frames import body_frames, foot_angles
 from wbik_core.kernels.joint_checks import (
     FLAW,
     HEARD,
@@ -36,11 +37,13 @@ __all__ = [
     "TASK",
     "Tree",
     "all_finite",
+    "body_frames",
     "checked_speed",
     "displace",
     "evaluate_one",
     "exp_quaternion",
     "fingers",
+    "foot_angles",
     "from_quaternion",
     "is_rigid",
     "kernel_index",

@@ -7,6 +7,7 @@ from wbik_core.collision.obstacles import Sphere
 from wbik_core.collision.shapes import CollisionShapes
 from wbik_core.constraints.discrete_collision import DiscreteCollision
 from wbik_core.constraints.self_collision import SelfCollision
+from wbik_core.kernels import body_frames, foot_angles
 from wbik_core.model.description import Description
 from wbik_core.model.elements import Joint, Link
 from wbik_core.model.robot import Robot
@@ -28,6 +29,9 @@ def warm_up_optimizer() -> None:
     step.add_rows(zeros((1, 3), int), zeros((1, 3, robot.nv)), zeros(1), zeros(1))
     step.add_com_differences(zeros((1, 3)), zeros((1, 3)))
     step.add_differences(0, zeros((3, robot.nv)), np.ones(robot.nv))
+    at, rotations, directions = zeros((1, 1, 3)), zeros((1, 4, 3, 3)), zeros((1, 4, 2, 3))
+    body_frames(at, zeros((4, 3), int), zeros((2, 4), int), 0.0, rotations, directions)
+    foot_angles(at, zeros((2, 2), int), zeros(2), zeros((1, 3, 3)), directions, zeros((1, 2)), zeros((1, 2, 3)))
     corners, poses = np.vstack([np.eye(3), -np.ones(3)]), step.kinematics.poses
     scene = ContactScene(3, SceneMesh(corners, np.array([(0, 1, 2), (0, 3, 1), (1, 3, 2), (2, 3, 0)])))
     scene.near(LinkHulls(robot, {"bob": corners}), np.arange(3), poses, zeros((3, 3, 1)), exact=True)

@@ -81,7 +81,7 @@ def _baseline(peer: Peer, clip: Clip, robot: Robot, count: int) -> tuple[Array, 
     humanoid = humanoid_of(robot, Mapping(), MARGIN, None)
     reference = prepare(clip, humanoid, Mapping(), FPS, RetargetOptions())
     human, scale, at = reference.human, reference.scale, reference.at
-    scaled = scale_targets(human, humanoid, scale, at, None, np.maximum(sole_heights(human, at), 0.0))
+    scaled = scale_targets(human, humanoid, scale, at, None, np.maximum(sole_heights(human, at).min(axis=2), 0.0))
     joints, bodies = scale * at[:, human.limbs], []
     joints[..., 2] += np.mean([sole.drop(0.0) for sole in humanoid.soles] - scale * human.levels[:, 0])
     bodies.append(("pelvis", humanoid.pelvis, scaled.pelvis, joints[:, :2, 0].mean(axis=1)))

@@ -1,12 +1,14 @@
 """The orientations of a human's trunk, limbs, hands and head, which the robot's follow."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from wbik_core.arrays import Array
+from wbik_core.kernels import body_frames
 from wbik_core.retarget.human.model import HumanModel
-from wbik_core.retarget.parts import SIDES, UP, about_y, frame_from, unit
+from wbik_core.retarget.parts import SIDES
 
 
 class BodyTargets(NamedTuple):
@@ -22,13 +24,10 @@ class BodyTargets(NamedTuple):
 
 def body_targets(human: HumanModel, at: Array, heads: Array | None) -> BodyTargets:
     """From the joints `at` (frames, bodies, 3), as `HumanModel.place` gives them, and the head's rotations."""
-    joints = at[:, human.limbs]
-    hips, shoulders = joints[:, :2, 0], joints[:, 2:, 0]
-    trunk, upright = (shoulders - hips).sum(axis=1), about_y(-np.radians(human.mapping.trunk_lean or 0.0))
-    pelvis = frame_from(1, hips[:, 0] - hips[:, 1], 2, trunk) @ upright
-    chest = frame_from(2, trunk, 1, shoulders[:, 0] - shoulders[:, 1]) @ upright
-    hands = np.stack([_hand(human, side, at) for side in SIDES], axis=1)
-    return BodyTargets(pelvis, chest, unit(np.diff(joints, axis=2)), heads, hands, hand_modes(human))
+    rotations, directions = np.empty((len(at), 4, 3, 3)), np.empty((len(at), 4, 2, 3))
+    hands, lean = np.array([_hand(human, side) for side in SIDES]), math.radians(human.mapping.trunk_lean or 0.0)
+    body_frames(np.ascontiguousarray(at), human.limbs, hands, lean, rotations, directions)
+    return BodyTargets(rotations[:, 0], rotations[:, 1], directions, heads, rotations[:, 2:], hand_modes(human))
 
 
 def hand_modes(human: HumanModel) -> list[str]:
@@ -38,8 +37,7 @@ def hand_modes(human: HumanModel) -> list[str]:
     ]
 
 
-def _hand(human: HumanModel, side: str, at: Array) -> Array:
-    elbow, wrist = (at[:, human.bodies[f"{side}_{part}"]] for part in ("elbow", "wrist"))
-    knuckle, thumb = (human.bodies.get(f"{side}_{part}") for part in ("hand", "thumb"))
-    along = wrist - elbow if knuckle is None else at[:, knuckle] - wrist
-    return frame_from(0, along, 2, UP if thumb is None else at[:, thumb] - wrist)
+def _hand(human: HumanModel, side: str) -> list[int]:
+    """A hand's joints for `body_frames`. One with no knuckle lies along the forearm."""
+    elbow, wrist, knuckle, thumb = (human.bodies.get(f"{side}_{p}", -1) for p in ("elbow", "wrist", "hand", "thumb"))
+    return [elbow, wrist, wrist, thumb] if knuckle < 0 else [wrist, knuckle, wrist, thumb]
