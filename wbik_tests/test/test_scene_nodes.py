@@ -184,7 +184,8 @@ def test_the_node_follows_move_group_and_its_recording_replays_exactly(graph):
     rig = Rig(graph, "panda", FOLLOWING | {"record": str(bag := graph.folder / "bag")})
     controller, _ = rig.start_controller(), rig.start_sim(rate=100)
     rig.active()
-    graph.publisher(PoseStamped, "/wbik/goals/hand").publish(PoseStamped(pose=pose_message(GOAL)))
+    goals = graph.publisher(PoseStamped, "/wbik/goals/hand")  # best effort, so the first may be lost
+    graph.node.create_timer(0.3, lambda: goals.publish(PoseStamped(pose=pose_message(GOAL))))
     rig.status_when(lambda status: "scene/drum" in status.nearest_pair and status.clearance < 0.0205)
     assert min(rod_to_drum(rig.judge, np.r_[q, 0.02]) for q in rig.path("arm_controller")) > 0.019
     publisher.publish(m.serialized(m.scene(collision_object("drum", operation=REMOVE))))
