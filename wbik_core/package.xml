@@ -17,7 +17,7 @@
   <exec_depend>xacro</exec_depend>
   <test_depend>pinocchio</test_depend>
   <test_depend>python3-pytest</test_depend>
-  <!-- DAQP, OSQP, trimesh, MuJoCo and the example robots come from pip; setup.py lists them. -->
+  <!-- DAQP, OSQP, threadpoolctl, trimesh, MuJoCo and the example robots come from pip; setup.py lists them. -->
 
   <export>
     <build_type>ament_python</build_type>

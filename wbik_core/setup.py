@@ -22,6 +22,7 @@ setup(
         "pyyaml",
         "rich",
         "scipy",
+        "threadpoolctl",
         "trimesh>=4.6",
         "urdfdom-py",
         "xacro",

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import wbik_core as wbik
 from wbik_core.retarget import Clip, LiveRetargeter, load_clip, retarget
@@ -58,6 +59,14 @@ def test_public_clips(name, file):
     judge, clip = judge_of(name), load_clip(DATA / "bvh" / f"{file}.bvh")
     q = retarget(clip, judge.robot).motion.q
     assert checked(judge, q, human_at(clip, len(q), first=int(file.startswith("cmu"))), every=4).error < 10
+
+
+def test_the_motion_does_not_depend_on_the_number_of_threads():
+    paths = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            paths.append(retarget(CLIPS["walk"], judge_of("G1").robot).motion.q)
+    np.testing.assert_array_equal(*paths)
 
 
 def test_a_flight_stays_one_and_heels_roll():

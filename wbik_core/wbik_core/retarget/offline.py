@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from wbik_core.arrays import Array
 from wbik_core.errors import InputError
@@ -123,6 +124,11 @@ def retarget(
 
 def retarget_to(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float, options: RetargetOptions) -> Result:
     """`retarget`, for a robot that is measured already."""
+    with threadpool_limits(1, "blas"):  # on so narrow a band, more threads only make it slower
+        return _retarget(clip, humanoid, given, fps, options)
+
+
+def _retarget(clip: Clip, humanoid: HumanoidModel, given: Mapping, fps: float, options: RetargetOptions) -> Result:
     began = time.process_time()
     reference = prepare(clip, humanoid, given, fps, options)
     optimizer = MotionOptimizer(humanoid, reference, build_objective(humanoid, reference, fps), fps, options.smoothing)
