@@ -14,12 +14,13 @@ from wbik_tests.bench.table import table
 from wbik_tests.faults.day import Day
 from wbik_tests.graph import Graph
 
-MAX_GROWTH = 2.0  # MiB of resident memory, from when every fault has happened once
+MAX_GROWTH = 2.0  # MiB of the node's own memory, from when every fault has happened once
 SILENCE = 0.5  # a longer time between commands is a hold or a freeze, which are counted apart
 
 
-def resident_mib(pid: int) -> float:
-    line = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmRSS"))
+def own_mib(pid: int) -> float:
+    """Anonymous resident memory. Mapped files and shared memory come and go, which would hide a leak or feign one."""
+    line = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("RssAnon"))
     return int(line.split()[1]) / 1024
 
 
@@ -42,7 +43,7 @@ def soak(day: Day, seconds: float, rng: np.random.Generator) -> bool:
             del day.rig.statuses[:-1]
             if memory and time.monotonic() - began >= seconds:
                 break
-        memory.append(resident_mib(day.controller.pid))
+        memory.append(own_mib(day.controller.pid))
         print(f"{time.monotonic() - began:5.0f} s  {counts.total()} faults  {memory[-1]:.1f} MiB", flush=True)
 
     periods["all"] = [period for values in periods.values() for period in values]
