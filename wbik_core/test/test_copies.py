@@ -6,6 +6,7 @@ import os
 import pickle
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -100,3 +101,15 @@ def test_numba_switched_off_is_refused_by_name():
     run = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)
     assert "ConfigError" in run.stderr.splitlines()[-1]
     assert "unset NUMBA_DISABLE_JIT" in run.stderr.splitlines()[-1]
+
+
+def test_a_discarded_solver_is_freed_without_the_garbage_collector(panda, ready):
+    solver = wbik.Solver(panda, [wbik.FrameTask(HAND)], unwind=False)
+    solver.step(ready)
+    jacobian = weakref.ref(solver._program.problem.rows.jacobian)
+    gc.disable()
+    try:
+        del solver
+        assert jacobian() is None
+    finally:
+        gc.enable()
